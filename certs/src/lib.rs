@@ -1,0 +1,1 @@
+//! Issues the webhook's serving certificate and keeps it in a Secret.

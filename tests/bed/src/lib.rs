@@ -1,0 +1,1 @@
+//! A real local control plane with a stand-in node.

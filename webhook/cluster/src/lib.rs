@@ -1,0 +1,1 @@
+//! Discovery, watches, admission, parking and release.

@@ -1,0 +1,3 @@
+//! References, readiness, decisions and graphs as pure functions.
+
+pub mod readiness;

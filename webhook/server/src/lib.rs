@@ -1,0 +1,1 @@
+//! The webhook's routes, TLS and registration.
