@@ -1,1 +1,34 @@
-//! A real local control plane with a stand-in node.
+//! A real Kubernetes control plane on loopback, for tests, the demo and play.
+//!
+//! [`ControlPlane`] runs etcd, the API server, the controller manager and the scheduler, without root. [`Depgate`]
+//! runs the webhook in front of it. Nothing outlives the process that started it, however that process ends.
+//!
+//! # The stand-in node
+//!
+//! No container runs. A stand-in node writes the status of the pods scheduled to it as a kubelet would, and the real
+//! controllers do the rest. The ConfigMap `stand-in` in a pod's namespace steers it:
+//!
+//! ```yaml
+//! data:
+//!   db: running          # the pod `db` and every pod `db-…`: started, not ready
+//!   db-1: ready          # the longest key wins
+//!   migrate: succeeded   # or `failed`; both are final, so a ReplicaSet replaces such pods without end
+//!   default: running     # all other pods; `ready` if left out
+//! ```
+
+mod control_plane;
+mod credentials;
+mod daemon;
+mod depgate;
+mod node;
+mod ports;
+mod scratch;
+mod tools;
+mod wait;
+mod watchdog;
+
+pub use control_plane::ControlPlane;
+pub use daemon::Daemon;
+pub use depgate::{Depgate, DepgateOptions};
+pub use ports::free_port;
+pub use wait::wait_for;

@@ -1,0 +1,194 @@
+//! Starts etcd, the API server, the controller manager, the scheduler and the stand-in node.
+
+use std::{
+    env,
+    net::{Ipv4Addr, TcpStream},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Result;
+
+use crate::{
+    Daemon, credentials::Credentials, daemon::read_log, free_port, node::StandInNode, ports, scratch::Scratch, tools,
+};
+
+/// Flags of the API server's two clients: no listener, no election, and no throttling to slow tests down.
+const CLIENT_FLAGS: [&str; 4] =
+    ["--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000"];
+
+/// A throwaway cluster with one stand-in node. It stops, and its folder goes, on drop or when this process ends.
+pub struct ControlPlane {
+    // Fields drop in this order: the folder goes last.
+    node: Option<StandInNode>,
+    daemons: Vec<Daemon>,
+    credentials: Credentials,
+    kubeconfig: PathBuf,
+    scratch: Scratch,
+}
+
+impl ControlPlane {
+    /// Starts a control plane on free loopback ports, and returns once pods can be created in `default`.
+    pub fn start() -> Result<Self> {
+        tools::locate("kubectl")?;
+        ports::retry_if_taken(Self::start_once)
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    /// The scratch folder. Logs are in `log` inside it.
+    pub fn dir(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// The API server's address, as `https://127.0.0.1:PORT`.
+    pub fn server_url(&self) -> &str {
+        self.credentials.server_url()
+    }
+
+    /// Writes a kubeconfig that presents a bearer token. `name` tells it from the others.
+    ///
+    /// # Panics
+    ///
+    /// If the file cannot be written.
+    pub fn kubeconfig_for_token(&self, name: &str, token: &str) -> PathBuf {
+        self.credentials.write_kubeconfig(&format!("token-{name}"), token.trim()).expect("cannot write a kubeconfig")
+    }
+
+    /// A command for `kubectl`, `helm3`, `helm4` or any other program, pointed at this cluster as its administrator.
+    /// It has kubectl on its `PATH`, and keeps caches and Helm's settings in the scratch folder.
+    ///
+    /// # Panics
+    ///
+    /// If one of the three named tools is not installed.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = match program {
+            "kubectl" | "helm3" | "helm4" => Command::new(tools::locate(program).unwrap_or_else(|e| panic!("{e}"))),
+            _ => Command::new(program),
+        };
+        let mut path = self.kubectl_dir().into_os_string();
+        path.push(":");
+        path.push(env::var_os("PATH").unwrap_or_default());
+        command
+            .env("PATH", path)
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("KUBERC", "off")
+            .env("KUBECACHEDIR", self.dir().join("cache/kube"))
+            .env("HELM_CACHE_HOME", self.dir().join("cache/helm"))
+            .env("HELM_CONFIG_HOME", self.dir().join("helm/config"))
+            .env("HELM_DATA_HOME", self.dir().join("helm/data"));
+        command
+    }
+
+    /// The folder that holds kubectl.
+    pub fn kubectl_dir(&self) -> PathBuf {
+        tools::k8s_bin()
+    }
+
+    pub(crate) fn log_path(&self, name: &str) -> PathBuf {
+        self.scratch.log_path(name)
+    }
+
+    fn start_once() -> Result<Self> {
+        let scratch = Scratch::create()?;
+        let api_port = free_port();
+        let credentials = Credentials::issue(scratch.path(), format!("https://127.0.0.1:{api_port}"))?;
+        let kubeconfig = credentials.kubeconfig_path("admin");
+        let mut plane = Self { node: None, daemons: Vec::new(), credentials, kubeconfig, scratch };
+
+        let etcd_url = plane.start_etcd()?;
+        plane.start_api_server(&etcd_url, api_port)?;
+        let node_kubeconfig = plane.credentials.kubeconfig_path("stand-in");
+        plane.node = Some(StandInNode::start(&node_kubeconfig, &plane.log_path("stand-in"))?);
+        plane.start_controllers()?;
+        Ok(plane)
+    }
+
+    fn start_etcd(&mut self) -> Result<String> {
+        let [client_url, peer_url] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let mut etcd = self.spawn(
+            "etcd",
+            &[
+                "--data-dir=etcd",
+                "--unsafe-no-fsync",
+                &format!("--listen-client-urls={client_url}"),
+                &format!("--advertise-client-urls={client_url}"),
+                &format!("--listen-peer-urls={peer_url}"),
+                &format!("--initial-advertise-peer-urls={peer_url}"),
+                &format!("--initial-cluster=default={peer_url}"),
+                // A lone member still waits for an election.
+                "--heartbeat-interval=20",
+                "--election-timeout=200",
+            ],
+        )?;
+        // By its log, because an answer on the port might come from the etcd of another plane.
+        let log_path = self.log_path("etcd");
+        etcd.wait_until("etcd to serve", || read_log(&log_path).contains("ready to serve client requests"))?;
+        self.daemons.push(etcd);
+        Ok(client_url)
+    }
+
+    fn start_api_server(&mut self, etcd_url: &str, port: u16) -> Result<()> {
+        let mut api_server = self.spawn(
+            "kube-apiserver",
+            &[
+                &format!("--etcd-servers={etcd_url}"),
+                &format!("--secure-port={port}"),
+                "--bind-address=127.0.0.1",
+                "--advertise-address=127.0.0.1",
+                "--endpoint-reconciler-type=none",
+                "--service-cluster-ip-range=10.96.0.0/16",
+                "--tls-cert-file=api.crt",
+                "--tls-private-key-file=api.key",
+                "--token-auth-file=tokens.csv",
+                "--authorization-mode=RBAC",
+                "--service-account-issuer=https://kubernetes.default.svc",
+                "--service-account-key-file=sa.pub",
+                "--service-account-signing-key-file=sa.key",
+                // It taints new nodes, and the controller that would undo that is off.
+                "--disable-admission-plugins=TaintNodesByCondition",
+            ],
+        )?;
+        api_server.wait_until("the API server to be ready", || {
+            TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok() && self.serves("/readyz")
+        })?;
+        self.daemons.push(api_server);
+        Ok(())
+    }
+
+    fn start_controllers(&mut self) -> Result<()> {
+        let kubeconfig_flag = |user| format!("--kubeconfig={}", self.credentials.kubeconfig_path(user).display());
+        let manager_flags = [
+            &kubeconfig_flag("system:kube-controller-manager"),
+            "--use-service-account-credentials",
+            "--service-account-private-key-file=sa.key",
+            "--root-ca-file=ca.crt",
+            "--flex-volume-plugin-dir=volume-plugins",
+            // The stand-in node sends no heartbeats.
+            "--controllers=*,-node-lifecycle-controller",
+        ];
+        let mut manager = self.spawn("kube-controller-manager", &[&CLIENT_FLAGS[..], &manager_flags].concat())?;
+        let scheduler_flags: [&str; 1] = [&kubeconfig_flag("system:kube-scheduler")];
+        let mut scheduler = self.spawn("kube-scheduler", &[&CLIENT_FLAGS[..], &scheduler_flags].concat())?;
+
+        manager.wait_until("the default service account", || {
+            self.serves("/api/v1/namespaces/default/serviceaccounts/default")
+        })?;
+        // It has no listener to ask; this reports one that died on starting.
+        scheduler.wait_until("the scheduler to run", || true)?;
+        self.daemons.extend([manager, scheduler]);
+        Ok(())
+    }
+
+    fn spawn(&self, program: &str, flags: &[&str]) -> Result<Daemon> {
+        Daemon::spawn(Command::new(tools::locate(program)?).args(flags).current_dir(self.dir()), self.log_path(program))
+    }
+
+    fn serves(&self, path: &str) -> bool {
+        let answer = self.command("kubectl").args(["get", "--request-timeout=5s", "--raw", path]).output();
+        answer.is_ok_and(|output| output.status.success())
+    }
+}

@@ -1,0 +1,132 @@
+//! Runs `depgate serve` in front of a control plane.
+
+use std::{
+    fs,
+    io::{Read, Write},
+    net::{Ipv4Addr, TcpStream},
+    path::{Path, PathBuf},
+    process::{Command, ExitStatus},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+
+use crate::{ControlPlane, Daemon, daemon::read_log, free_port, ports};
+
+const OPS_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How to run depgate.
+#[derive(Clone, Debug, Default)]
+pub struct DepgateOptions {
+    /// The `depgate` executable.
+    pub binary: PathBuf,
+    /// YAML text for `--config`.
+    pub config: Option<String>,
+    /// More arguments for `depgate serve`.
+    pub args: Vec<String>,
+    /// Whom to run as; by default, the administrator.
+    pub kubeconfig: Option<PathBuf>,
+}
+
+/// A `depgate serve` process in `--url` mode. It is killed on drop; its webhooks stay registered.
+pub struct Depgate {
+    daemon: Daemon,
+    command: Command,
+    url: String,
+    ops_port: u16,
+    config_path: PathBuf,
+    log_path: PathBuf,
+}
+
+impl Depgate {
+    /// Starts depgate and waits until `/readyz` passes. Fails at once, with the log, if the process exits.
+    pub fn start(plane: &ControlPlane, options: DepgateOptions) -> Result<Self> {
+        ports::retry_if_taken(|| Self::start_once(plane, &options))
+    }
+
+    /// Sends SIGKILL and waits for the end.
+    pub fn kill(&mut self) {
+        self.daemon.kill();
+    }
+
+    /// Sends SIGTERM and waits for the end.
+    pub fn terminate(&mut self) -> Result<ExitStatus> {
+        self.daemon.terminate()
+    }
+
+    /// Kills depgate if it runs, starts it on the same ports with the log appended, and waits until it is ready.
+    pub fn restart(&mut self) -> Result<()> {
+        self.kill();
+        self.daemon = Daemon::spawn(&mut self.command, &self.log_path)?;
+        self.wait_until_ready()
+    }
+
+    /// The webhook's address, as `https://127.0.0.1:PORT`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The status and body of a GET on the operations listener. With no answer: 0, and the reason.
+    pub fn ops_get(&self, path: &str) -> (u16, String) {
+        http_get(self.ops_port, path).unwrap_or_else(|error| (0, format!("{error:#}")))
+    }
+
+    /// The file given as `--config`. It exists only if [`DepgateOptions::config`] was set.
+    pub fn config_path(&self) -> &Path {
+        &self.config_path
+    }
+
+    /// All that depgate has printed, over all restarts.
+    pub fn log(&self) -> String {
+        read_log(&self.log_path)
+    }
+
+    /// The id of the latest process.
+    pub fn pid(&self) -> u32 {
+        self.daemon.pid()
+    }
+
+    fn start_once(plane: &ControlPlane, options: &DepgateOptions) -> Result<Self> {
+        let (port, ops_port) = (free_port(), free_port());
+        let url = format!("https://127.0.0.1:{port}");
+        let config_path = plane.dir().join(format!("depgate-{port}.yaml"));
+        let log_path = plane.log_path(&format!("depgate-{port}"));
+
+        let mut command = Command::new(&options.binary);
+        command
+            .args(["serve", "--url", &url])
+            .args(["--listen", &format!("127.0.0.1:{port}")])
+            .args(["--ops-listen", &format!("127.0.0.1:{ops_port}")])
+            .args(["--namespace", "depgate-system"])
+            .env("KUBECONFIG", options.kubeconfig.as_deref().unwrap_or(plane.kubeconfig()))
+            // Unlike kubectl, kube makes no exception for loopback.
+            .env_remove("HTTPS_PROXY")
+            .env_remove("https_proxy");
+        if let Some(config) = &options.config {
+            fs::write(&config_path, config)?;
+            command.arg("--config").arg(&config_path);
+        }
+        command.args(&options.args);
+
+        let daemon = Daemon::spawn(&mut command, &log_path)?;
+        let mut depgate = Self { daemon, command, url, ops_port, config_path, log_path };
+        depgate.wait_until_ready()?;
+        Ok(depgate)
+    }
+
+    fn wait_until_ready(&mut self) -> Result<()> {
+        self.daemon.wait_until("depgate's /readyz", || matches!(http_get(self.ops_port, "/readyz"), Ok((200, _))))
+    }
+}
+
+/// In HTTP/1.0, so that the body is never chunked and ends with the connection.
+fn http_get(port: u16, path: &str) -> Result<(u16, String)> {
+    let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+    stream.set_read_timeout(Some(OPS_TIMEOUT))?;
+    stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n").as_bytes())?;
+    let mut response = String::new();
+    stream.read_to_string(&mut response)?;
+    let (head, body) = response.split_once("\r\n\r\n").context("the response is cut short")?;
+    let status = head.split(' ').nth(1).context("the response has no status")?.parse()?;
+    Ok((status, body.to_owned()))
+}

@@ -1,0 +1,181 @@
+//! The stand-in node: a kubelet's API traffic, without its containers.
+
+mod instructions;
+mod pod_status;
+
+use std::{
+    fs::File,
+    io::Write,
+    net::Ipv4Addr,
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU16, Ordering},
+        mpsc,
+    },
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use kube::{
+    Api, Client, Config, ResourceExt,
+    api::{DeleteParams, PostParams, Preconditions},
+    config::{KubeConfigOptions, Kubeconfig},
+    runtime::{
+        Controller,
+        controller::{self, Action},
+        reflector::ObjectRef,
+        watcher,
+    },
+};
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use instructions::PodState;
+
+/// The name of the node, and of the ConfigMaps that steer it.
+const NAME: &str = "stand-in";
+/// EndpointSlices refuse loopback addresses. These are only data: nothing listens on them or connects to them.
+const NODE_IP: &str = "192.0.2.1";
+const FIRST_POD_IP: Ipv4Addr = Ipv4Addr::new(10, 244, 0, 1);
+const CONCURRENT_PODS: u16 = 16;
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+
+/// The thread that plays the node. It stops on drop.
+pub(crate) struct StandInNode(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
+
+impl StandInNode {
+    /// Returns once the Node is registered.
+    pub fn start(kubeconfig: &Path, log_path: &Path) -> Result<Self> {
+        let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
+        let log = File::create(log_path)?;
+        let (stop, stopped) = oneshot::channel();
+        let (report, registered) = mpsc::channel();
+        let play = async move {
+            match register(kubeconfig).await {
+                Ok(client) => {
+                    let _ = report.send(Ok(()));
+                    tokio::select! {
+                        () = tend_pods(Arc::new(PodTender { client, log, addresses_used: AtomicU16::new(0) })) => {}
+                        _ = stopped => {}
+                    }
+                }
+                Err(error) => drop(report.send(Err(error))),
+            }
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let thread = thread::Builder::new().name(NAME.to_owned()).spawn(move || runtime.block_on(play))?;
+        registered.recv()?.context("cannot register the stand-in node")?;
+        Ok(Self(Some((stop, thread))))
+    }
+}
+
+impl Drop for StandInNode {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+async fn register(kubeconfig: Kubeconfig) -> Result<Client> {
+    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+    config.proxy_url = None;
+    let client = Client::try_from(config)?;
+    let room = json!({"cpu": "100k", "memory": "1Pi", "ephemeral-storage": "1Pi", "pods": "60k"});
+    let node: Node = serde_json::from_value(json!({
+        "metadata": {"name": NAME, "labels": {"kubernetes.io/hostname": NAME, "kubernetes.io/os": "linux"}},
+        "status": {
+            "capacity": room,
+            "allocatable": room,
+            "addresses": [{"type": "InternalIP", "address": NODE_IP}],
+            "conditions": [{"type": "Ready", "status": "True", "reason": "StandIn"}],
+        },
+    }))?;
+    Api::all(client.clone()).create(&PostParams::default(), &node).await?;
+    Ok(client)
+}
+
+/// Tends a pod whenever it changes, or the instructions of its namespace do.
+async fn tend_pods(tender: Arc<PodTender>) {
+    let bound_here = watcher::Config::default().fields(&format!("spec.nodeName={NAME}"));
+    let steering = watcher::Config::default().fields(&format!("metadata.name={NAME}"));
+    let controller = Controller::new(Api::<Pod>::all(tender.client.clone()), bound_here);
+    let pods = controller.store();
+    let pods_steered_by = move |instructions: ConfigMap| {
+        let neighbours = pods.state().into_iter();
+        neighbours
+            .filter(move |pod| pod.metadata.namespace == instructions.metadata.namespace)
+            .map(|pod| ObjectRef::from_obj(&*pod))
+    };
+    controller
+        .with_config(controller::Config::default().concurrency(CONCURRENT_PODS))
+        .watches(Api::all(tender.client.clone()), steering, pods_steered_by)
+        .run(
+            |pod, tender| async move { tender.tend(&pod).await.map(|()| Action::await_change()) },
+            |pod, error, tender| {
+                tender.log(&pod, &error.to_string());
+                Action::requeue(RETRY_PAUSE)
+            },
+            tender,
+        )
+        .for_each(|_| async {})
+        .await;
+}
+
+struct PodTender {
+    client: Client,
+    log: File,
+    addresses_used: AtomicU16,
+}
+
+impl PodTender {
+    async fn tend(&self, pod: &Pod) -> kube::Result<()> {
+        let namespace = pod.namespace().unwrap_or_default();
+        let pods = Api::<Pod>::namespaced(self.client.clone(), &namespace);
+        let is_terminating = pod.metadata.deletion_timestamp.is_some();
+
+        if !pod_status::has_ended(pod) {
+            // Failed, as if killed by SIGTERM: a Job must not count a deleted pod as a success.
+            let state = if is_terminating { Ok(PodState::Failed) } else { self.instructed(&namespace, pod).await? };
+            match state {
+                Ok(state) => self.write_status(&pods, pod, state).await?,
+                Err(complaint) => self.log(pod, &complaint),
+            }
+        } else if is_terminating && pod.metadata.deletion_grace_period_seconds != Some(0) {
+            let this_pod = Preconditions { uid: pod.uid(), resource_version: None };
+            pods.delete_opt(&pod.name_any(), &DeleteParams::default().grace_period(0).preconditions(this_pod)).await?;
+        }
+        Ok(())
+    }
+
+    /// Reads from the API server, since a watch could lag behind a ConfigMap written just before the pod.
+    async fn instructed(&self, namespace: &str, pod: &Pod) -> kube::Result<Result<PodState, String>> {
+        let config_map = Api::<ConfigMap>::namespaced(self.client.clone(), namespace).get_opt(NAME).await?;
+        Ok(instructions::state_of(&pod.name_any(), &config_map.and_then(|map| map.data).unwrap_or_default()))
+    }
+
+    async fn write_status(&self, pods: &Api<Pod>, pod: &Pod, state: PodState) -> kube::Result<()> {
+        let status = Some(pod_status::in_state(pod, state, Timestamp::now(), || self.next_address()));
+        if status != pod.status {
+            // The resourceVersion goes along, so a stale view cannot revive a pod that has ended.
+            pods.replace_status(&pod.name_any(), &PostParams::default(), &Pod { status, ..pod.clone() }).await?;
+            self.log(pod, &format!("{state:?}"));
+        }
+        Ok(())
+    }
+
+    fn next_address(&self) -> Ipv4Addr {
+        Ipv4Addr::from_bits(FIRST_POD_IP.to_bits() + u32::from(self.addresses_used.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    fn log(&self, pod: &Pod, message: &str) {
+        let namespace = pod.namespace().unwrap_or_default();
+        let _ = writeln!(&self.log, "{:.3} {namespace}/{}: {message}", Timestamp::now(), pod.name_any());
+    }
+}

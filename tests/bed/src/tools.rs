@@ -1,0 +1,41 @@
+//! Finds programs where `tests/tools.sh` puts them.
+
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, ensure};
+
+/// The folder with etcd, the control plane and kubectl.
+pub(crate) fn k8s_bin() -> PathBuf {
+    match (setting("K8S_BIN"), setting("K8S_VERSION")) {
+        (Some(folder), _) => repository().join(folder),
+        (None, Some(version)) => tools_dir().join(format!("k8s-{}/bin", version.display())),
+        (None, None) => tools_dir().join("k8s/bin"),
+    }
+}
+
+/// The path of `helm3`, `helm4` or a program in [`k8s_bin`].
+pub(crate) fn locate(program: &str) -> Result<PathBuf> {
+    let path = match program {
+        "helm3" | "helm4" => tools_dir().join(program).join("bin/helm"),
+        _ => k8s_bin().join(program),
+    };
+    ensure!(path.is_file(), "{} is missing: run `make tools`", path.display());
+    Ok(path)
+}
+
+fn tools_dir() -> PathBuf {
+    repository().join(setting("DEPGATE_TOOLS").unwrap_or_else(|| ".tools".into()))
+}
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in tests/bed")
+}
+
+/// Empty counts as unset, as it does in the script.
+fn setting(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}

@@ -1,0 +1,26 @@
+//! Waiting for a condition.
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+
+const LIMIT: Duration = Duration::from_secs(90);
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+/// Polls `check` until it gives a value. After 90 seconds, fails with a message that names `what`.
+pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> Result<T> {
+    let started = Instant::now();
+    let mut pause = FIRST_PAUSE;
+    loop {
+        if let Some(value) = check() {
+            return Ok(value);
+        }
+        ensure!(started.elapsed() < LIMIT, "timed out after {LIMIT:?} waiting for {what}");
+        thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}

@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Installs the pinned programs that the tests need, from conda-forge, unless they are there already.
+#
+#   tests/tools.sh [k8s] [helm3] [helm4] [shellcheck]     (default: these four)
+#   tests/tools.sh [rust] [make] [cc]                     (for a CI machine that lacks them)
+#
+#   DEPGATE_TOOLS  where to install; default .tools in the repository
+#   K8S_VERSION    another Kubernetes version, kept in a folder of its own
+#   K8S_BIN        a folder with etcd, the control plane and kubectl, which are then not fetched
+#
+# Relative paths start at the repository. tests/bed/src/tools.rs relies on this layout.
+set -euo pipefail
+
+cd "$(dirname "$0")/.."
+tools=${DEPGATE_TOOLS:-.tools}
+[[ $tools == /* ]] || tools=$PWD/$tools
+
+fail() {
+  echo "tools.sh: $*" >&2
+  exit 1
+}
+
+# provide FOLDER PACKAGE...
+provide() {
+  local prefix=$tools/$1
+  shift
+  # Written last, so an interrupted install and a changed pin both start afresh.
+  local stamp=$prefix/.installed
+  [[ -f $stamp && $(<"$stamp") == "$*" ]] && return
+  command -v micromamba >/dev/null || fail "micromamba is needed to fetch $*; install it and put it on PATH"
+  echo "Installing $* into $prefix" >&2
+  rm -rf "$prefix"
+  mkdir -p "$tools"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+  echo "$*" >"$stamp"
+}
+
+provide_k8s() {
+  if [[ -n ${K8S_BIN:-} ]]; then
+    for program in etcd kube-apiserver kube-controller-manager kube-scheduler kubectl; do
+      [[ -x $K8S_BIN/$program ]] || fail "K8S_BIN is set, but $K8S_BIN/$program is not an executable"
+    done
+    return
+  fi
+  local version=${K8S_VERSION:-1.34.3}
+  [[ $version =~ ^[0-9]+(\.[0-9]+)+$ ]] || fail "K8S_VERSION must look like 1.34.3, not '$version'"
+  provide "k8s${K8S_VERSION:+-$K8S_VERSION}" "kubernetes-server=$version" "kubernetes-client=$version" etcd=3.4.16
+}
+
+(($# > 0)) || set -- k8s helm3 helm4 shellcheck
+for tool; do
+  case $tool in
+    k8s) provide_k8s ;;
+    helm3) provide helm3 kubernetes-helm=3.19.0 ;;
+    helm4) provide helm4 kubernetes-helm=4.2.0 ;;
+    shellcheck) provide shellcheck shellcheck=0.11.0 ;;
+    rust) provide rust rust=1.95 ;;
+    make) provide make make=4.4.1 ;;
+    cc) provide cc c-compiler=1 ;;
+    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, shellcheck, rust, make and cc" ;;
+  esac
+done
