@@ -33,6 +33,7 @@ fn client_accepts(chain: &Chain, host: &str, now: OffsetDateTime) -> bool {
     let der = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
     let mut roots = RootCertStore::empty();
     roots.add(der(&chain.ca.cert_pem)).unwrap();
+    #[allow(deprecated, reason = "naming the ring provider is deprecated too, and it is the only one enabled")]
     let verifier = WebPkiServerVerifier::builder(roots.into()).build().unwrap();
     let now = UnixTime::since_unix_epoch((now - OffsetDateTime::UNIX_EPOCH).unsigned_abs());
     let name = ServerName::try_from(host).unwrap();
