@@ -1,0 +1,39 @@
+# Needs Rust and micromamba. tests/tools.sh fetches the rest, and lists the settings that it reads.
+
+DEBUG_DIR := $(or $(CARGO_TARGET_DIR),target)/debug
+BED := "$(DEBUG_DIR)/depgate-bed" --depgate "$(DEBUG_DIR)/depgate"
+SHELLCHECK := "$(or $(DEPGATE_TOOLS),.tools)/shellcheck/bin/shellcheck"
+SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -name '*.sh' -print)
+
+.PHONY: build debug-build tools k8s-tools demo playground test lint
+
+# Gives target/release/depgate.
+build:
+	cargo build --release --locked --bin depgate
+
+debug-build:
+	cargo build --workspace --locked
+
+tools:
+	tests/tools.sh
+
+k8s-tools:
+	tests/tools.sh k8s
+
+# Shows a held apply, a parked Deployment and a refused cycle on a throwaway control plane.
+demo: k8s-tools debug-build
+	$(BED) -- tests/demo.sh
+
+# Leaves that control plane up until Ctrl-C.
+playground: k8s-tools debug-build
+	$(BED)
+
+# The end-to-end tests run the debug build of depgate.
+test: tools debug-build
+	cargo test --workspace --locked
+
+lint:
+	tests/tools.sh shellcheck
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(SHELLCHECK) $(SCRIPTS)
