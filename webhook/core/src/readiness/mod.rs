@@ -1,6 +1,22 @@
 //! Is one object ready? Decided from the object alone, with no API call.
 
+mod built_in;
+mod condition;
+mod fields;
+mod generic;
+mod reason;
+mod run_once;
+#[cfg(test)]
+mod tests;
+
 use serde::Serialize;
+use serde_json::Value;
+
+pub use built_in::{binds_late, is_built_in_group, needs_only_metadata};
+pub use condition::conditions;
+use fields::{Fields, group_and_kind, is_behind, is_parked};
+use reason::{ready, waiting};
+pub use run_once::outcome;
 
 /// The three states of an object.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
@@ -45,4 +61,42 @@ pub struct Readiness {
     pub reason: std::borrow::Cow<'static, str>,
     /// Set when other objects decide.
     pub proviso: Option<Box<Proviso>>,
+}
+
+/// Decides whether `object`, which carries its `apiVersion` and `kind`, is ready.
+///
+/// `declares_status` is what [`declares_status`] says of a custom kind's CRD. Built-in kinds ignore it.
+pub fn assess(object: &Value, declares_status: bool) -> Readiness {
+    // Rules given as data belong between the first two steps: they outrank every rule here, but not the guards.
+    guard(object).or_else(|| by_kind(object)).unwrap_or_else(|| generic::assess(object, declares_status))
+}
+
+/// Whether one item of a CRD's `spec.versions` has a status subresource or a `status` property in its schema.
+pub fn declares_status(crd_version: &Value) -> bool {
+    crd_version["subresources"]["status"].is_object()
+        || crd_version["schema"]["openAPIV3Schema"]["properties"]["status"].is_object()
+}
+
+/// What keeps an object of any kind waiting, whatever its status says.
+fn guard(object: &Value) -> Option<Readiness> {
+    if !object["metadata"]["deletionTimestamp"].is_null() {
+        Some(waiting("being deleted"))
+    } else if is_parked(object) {
+        Some(waiting("parked"))
+    } else if is_behind(&object["status"]["observedGeneration"], object) {
+        Some(reason::unobserved())
+    } else if object.text("apiVersion").is_empty() || object.text("kind").is_empty() {
+        Some(waiting("has no apiVersion or no kind"))
+    } else {
+        None
+    }
+}
+
+/// The verdict for a kind that is known here; `None` leaves the object to the generic rule.
+fn by_kind(object: &Value) -> Option<Readiness> {
+    let (group, kind) = group_and_kind(object);
+    match built_in::rule(group, kind) {
+        Some(rule) => Some(rule(object)),
+        None => is_built_in_group(group).then(|| ready("exists")),
+    }
 }

@@ -1,0 +1,83 @@
+//! The items of `status.conditions`.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::fields::{Fields, is_behind, truth};
+use super::reason::quoting;
+
+/// The (type, status) pairs of `status.conditions`, without the stale ones.
+///
+/// As in `kubectl wait`, a condition is stale when its own `observedGeneration` is behind, or the object's is.
+pub fn conditions(object: &Value) -> Vec<(String, String)> {
+    if is_behind(&object["status"]["observedGeneration"], object) {
+        return Vec::new();
+    }
+    Condition::all(object)
+        .filter(|condition| !condition.is_stale(object) && !condition.status().is_empty())
+        .map(|condition| (condition.name.to_owned(), condition.status().to_owned()))
+        .collect()
+}
+
+/// A view of one condition.
+#[derive(Clone, Copy)]
+pub(super) struct Condition<'a> {
+    /// Its `type`.
+    pub name: &'a str,
+    pub body: &'a Value,
+}
+
+impl<'a> Condition<'a> {
+    pub fn parse(body: &'a Value) -> Option<Self> {
+        let name = body.text("type");
+        (!name.is_empty()).then_some(Self { name, body })
+    }
+
+    fn all(object: &'a Value) -> impl Iterator<Item = Self> {
+        object["status"].items("conditions").iter().filter_map(Self::parse)
+    }
+
+    pub fn find(object: &'a Value, name: &str) -> Option<Self> {
+        Self::all(object).find(|condition| condition.name == name)
+    }
+
+    pub fn find_true(object: &'a Value, name: &str) -> Option<Self> {
+        Self::find(object, name).filter(|condition| condition.holds() == Some(true))
+    }
+
+    pub fn find_false(object: &'a Value, name: &str) -> Option<Self> {
+        Self::find(object, name).filter(|condition| condition.holds() == Some(false))
+    }
+
+    /// `None` for `Unknown` and for anything else that is neither true nor false.
+    pub fn holds(self) -> Option<bool> {
+        truth(&self.body["status"])
+    }
+
+    pub fn status(self) -> &'a str {
+        match self.body["status"].as_bool() {
+            Some(true) => "True",
+            Some(false) => "False",
+            None => self.body.text("status"),
+        }
+    }
+
+    pub fn reason(self) -> &'a str {
+        self.body.text("reason")
+    }
+
+    pub fn is_stale(self, object: &Value) -> bool {
+        is_behind(&self.body["observedGeneration"], object)
+    }
+
+    /// `lead`, then the condition's reason and message.
+    pub fn explain(self, lead: impl Into<Cow<'static, str>>) -> Cow<'static, str> {
+        quoting(lead, &[self.reason(), self.body.text("message")])
+    }
+}
+
+/// `lead`, with the reason and message of the condition if there is one.
+pub(super) fn explain(lead: &'static str, condition: Option<Condition>) -> Cow<'static, str> {
+    condition.map_or(Cow::Borrowed(lead), |condition| condition.explain(lead))
+}

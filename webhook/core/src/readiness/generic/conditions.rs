@@ -1,0 +1,134 @@
+//! Reading conditions whose types are not known beforehand.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::evidence::{Evidence, Weight};
+use super::phases::is_unfinished_run;
+use super::vocabulary::{Phrase, Tone};
+use crate::readiness::condition::Condition;
+use crate::readiness::fields::Fields;
+use crate::readiness::reason::{ready, unobserved, verdict};
+use crate::readiness::{Readiness, State};
+
+/// Weighs the conditions of `holder`, which is the object's status or a part of it.
+pub(super) fn read(holder: &Value, object: &Value, evidence: &mut Evidence) {
+    let conditions = latest(holder);
+    let mut dated = conditions.iter().filter(|it| !it.body["observedGeneration"].is_null()).peekable();
+    if dated.peek().is_some() && dated.all(|condition| condition.is_stale(object)) {
+        return evidence.add(Weight::Veto, unobserved());
+    }
+
+    let mut working_parts = 0;
+    for condition in conditions {
+        let name = Phrase::new(condition.name).about(object.text("kind"));
+        match name.tone() {
+            Tone::Working | Tone::StepDone => {
+                read_positive(condition, &name, object, evidence);
+                working_parts += usize::from(name.tone() == Tone::Working && condition.holds() == Some(true));
+            }
+            Tone::Failure | Tone::Trouble => read_negative(condition, &name, object, evidence),
+            Tone::Activity => read_activity(condition, &name, object, evidence),
+            Tone::Neutral => read_neutral(condition, evidence),
+        }
+    }
+    // A single part proves little: controllers add conditions as they get to them.
+    if working_parts > 1 {
+        evidence.add(Weight::Hint, ready("the conditions of all its parts hold"));
+    }
+}
+
+/// The conditions, from a list or a map. Some controllers append to a log: then only the newest of a type counts.
+fn latest(holder: &Value) -> Vec<Condition<'_>> {
+    let mut conditions: Vec<_> = match &holder["conditions"] {
+        Value::Object(by_name) => {
+            by_name.iter().map(|(name, body)| Condition::parse(body).unwrap_or(Condition { name, body })).collect()
+        }
+        _ => holder.items("conditions").iter().filter_map(Condition::parse).collect(),
+    };
+    let mut newest = HashMap::new();
+    for condition in &conditions {
+        let time = newest.entry(condition.name).or_insert("");
+        *time = condition.body.text("lastTransitionTime").max(time);
+    }
+    conditions.retain(|condition| condition.body.text("lastTransitionTime") == newest[condition.name]);
+    // `Ready` leads, since it gives the best reason.
+    conditions.sort_by_key(|condition| condition.name != "Ready");
+    conditions
+}
+
+/// A type that is good when true: `Ready`, `Synced`, `DatabaseAvailable`.
+fn read_positive(condition: Condition, name: &Phrase, object: &Value, evidence: &mut Evidence) {
+    // False is normal for these once a run has ended or while there is no traffic.
+    let may_idle = name.is("active running");
+    let against = match (may_idle, name.is_one_word()) {
+        (true, _) => Weight::Unread,
+        (false, true) => Weight::Veto,
+        (false, false) => Weight::Doubt,
+    };
+    if condition.is_stale(object) {
+        return evidence.add(against, unobserved());
+    }
+    let reason = Phrase::new(condition.reason());
+    // `Complete` is true of a failed run too, and only the reason tells.
+    let is_belied = !reason.ends_well() && matches!(reason.tone(), Tone::Failure | Tone::Activity);
+    if condition.holds() != Some(true) || is_belied {
+        return evidence.add(against, objection(condition, reason.tone()));
+    }
+    if name.is("running") && is_unfinished_run(object) {
+        return evidence.add(Weight::Doubt, objection(condition, Tone::Activity));
+    }
+    let sign = || ready(format!("condition {} is True", condition.name));
+    match name.tone() {
+        _ if condition.name == "Ready" => evidence.add(Weight::Summary, ready("condition Ready is True")),
+        _ if !name.is_one_word() => {}
+        Tone::Working => evidence.add(Weight::Support, sign()),
+        _ => evidence.add(Weight::Hint, sign()),
+    }
+}
+
+/// A type that is bad when true: `Degraded`, `Stalled`, `BackupFailed`.
+fn read_negative(condition: Condition, name: &Phrase, object: &Value, evidence: &mut Evidence) {
+    match condition.holds() {
+        Some(false) => {}
+        // A warning is advice, and often stays for good.
+        _ if name.ends_with("warning disabled") => {}
+        None => evidence.add(Weight::Unread, objection(condition, Tone::Trouble)),
+        Some(true) if condition.is_stale(object) => evidence.add(Weight::Doubt, unobserved()),
+        Some(true) => evidence.add(Weight::Veto, objection(condition, name.tone())),
+    }
+}
+
+/// A type that is true during a change: `Progressing`, `Reconciling`.
+fn read_activity(condition: Condition, name: &Phrase, object: &Value, evidence: &mut Evidence) {
+    let reason = Phrase::new(condition.reason());
+    let weight = if name.is_one_word() && !condition.is_stale(object) { Weight::Veto } else { Weight::Doubt };
+    match condition.holds() {
+        _ if name.ends_well() => read_neutral(condition, evidence),
+        // After the pattern of Deployments, `Progressing` may stay true once the change is through.
+        Some(true) if reason.ends_well() => {}
+        Some(true) => evidence.add(weight, objection(condition, reason.tone())),
+        _ if reason.tone() == Tone::Failure => evidence.add(weight, objection(condition, Tone::Failure)),
+        _ => {}
+    }
+}
+
+/// A type of unknown polarity. Most types are good when true, so any other status is a question mark.
+fn read_neutral(condition: Condition, evidence: &mut Evidence) {
+    if Phrase::new(condition.reason()).tone() == Tone::Failure {
+        evidence.add(Weight::Doubt, objection(condition, Tone::Trouble));
+    } else if condition.holds() != Some(true) {
+        evidence.add_unread(&format!("condition {}={}", condition.name, status(condition)));
+    }
+}
+
+fn objection(condition: Condition, tone: Tone) -> Readiness {
+    // `Unknown` means that the controller is still at it, whatever went wrong on the last try.
+    let state = if tone == Tone::Failure && condition.holds().is_some() { State::Failed } else { State::Waiting };
+    verdict(state, condition.explain(format!("condition {} is {}", condition.name, status(condition))))
+}
+
+fn status(condition: Condition<'_>) -> &str {
+    if condition.status().is_empty() { "Unknown" } else { condition.status() }
+}

@@ -1,0 +1,81 @@
+//! The rule for custom resources: read the status as a person who knows the conventions would.
+//!
+//! Each reader adds what it finds to one [`Evidence`], which weighs it. Nothing here names a kind or a group.
+
+mod conditions;
+mod counters;
+mod evidence;
+mod phases;
+mod vocabulary;
+
+use evidence::{Evidence, Weight};
+use serde_json::Value;
+
+use super::Readiness;
+use super::fields::{is_behind, is_blank};
+use super::reason::{no_status, ready, unobserved, waiting};
+
+/// Other names for `observedGeneration`.
+const GENERATION_FIELDS: [&str; 4] =
+    ["lastAppliedGeneration", "lastObservedGeneration", "lastReconciledGeneration", "reconciledGeneration"];
+
+/// Deep enough for `status.parents[0]` and `status.components.api`.
+const PART_DEPTH: usize = 2;
+
+pub(super) fn assess(object: &Value, declares_status: bool) -> Readiness {
+    let status = &object["status"];
+    if says_nothing(status) && !declares_status {
+        return ready("exists");
+    }
+    // The status of a stopped object describes the past.
+    for (field, reason) in [("suspend", "suspended"), ("suspended", "suspended"), ("paused", "paused")] {
+        if object["spec"][field] == true {
+            return waiting(reason);
+        }
+    }
+    if says_nothing(status) {
+        return no_status();
+    }
+    if GENERATION_FIELDS.iter().any(|field| is_behind(&status[field], object)) {
+        return unobserved();
+    }
+
+    let mut evidence = Evidence::default();
+    conditions::read(status, object, &mut evidence);
+    phases::read(status, object, &mut evidence);
+    counters::read(object, &mut evidence);
+    read_parts(status, object, PART_DEPTH, &mut evidence);
+    evidence.verdict()
+}
+
+fn says_nothing(status: &Value) -> bool {
+    match status.as_object() {
+        Some(fields) => fields.iter().all(|(key, value)| key == "observedGeneration" || is_blank(value)),
+        None => is_blank(status),
+    }
+}
+
+/// Reads the statuses nested in `holder`: one for each parent, ancestor, component or cluster.
+fn read_parts(holder: &Value, object: &Value, depth: usize, evidence: &mut Evidence) {
+    if depth == 0 {
+        return;
+    }
+    for (key, value) in holder.as_object().into_iter().flatten() {
+        if !vocabulary::may_hold_parts(key) {
+            continue;
+        }
+        let parts = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        for part in parts.iter().filter(|part| part.is_object()) {
+            if part.get("conditions").is_some() {
+                let mut of_part = Evidence::default();
+                conditions::read(part, object, &mut of_part);
+                evidence.add_part(key, of_part);
+            }
+            phases::read_part(key, part, evidence);
+            if is_behind(&part["observedGeneration"], object) && part.get("conditions").is_some() {
+                evidence.add(Weight::Doubt, unobserved());
+            }
+            read_parts(part, object, depth - 1, evidence);
+        }
+    }
+}
