@@ -12,6 +12,9 @@ use crate::readiness::fields::Fields;
 use crate::readiness::reason::{ready, unobserved, verdict};
 use crate::readiness::{Readiness, State};
 
+/// The last word of a reason which says that a change is through.
+const FINISHED: &str = "available complete completed done finished healthy ready succeeded success successful";
+
 /// Weighs the conditions of `holder`, which is the object's status or a part of it.
 pub(super) fn read(holder: &Value, object: &Value, evidence: &mut Evidence) {
     let conditions = latest(holder);
@@ -72,7 +75,7 @@ fn read_positive(condition: Condition, name: &Phrase, object: &Value, evidence: 
     }
     let reason = Phrase::new(condition.reason());
     // `Complete` is true of a failed run too, and only the reason tells.
-    let is_belied = !reason.ends_well() && matches!(reason.tone(), Tone::Failure | Tone::Activity);
+    let is_belied = !reason.ends_well() && matches!(reason.tone(), Tone::Failure | Tone::Trouble | Tone::Activity);
     if condition.holds() != Some(true) || is_belied {
         return evidence.add(against, objection(condition, reason.tone()));
     }
@@ -83,6 +86,8 @@ fn read_positive(condition: Condition, name: &Phrase, object: &Value, evidence: 
     match name.tone() {
         _ if condition.name == "Ready" => evidence.add(Weight::Summary, ready("condition Ready is True")),
         _ if !name.is_one_word() => {}
+        // As often said of a reconciliation or a task as of a service.
+        _ if name.is("running") && !reason.ends_with(FINISHED) => evidence.add_unread("condition Running=True"),
         Tone::Working => evidence.add(Weight::Support, sign()),
         _ => evidence.add(Weight::Hint, sign()),
     }
@@ -103,11 +108,12 @@ fn read_negative(condition: Condition, name: &Phrase, object: &Value, evidence: 
 /// A type that is true during a change: `Progressing`, `Reconciling`.
 fn read_activity(condition: Condition, name: &Phrase, object: &Value, evidence: &mut Evidence) {
     let reason = Phrase::new(condition.reason());
-    let weight = if name.is_one_word() && !condition.is_stale(object) { Weight::Veto } else { Weight::Doubt };
+    let weight = if name.ends_in_activity() && !condition.is_stale(object) { Weight::Veto } else { Weight::Doubt };
     match condition.holds() {
         _ if name.ends_well() => read_neutral(condition, evidence),
         // After the pattern of Deployments, `Progressing` may stay true once the change is through.
-        Some(true) if reason.ends_well() => {}
+        Some(true) if reason.ends_well() && reason.ends_with(FINISHED) => {}
+        Some(true) if reason.ends_well() => evidence.add(Weight::Doubt, objection(condition, Tone::Activity)),
         Some(true) => evidence.add(weight, objection(condition, reason.tone())),
         _ if reason.tone() == Tone::Failure => evidence.add(weight, objection(condition, Tone::Failure)),
         _ => {}

@@ -31,23 +31,27 @@ pub(super) fn read(object: &Value, evidence: &mut Evidence) {
     let Some(desired @ 1..) = desired else { return };
 
     let updated = counts(status, &UPDATED).min();
+    let strategy = &spec["updateStrategy"];
+    let held_back = strategy.count("partition").max(strategy["rollingUpdate"].count("partition"));
+    let due = desired.saturating_sub(held_back);
     match (serving, updated) {
         (Some(serving), _) if serving < desired => {
             evidence.add(Weight::Veto, waiting(format!("{serving} of {desired} replicas ready")));
         }
-        (_, Some(updated)) if updated < desired => {
-            evidence.add(Weight::Veto, waiting(format!("{updated} of {desired} replicas updated")));
+        (_, Some(updated)) if updated < due => {
+            evidence.add(Weight::Veto, waiting(format!("{updated} of {due} replicas updated")));
         }
-        (_, Some(updated)) if status.count("replicas") > updated => {
+        (_, Some(updated)) if held_back == 0 && status.count("replicas") > updated => {
             let old = status.count("replicas") - updated;
             evidence.add(Weight::Doubt, waiting(format!("old replicas still running: {old}")));
         }
         // A counter at zero is left out, so the revisions may be the only trace of a rollout.
-        (_, None) if has_new_revision(status) => {
+        (_, None) if due > 0 && has_new_revision(status) => {
             evidence.add(Weight::Doubt, waiting("the new revision is not current yet"));
         }
         (Some(_), _) => evidence.add(Weight::Hint, ready("all replicas ready")),
-        (None, _) => {}
+        (None, Some(_)) => evidence.add(Weight::Doubt, waiting(format!("0 of {desired} replicas ready"))),
+        (None, None) => {}
     }
 }
 

@@ -5,6 +5,7 @@
 mod conditions;
 mod counters;
 mod evidence;
+mod pairs;
 mod phases;
 mod vocabulary;
 
@@ -44,6 +45,7 @@ pub(super) fn assess(object: &Value, declares_status: bool) -> Readiness {
     conditions::read(status, object, &mut evidence);
     phases::read(status, object, &mut evidence);
     counters::read(object, &mut evidence);
+    pairs::read(status, false, &mut evidence);
     read_parts(status, object, PART_DEPTH, &mut evidence);
     evidence.verdict()
 }
@@ -68,13 +70,14 @@ fn read_parts(holder: &Value, object: &Value, depth: usize, evidence: &mut Evide
         for part in parts.iter().filter(|part| part.is_object()) {
             if part.get("conditions").is_some() {
                 let mut of_part = Evidence::default();
+                if is_behind(&part["observedGeneration"], object) {
+                    of_part.add(Weight::Veto, unobserved());
+                }
                 conditions::read(part, object, &mut of_part);
                 evidence.add_part(key, of_part);
             }
             phases::read_part(key, part, evidence);
-            if is_behind(&part["observedGeneration"], object) && part.get("conditions").is_some() {
-                evidence.add(Weight::Doubt, unobserved());
-            }
+            pairs::read(part, true, evidence);
             read_parts(part, object, depth - 1, evidence);
         }
     }

@@ -22,7 +22,7 @@ pub(super) fn is_unfinished_run(object: &Value) -> bool {
 pub(super) fn read(status: &Value, object: &Value, evidence: &mut Evidence) {
     let message = status.text("message");
     if let Some(text) = status.as_str() {
-        read_state("status", text, true, message, object, evidence);
+        read_state("status", text, Scope::Whole, message, object, evidence);
     }
     for (key, value) in status.as_object().into_iter().flatten().filter(|(_, value)| !is_blank(value)) {
         let name = Phrase::new(key).about(object.text("kind"));
@@ -30,19 +30,56 @@ pub(super) fn read(status: &Value, object: &Value, evidence: &mut Evidence) {
             continue;
         }
         if Phrase::new(key).ends_with(STATE_FIELDS) {
-            let is_main = name.is_one_word() && (name.is(STATE_FIELDS) || name.is("current overall printable"));
+            let scope = Scope::of(&name);
             if let Some(text) = value.as_str() {
-                read_state(key, text, is_main, message, object, evidence);
+                read_state(key, text, scope, message, object, evidence);
             }
             for (inner, text) in states(value) {
-                read_state(&format!("{key}.{inner}"), text, is_main, value.text("message"), object, evidence);
+                read_state(&format!("{key}.{inner}"), text, scope, value.text("message"), object, evidence);
             }
         } else if let Some(flag) = truth(value) {
             read_flag(key, &name, flag, evidence);
-        } else if name.is("error errors") || matches!(key.as_str(), "errorMessage" | "failureMessage" | "failureReason")
-        {
+        } else if is_error(key, &name, value) {
             read_error(key, value, evidence);
+        } else if let Some(text) = value.as_str().filter(|text| is_worded_flag(&name, text)) {
+            read_state(key, text, Scope::Aspect, message, object, evidence);
         }
+    }
+}
+
+/// What a state field is about.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Scope {
+    /// The object: `phase`, `currentState`.
+    Whole,
+    /// The latest change to it: `updateStatus`.
+    Change,
+    /// Anything else: `backupState`.
+    Aspect,
+}
+
+impl Scope {
+    fn of(name: &Phrase) -> Self {
+        if name.is(STATE_FIELDS) || name.is("current overall printable") {
+            Self::Whole
+        } else if name.is("deploy deployment lifecycle operation provisioning rollout update upgrade") {
+            Self::Change
+        } else {
+            Self::Aspect
+        }
+    }
+}
+
+/// A flag that is spelled out: `ready: NotReady`.
+fn is_worded_flag(name: &Phrase, text: &str) -> bool {
+    name.is_one_word() && name.ends_well() && text.chars().all(char::is_alphabetic)
+}
+
+fn is_error(key: &str, name: &Phrase, value: &Value) -> bool {
+    match key {
+        "errorMessage" | "failureMessage" | "failureReason" => true,
+        "message" | "reason" => value.as_str().is_some_and(|text| Phrase::new(text).tone() == Tone::Failure),
+        _ => name.is("error errors"),
     }
 }
 
@@ -68,26 +105,25 @@ fn is_switched_off(text: &str) -> bool {
     Phrase::new(text).is("disabled")
 }
 
-/// `is_main` tells the object's own state (`phase`) from that of one aspect (`backupState`).
-fn read_state(field: &str, text: &str, is_main: bool, message: &str, object: &Value, evidence: &mut Evidence) {
+fn read_state(field: &str, text: &str, scope: Scope, message: &str, object: &Value, evidence: &mut Evidence) {
     let value = Phrase::new(text).about(object.text("kind"));
-    let against = if is_main { Weight::Veto } else { Weight::Doubt };
+    let against = if scope == Scope::Aspect { Weight::Doubt } else { Weight::Veto };
     let sign = || ready(format!("its {field} is {text}"));
     match value.tone() {
-        _ if !is_main && is_switched_off(text) => {}
+        _ if scope != Scope::Whole && is_switched_off(text) => {}
         tone @ (Tone::Failure | Tone::Trouble | Tone::Activity) => {
             evidence.add(against, objection(field, text, tone, message));
         }
-        Tone::Working if value.is("running") && is_unfinished_run(object) => {
+        // A change that is running has not ended, any more than a task has.
+        Tone::Working if value.is("running") && (scope == Scope::Change || is_unfinished_run(object)) => {
             evidence.add(Weight::Doubt, objection(field, text, Tone::Activity, message));
         }
-        Tone::Working | Tone::StepDone if value.is_one_word() => {
-            // Acceptance is where a life cycle starts, so as a phase it is rarely the end.
-            if value.is("accepted admitted validated") {
-                evidence.add_unread(&format!("{field} {text}"));
-            } else {
-                evidence.add(if is_main { Weight::Support } else { Weight::Hint }, sign());
-            }
+        // Acceptance is where a life cycle starts, so as a phase it is rarely the end.
+        Tone::Working | Tone::StepDone if value.is_one_word() && !value.is("accepted admitted validated") => {
+            evidence.add(if scope == Scope::Whole { Weight::Support } else { Weight::Hint }, sign());
+        }
+        Tone::Working if value.ends_with("healthy") || Phrase::new(text).mentions("all") => {
+            evidence.add(Weight::Hint, sign())
         }
         _ => evidence.add_unread(&format!("{field} {text}")),
     }
@@ -115,7 +151,7 @@ fn read_error(key: &str, value: &Value, evidence: &mut Evidence) {
     let first = value.get(0).unwrap_or(value);
     if *first != 0 {
         let text = first.as_str().unwrap_or(first.text("message"));
-        evidence.add(Weight::Doubt, waiting(quoting(format!("field {key} is set"), &[text])));
+        evidence.add(Weight::Doubt, waiting(quoting(format!("an error in field {key}"), &[text])));
     }
 }
 

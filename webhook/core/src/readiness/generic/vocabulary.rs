@@ -23,13 +23,30 @@ const WORKING: &str = "available complete completed established green healthy ok
     running serving succeed succeeded success successful";
 
 /// A step went well. For many kinds it is the only step.
-const STEP_DONE: &str = "accepted active admitted applied attached bound configured connected deployed done enforced \
-    exists installed issued normal passed provisioned published reconciled resolved stable synced synchronized up \
-    uptodate valid validated";
+const STEP_DONE: &str = "accepted active admitted applied attached bound compliant configured connected delivered \
+    deployed done enforced exists fulfilled good installed issued live normal passed processed promoted propagated \
+    provisioned published reconciled resolved satisfied stable synced synchronised synchronized uptodate valid \
+    validated verified";
+
+/// Words in -ing that name a lasting state or a feature, not a change.
+const LASTING: &str = "alerting binding listening logging monitoring networking replicating routing streaming tracing \
+    watching working";
 
 /// Words that leave a name about the whole object: `ReconcileSuccess`, `ResourceSynced`, `Cluster in healthy state`.
 const FILLER: &str = "all apply cluster health in install is last reconcile reconciliation resource resources state \
     status successfully sync";
+
+/// Endings whose words mean something else together.
+const IDIOMS: [(&str, &str); 8] = [
+    ("in sync", "synced"),
+    ("out of date", "outdated"),
+    ("out of sync", "unsynced"),
+    ("ready for use", "ready"),
+    ("ready to use", "ready"),
+    ("resolved refs", "refs resolved"),
+    ("timed out", "timedout"),
+    ("up to date", "uptodate"),
+];
 
 /// What a name or a value says about the object.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -43,6 +60,7 @@ pub(super) enum Tone {
 }
 
 /// A name or a value, as lower-case words.
+#[derive(Eq, Hash, PartialEq)]
 pub(super) struct Phrase(Vec<String>);
 
 impl Phrase {
@@ -61,7 +79,7 @@ impl Phrase {
         }
         let mut spaced = spaced.split_whitespace().collect::<Vec<_>>().join(" ");
         for (idiom, word) in IDIOMS {
-            if spaced.ends_with(idiom) {
+            if spaced.strip_suffix(idiom).is_some_and(|before| before.is_empty() || before.ends_with(' ')) {
                 spaced.replace_range(spaced.len() - idiom.len().., word);
             }
         }
@@ -94,44 +112,57 @@ impl Phrase {
         self.0.iter().any(|word| is_in(words, word))
     }
 
+    /// The other words, if it has one of `words`: `readyNodes` without `ready` is `nodes`.
+    pub fn without(&self, words: &str) -> Option<Self> {
+        self.mentions(words).then(|| Self(self.0.iter().filter(|word| !is_in(words, word)).cloned().collect()))
+    }
+
     /// A bad word counts anywhere, a good one only at the end: `ReadyToUpgrade` is not `Ready`.
     pub fn tone(&self) -> Tone {
-        let is_bad = self.mentions(FAILURE) || self.mentions(TROUBLE) || self.mentions(ACTIVITY);
         if self.mentions("no non not never without cannot unable") {
-            // `NoErrors` is no complaint, but no proof of health either.
-            let denies_bad = is_bad && self.0.first().is_some_and(|word| is_in("no not without", word));
-            if denies_bad { Tone::Neutral } else { Tone::Trouble }
+            self.negated_tone()
         } else if self.mentions(FAILURE) {
             Tone::Failure
         } else if self.mentions(TROUBLE) {
             Tone::Trouble
         } else if self.mentions(ACTIVITY) {
             Tone::Activity
-        } else if self.ends_with(WORKING) {
+        } else if self.ends_with(WORKING) || self.is("up") {
             Tone::Working
         } else if self.ends_with(STEP_DONE) {
             Tone::StepDone
+        } else if self.starts_with_gerund() {
+            Tone::Activity
         } else {
             Tone::Neutral
         }
     }
 
-    /// Whether the last word is a good one, as in `ScalingCompleted`.
+    /// `NotReady` and `NoPodsAvailable` complain. `NoErrors` and `NoChanges` do not, but prove no health either.
+    fn negated_tone(&self) -> Tone {
+        let opens_with = |words| self.0.first().is_some_and(|word| is_in(words, word));
+        let denies_good = self.mentions(WORKING) || self.mentions(STEP_DONE) || self.mentions("found");
+        let denies_bad = self.mentions(FAILURE) || self.mentions(TROUBLE);
+        let is_harmless = !denies_good && (opens_with("no non without") || (opens_with("not") && denies_bad));
+        if is_harmless { Tone::Neutral } else { Tone::Trouble }
+    }
+
+    fn starts_with_gerund(&self) -> bool {
+        self.0.first().is_some_and(|word| word.ends_with("ing") && !is_in(LASTING, word) && !is_in(WORKING, word))
+    }
+
+    /// Whether it reports an end reached, as `ScalingCompleted` does and `WaitingForPodsReady` does not.
     pub fn ends_well(&self) -> bool {
-        (self.ends_with(WORKING) || self.ends_with(STEP_DONE)) && !matches!(self.tone(), Tone::Failure | Tone::Trouble)
+        (self.ends_with(WORKING) || self.ends_with(STEP_DONE))
+            && !self.mentions("awaiting for pending until wait waiting")
+            && !matches!(self.tone(), Tone::Failure | Tone::Trouble)
+    }
+
+    /// Whether it names a change under way, as `UpgradeInProgress` does and `ScalingLimited` does not.
+    pub fn ends_in_activity(&self) -> bool {
+        self.is_one_word() || self.ends_with(ACTIVITY)
     }
 }
-
-/// Endings whose words mean something else together.
-const IDIOMS: [(&str, &str); 7] = [
-    ("up to date", "uptodate"),
-    ("out of sync", "unsynced"),
-    ("out of date", "outdated"),
-    ("in sync", "synced"),
-    ("timed out", "timedout"),
-    ("ready to use", "ready"),
-    ("resolved refs", "refs resolved"),
-];
 
 /// Whether a status field may describe parts as they are now, rather than the past or a copy of the spec.
 pub(super) fn may_hold_parts(key: &str) -> bool {
