@@ -15,7 +15,8 @@ const KEYS: &str = "addresses availableReplicas clientConfig conditions containe
 const WORDS: &str = "1/2 Complete Failed False InSync NotReady Progressing Ready Running True UpToDate";
 const TYPES: &str = "v1/Endpoints v1/Namespace v1/Node v1/PersistentVolume v1/PersistentVolumeClaim v1/Pod \
     v1/ResourceQuota v1/Service apps/v1/DaemonSet apps/v1/Deployment apps/v1/ReplicaSet apps/v1/StatefulSet \
-    batch/v1/Job autoscaling/v2/HorizontalPodAutoscaler policy/v1/PodDisruptionBudget discovery.k8s.io/v1/EndpointSlice \
+    batch/v1/Job autoscaling/v2/HorizontalPodAutoscaler policy/v1/PodDisruptionBudget \
+    discovery.k8s.io/v1/EndpointSlice \
     admissionregistration.k8s.io/v1/MutatingWebhookConfiguration argoproj.io/v1alpha1/Workflow example.com/v1/Widget";
 
 fn text(known: &'static str) -> impl Strategy<Value = String> {
