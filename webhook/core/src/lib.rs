@@ -1,3 +1,26 @@
-//! References, readiness, decisions and graphs as pure functions.
+//! References, readiness, decisions and graphs as pure functions: no I/O, no async.
+//!
+//! [`grammar`] parses an annotation, [`bind`] turns its references into queries, and [`evaluate`] and [`cycle`] put
+//! those to a [`world::World`] of [`record::Record`]s, each digested from one object by [`readiness`].
 
+pub mod bind;
+pub mod catalog;
+pub mod config;
+pub mod cycle;
+mod error;
+pub mod evaluate;
+pub mod grammar;
+pub mod keys;
+pub mod labels;
+pub mod object;
+pub mod parking;
+pub mod policy;
 pub mod readiness;
+pub mod record;
+pub mod request;
+#[cfg(test)]
+mod testing;
+pub mod text;
+pub mod world;
+
+pub use error::BadInput;

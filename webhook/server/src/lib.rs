@@ -1,1 +1,11 @@
-//! The webhook's routes, TLS and registration.
+//! The webhook's server: HTTP routes, TLS, and its registration with the API server.
+
+mod canary;
+mod conditions;
+mod ops;
+mod review;
+mod routes;
+mod serve;
+mod webhooks;
+
+pub use serve::{Error, Options, serve};

@@ -1,0 +1,96 @@
+//! `depgate serve`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use depgate_cluster::cache::Consistency;
+use depgate_core::labels::is_namespace_name;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+use url::Url;
+
+use crate::cluster::ClusterArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where the API server calls, over TLS
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443")]
+    listen: SocketAddr,
+    /// Where /healthz and /readyz are served
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    ops_listen: SocketAddr,
+    /// depgate's own namespace, which holds its certificate and is never gated
+    #[arg(long, short, value_name = "NS", default_value = "depgate-system", value_parser = parse_namespace)]
+    namespace: String,
+    /// The configuration file
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Run outside the cluster: register the webhooks at this address
+    #[arg(long, value_name = "https://HOST:PORT", value_parser = parse_url)]
+    url: Option<Url>,
+    /// Whether a read confirms that a ready dependency is current
+    #[arg(long, value_enum, default_value = "confirmed", ignore_case = true)]
+    consistency: ConsistencyFlag,
+    /// How long the API server waits for an answer; a request is held for two thirds of it
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = clap::value_parser!(u8).range(3..=30))]
+    webhook_timeout: u8,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ConsistencyFlag {
+    /// One metadata read for each dependency
+    Confirmed,
+    /// No read: a change of the last milliseconds can be missed
+    Cached,
+}
+
+fn parse_namespace(text: &str) -> Result<String, &'static str> {
+    is_namespace_name(text).then(|| text.to_owned()).ok_or("write up to 63 lower-case letters, digits and `-`")
+}
+
+fn parse_url(text: &str) -> Result<Url, &'static str> {
+    let is_plain =
+        |url: &Url| url.scheme() == "https" && url.path() == "/" && url.query().is_none() && url.fragment().is_none();
+    Url::parse(text).ok().filter(is_plain).ok_or("write https://HOST:PORT")
+}
+
+#[tokio::main]
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let filter = EnvFilter::try_from_env("DEPGATE_LOG").unwrap_or_else(|_| EnvFilter::new("warn,depgate=info"));
+    // kube logs bodies that it cannot parse, and depgate reports each failed request itself.
+    let filter = filter.add_directive("kube_client=off".parse()?);
+    tracing_subscriber::fmt()
+        .json()
+        .flatten_event(true)
+        .with_span_list(false)
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .init();
+
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signals, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            stop.cancel();
+        });
+    }
+    let options = depgate_server::Options {
+        listen: args.listen,
+        ops_listen: args.ops_listen,
+        namespace: args.namespace,
+        config: args.config,
+        url: args.url,
+        consistency: match args.consistency {
+            ConsistencyFlag::Confirmed => Consistency::Confirmed,
+            ConsistencyFlag::Cached => Consistency::Cached,
+        },
+        webhook_timeout_seconds: args.webhook_timeout,
+    };
+    depgate_server::serve(options, args.cluster.config().await?, stop).await?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,41 @@
+//! What depgate says to an admission request.
+
+use depgate_core::BadInput;
+
+/// Yes or no.
+pub type Answer = Result<Admitted, Refusal>;
+
+/// Yes.
+#[derive(Debug, Default)]
+pub struct Admitted {
+    /// Changes to the object.
+    pub patch: Option<json_patch::Patch>,
+    /// Shown to the client.
+    pub warnings: Vec<String>,
+    /// The reason of a bypass, for the audit log.
+    pub bypass: Option<String>,
+}
+
+impl Admitted {
+    /// Yes, with these warnings.
+    pub fn warning(warnings: Vec<String>) -> Self {
+        Self { warnings, ..Self::default() }
+    }
+}
+
+/// No. Never 409 or 422: with their force options, clients answer those by deleting the live object.
+#[derive(Debug)]
+pub enum Refusal {
+    /// 403: it can never work as written.
+    Forbidden(String),
+    /// 429 with a retry hint: stock clients call again unseen.
+    Retry(String),
+    /// 429 without one.
+    Denied(String),
+}
+
+impl From<BadInput> for Refusal {
+    fn from(error: BadInput) -> Self {
+        Self::Forbidden(error.0)
+    }
+}

@@ -1,0 +1,91 @@
+//! Keeps a request open until its dependencies are ready, or says 429.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use depgate_core::evaluate::Evaluation;
+use depgate_core::policy::Mode;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
+
+use super::review::Review;
+use super::{Admission, Admitted, Answer, Refusal};
+use crate::cache::{Confirm, View};
+use crate::events::Reason;
+
+/// A stalled wait may be for a later object of the same apply, which cannot arrive while this one is held.
+const STALLED_HOLD: Duration = Duration::from_secs(1);
+const ADVICE: &str = "If that comes later in the same apply, it cannot arrive while this object is held: \
+                      split the two, or put depends-on on the workload instead";
+
+/// One of the API server's seats, which a held request occupies.
+struct Seat<'a>(&'a AtomicUsize);
+
+impl<'a> Seat<'a> {
+    fn take(held: &'a AtomicUsize, limit: usize) -> Option<Self> {
+        let taken =
+            held.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| (count < limit).then_some(count + 1));
+        taken.ok().map(|_| Self(held))
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl Admission {
+    /// `unmet` is the first look, which did not hold.
+    pub(super) async fn wait(&self, review: &Review<'_>, unmet: Evaluation, deadline: Instant) -> Answer {
+        if review.policy.mode == Mode::Deny {
+            return Err(Refusal::Denied(self.report(review, &unmet)));
+        }
+        let Some(_seat) = Seat::take(&self.held, self.config.max_held) else {
+            return Err(Refusal::Retry(format!("{} (not held: maxHeld is reached)", self.report(review, &unmet))));
+        };
+        let changed = Arc::new(Notify::new());
+        let wake = changed.clone();
+        let subscription = self.cache.subscribe(move || wake.notify_one());
+        let decide = |view: &View<'_>| {
+            let evaluation = review.evaluate(view);
+            let is_stalled = evaluation.is_stalled(view);
+            (evaluation, is_stalled)
+        };
+        let confirm = |(evaluation, _): &(Evaluation, bool)| {
+            if evaluation.holds() { Confirm::Everything } else { Confirm::Nothing }
+        };
+        let mut give_up = None;
+        let mut is_reported = false;
+        loop {
+            let mut view = subscription.view();
+            let (evaluation, is_stalled) = view.settle(decide, confirm).await;
+            if evaluation.holds() {
+                return Ok(Admitted::default());
+            }
+            give_up = (is_stalled || view.has_failed_read())
+                .then(|| give_up.unwrap_or_else(|| Instant::now() + STALLED_HOLD));
+            drop(view);
+            if !std::mem::replace(&mut is_reported, true) {
+                self.report(review, &evaluation);
+            }
+            tokio::select! {
+                biased;
+                () = self.draining.cancelled() => {}
+                () = sleep_until(give_up.unwrap_or(deadline).min(deadline)) => {}
+                () = changed.notified() => continue,
+            }
+            let message = self.report(review, &evaluation);
+            let stop = if message.ends_with('?') { "" } else { "." };
+            return Err(Refusal::Retry(if is_stalled { format!("{message}{stop} {ADVICE}") } else { message }));
+        }
+    }
+
+    /// Writes the Event, and gives the words for the client.
+    fn report(&self, review: &Review<'_>, evaluation: &Evaluation) -> String {
+        let message = evaluation.message(&|_| true);
+        self.events.emit_once(&review.record, Reason::Held, &message);
+        message
+    }
+}

@@ -1,0 +1,38 @@
+//! Answers admission requests.
+//!
+//! The mutating step parks and keeps depgate's marks true. The validating step, which sees the object as it will be
+//! stored, does the rest: it refuses cycles, holds what is not parked, and tells the client.
+
+mod answer;
+mod hold;
+mod inherit;
+mod mutate;
+mod review;
+mod validate;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use depgate_core::config::Config;
+use tokio_util::sync::CancellationToken;
+
+pub use self::answer::{Admitted, Answer, Refusal};
+use crate::cache::Cache;
+use crate::events::Events;
+
+/// What both steps work with.
+pub struct Admission {
+    cache: Arc<Cache>,
+    config: Arc<Config>,
+    events: Events,
+    parents: inherit::Parents,
+    held: AtomicUsize,
+    draining: CancellationToken,
+}
+
+impl Admission {
+    /// Once `draining` is cancelled, no request is held any longer.
+    pub fn new(cache: Arc<Cache>, config: Arc<Config>, events: Events, draining: CancellationToken) -> Self {
+        Self { cache, config, events, parents: inherit::Parents::default(), held: AtomicUsize::new(0), draining }
+    }
+}

@@ -1,0 +1,78 @@
+//! The mutating step: restores depgate's marks, and parks what has to wait and can be made inert.
+
+use depgate_core::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate_record, met_for_pods, optimistic_met};
+use depgate_core::keys;
+use depgate_core::object::{self, annotation_path, label};
+use depgate_core::parking::{self, Parking};
+use depgate_core::policy::Mode;
+use depgate_core::request::Request;
+use serde_json::Value;
+
+use super::review::Review;
+use super::{Admission, Admitted, Answer, Refusal};
+use crate::cache::{Confirm, View};
+use crate::controller::remember_on_workload;
+
+impl Admission {
+    /// The same request gives the same patch, so a second apply changes nothing.
+    pub async fn mutate(&self, request: &Request) -> Answer {
+        let mut object = parking::with_true_marks(request);
+        let review = self.review(request, &object).await?;
+        let is_new_wait = review.changes_content && review.record.parking().is_none();
+        if is_new_wait && !request.dry_run && review.policy.bypass.is_none() {
+            self.park_if_unmet(&review, &mut object).await?;
+        }
+        let patch = Some(json_patch::diff(&request.object, &object)).filter(|patch| !patch.is_empty());
+        Ok(Admitted { patch, ..Admitted::default() })
+    }
+
+    async fn park_if_unmet(&self, review: &Review<'_>, object: &mut Value) -> Result<(), Refusal> {
+        let Review { request, policy, record, .. } = review;
+        let is_create = request.old.is_none();
+        let follows_workload = is_create && record.owner.is_some() && label(object, keys::STAMP).is_some();
+        if policy.entries.is_empty() && !follows_workload {
+            return Ok(());
+        }
+        let parking = self.config.parking.parking_for(&record.key.kind, object, !is_create);
+        let parks = parking.is_some() && policy.mode == Mode::Auto;
+        // Where the validating step will confirm and hold, this look serves only `depends-on/met`.
+        let confirm = |(evaluation, _): &(Evaluation, Option<Lineage>)| {
+            let is_unknown = follows_workload && evaluation.is_blocked_by(&[Cause::Absent, Cause::Unknown]);
+            if is_unknown || parks && !policy.entries.is_empty() { Confirm::Everything } else { Confirm::Nothing }
+        };
+        let decide = |view: &View<'_>| {
+            let (mut evaluation, lineage) = evaluate_record(view, record, &policy.entries);
+            if parks {
+                evaluation.suggest(view, &record.key);
+            }
+            (evaluation, lineage)
+        };
+        let (mut evaluation, lineage) = self.cache.view().settle(decide, confirm).await;
+
+        let catalog = self.cache.catalog();
+        let workload_waits = follows_workload && lineage.as_ref().is_some_and(|lineage| lineage.blocker.is_some());
+        if let Some(lineage) = &lineage {
+            remember_on_workload(&self.cache, lineage, &evaluation.met);
+        } else {
+            if !parks && policy.waits() {
+                evaluation.met.0.extend(optimistic_met(&catalog, &Subject::of(record), &policy.entries).0);
+            }
+            evaluation.met.0.extend(met_for_pods(&catalog, record).0);
+        }
+        object::set_or_remove(object, &annotation_path(keys::MET), evaluation.met.to_json());
+
+        match parking {
+            Some(mut parking) if workload_waits || parks && !evaluation.holds() => {
+                if let Parking::Gate { workload } = &mut parking {
+                    *workload = lineage.map(|lineage| lineage.workload);
+                }
+                parking.apply(object);
+                object::set(object, &annotation_path(keys::WAITING_FOR), evaluation.mark(&|_| true).into());
+                Ok(())
+            }
+            // Its controller tries again.
+            None if workload_waits => Err(Refusal::Denied(evaluation.message(&|_| true))),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The validating step: refuses cycles, makes what is not parked wait, and tells the client.
+
+use std::time::Duration;
+
+use depgate_core::cycle::{self, Edges, MAX_WALK, TooLarge};
+use depgate_core::evaluate::{Evaluation, evaluate_record};
+use depgate_core::policy::Mode;
+use depgate_core::request::Request;
+use tokio::time::Instant;
+
+use super::review::Review;
+use super::{Admission, Admitted, Answer, Refusal};
+use crate::cache::{Confirm, View};
+use crate::events::Reason;
+
+/// How many unmet entries get a warning of their own; the API server cuts long ones short.
+const MAX_WARNINGS: usize = 8;
+
+impl Admission {
+    /// May keep the request open for up to `max_hold`.
+    pub async fn validate(&self, request: &Request, max_hold: Duration) -> Answer {
+        let deadline = Instant::now() + max_hold;
+        let review = self.review(request, &request.object).await?;
+        let Review { policy, record, .. } = &review;
+        if let Some(reason) = &policy.bypass {
+            return Ok(self.bypass(&review, reason));
+        }
+        let is_parked = record.parking().is_some_and(|parking| parking.is_in_force(&request.object));
+        let was_parked = request.old.as_ref().and_then(depgate_core::parking::Parking::of).is_some();
+        let is_gated = !is_parked && (review.changes_content || was_parked) && !policy.entries.is_empty();
+        let evaluation =
+            if is_parked || is_gated { self.first_look(&review, is_parked).await } else { Evaluation::default() };
+
+        let must_wait = is_gated && policy.waits() && !evaluation.holds() && !request.dry_run;
+        let is_pending = must_wait && request.old.is_none();
+        if is_pending {
+            // Before the cycle check, so that of two racing requests one at least sees the other.
+            self.cache.remember_pending(record.clone());
+        }
+        let answer = match self.refuse_cycle(&review, &evaluation).await {
+            Err(refusal) => Err(refusal),
+            Ok(()) if must_wait => self.wait(&review, evaluation, deadline).await,
+            Ok(()) => Ok(self.admit(&review, &evaluation, is_parked)),
+        };
+        if !request.dry_run && !matches!(answer, Err(Refusal::Retry(_) | Refusal::Denied(_))) {
+            self.cache.forget_pending(&record.key);
+        }
+        answer
+    }
+
+    fn bypass(&self, review: &Review<'_>, reason: &str) -> Admitted {
+        let message = format!("depends-on is bypassed: {reason}");
+        // The controller tells of a parked object when it releases it.
+        if !review.request.dry_run && review.record.parking().is_none() {
+            self.events.emit_once(&review.record, Reason::Bypassed, &message);
+        }
+        Admitted { bypass: Some(reason.to_owned()), ..Admitted::warning(vec![message]) }
+    }
+
+    async fn first_look(&self, review: &Review<'_>, is_parked: bool) -> Evaluation {
+        let Review { request, policy, record, .. } = review;
+        let parking = self.config.parking.parking_for(&record.key.kind, &request.object, request.old.is_some());
+        let is_confirmed_already = parking.is_some() && policy.mode == Mode::Auto && !request.dry_run;
+        let confirm = |evaluation: &Evaluation| {
+            if is_parked || is_confirmed_already && evaluation.holds() { Confirm::Nothing } else { Confirm::Everything }
+        };
+        self.cache.view().settle(|view| review.evaluate(view), confirm).await
+    }
+
+    async fn refuse_cycle(&self, review: &Review<'_>, evaluation: &Evaluation) -> Result<(), Refusal> {
+        let Review { request, record, .. } = review;
+        // A loop that stands already must not block changes to objects that are running.
+        let edges = if request.changes_entries() { Edges::Declared } else { Edges::Waiting };
+        let may_close_loop = request.changes_policy() || review.changes_content;
+        if request.is_workload_pod() || !may_close_loop || edges == Edges::Waiting && evaluation.holds() {
+            return Ok(());
+        }
+        let walk = |view: &View<'_>| cycle::closed_by(view, &self.config.parking, record, edges);
+        let confirm = |found: &Result<Option<cycle::Cycle>, TooLarge>| match found {
+            Ok(Some(_)) => Confirm::Sample,
+            Ok(None) if !evaluation.holds() => Confirm::Absences,
+            _ => Confirm::Nothing,
+        };
+        match self.cache.view().settle(walk, confirm).await {
+            Ok(None) => Ok(()),
+            Ok(Some(cycle)) => Err(Refusal::Forbidden(format!(
+                "dependency cycle: {}; remove one of these entries",
+                cycle.path(&record.key, &|_| true)
+            ))),
+            Err(TooLarge) => Err(Refusal::Forbidden(format!(
+                "more than {MAX_WALK} dependents lie behind these entries, too many to check for a cycle; depend on fewer"
+            ))),
+        }
+    }
+
+    fn admit(&self, review: &Review<'_>, evaluation: &Evaluation, is_parked: bool) -> Admitted {
+        let Review { request, record, .. } = review;
+        let lead = match (is_parked, request.dry_run) {
+            (true, _) => "is parked,",
+            (false, true) => "would be",
+            (false, false) => "is admitted in warn mode, instead of",
+        };
+        if !is_parked && !request.dry_run && !evaluation.holds() {
+            self.events.emit_once(record, Reason::NotReady, &format!("{lead} {}", evaluation.message(&|_| true)));
+        }
+        let lines = evaluation.lines(&|_| true);
+        let shown = lines.iter().take(MAX_WARNINGS).map(|line| format!("{} {lead} waiting for {line}", record.key));
+        let rest = (lines.len() > MAX_WARNINGS).then(|| format!("and for {} more", lines.len() - MAX_WARNINGS));
+        Admitted::warning(shown.chain(rest).collect())
+    }
+}
+
+impl Review<'_> {
+    pub fn evaluate(&self, view: &View<'_>) -> Evaluation {
+        let (mut evaluation, _) = evaluate_record(view, &self.record, &self.policy.entries);
+        evaluation.suggest(view, &self.record.key);
+        evaluation
+    }
+}

@@ -1,0 +1,224 @@
+//! Requests for objects of any kind, as JSON, each with a deadline.
+
+use std::time::Duration;
+
+use depgate_core::catalog::Kind;
+use depgate_core::keys;
+use depgate_core::labels::Selector;
+use depgate_core::object::ObjectKey;
+use futures::{AsyncBufReadExt, Stream, TryStreamExt};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use url::form_urlencoded::{Serializer, byte_serialize};
+
+const DEADLINE: Duration = Duration::from_secs(30);
+/// How long the API server keeps a watch open. It bounds how long a silently dead one goes unnoticed.
+pub const WATCH_SECONDS: u64 = 60;
+
+/// Why a request has no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The API server said no.
+    #[error("{message}")]
+    Refused {
+        /// The HTTP status.
+        code: u16,
+        /// Its words.
+        message: String,
+    },
+    /// The API server was not reached, or the connection broke.
+    #[error("the API server is not reachable")]
+    Unreachable(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The deadline passed.
+    #[error("the API server does not answer")]
+    TimedOut,
+    /// The cause is left out, since it may quote a Secret.
+    #[error("the API server's answer is unreadable")]
+    Unreadable,
+}
+
+impl Error {
+    /// Whether the API server answered with this status.
+    pub fn is(&self, status: u16) -> bool {
+        matches!(self, Self::Refused { code, .. } if *code == status)
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Refused { code: status.code, message: status.message },
+            other => Self::Unreachable(other.into()),
+        }
+    }
+}
+
+/// How much of an object to read.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Depth {
+    /// Only `metadata`.
+    Metadata,
+    /// All of it.
+    Whole,
+}
+
+impl Depth {
+    fn accept(self, is_list: bool) -> &'static str {
+        match (self, is_list) {
+            (Self::Whole, _) => "application/json",
+            (Self::Metadata, false) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
+            (Self::Metadata, true) => {
+                "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+            }
+        }
+    }
+}
+
+/// Some objects of one kind.
+#[derive(Clone, Copy, Debug)]
+pub struct Collection<'a> {
+    /// Their kind.
+    pub kind: &'a Kind,
+    /// Empty for all namespaces.
+    pub namespace: &'a str,
+    /// Their labels.
+    pub selector: &'a Selector,
+    /// How much of each to read.
+    pub depth: Depth,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: Value,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+/// A connection to the API server.
+#[derive(Clone)]
+pub struct Api {
+    client: kube::Client,
+}
+
+impl Api {
+    /// Connects without kube's own retries, which would outlast a webhook's timeout.
+    pub fn connect(mut config: kube::Config) -> Result<Self, Error> {
+        config.default_retry = false;
+        Ok(Self { client: config.try_into()? })
+    }
+
+    /// The client underneath, for typed requests.
+    pub fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
+    /// One object as JSON text, or None if there is none.
+    pub async fn get_text(&self, kind: &Kind, key: &ObjectKey, depth: Depth) -> Result<Option<String>, Error> {
+        let request = http::Request::get(object_path(kind, key)).header(ACCEPT, depth.accept(false));
+        match self.send(request, Vec::new()).await {
+            Err(error) if error.is(404) => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    /// One object, or None if there is none.
+    pub async fn get(&self, kind: &Kind, key: &ObjectKey, depth: Depth) -> Result<Option<Value>, Error> {
+        self.get_text(kind, key, depth).await?.as_deref().map(parse).transpose()
+    }
+
+    /// Gives `visit` the JSON text of each object, a page at a time, and returns the list's resource version.
+    pub async fn list(&self, objects: Collection<'_>, mut visit: impl FnMut(&str)) -> Result<String, Error> {
+        // A CRD can be a megabyte.
+        let limit = if objects.kind.plural == "customresourcedefinitions" && objects.depth == Depth::Whole {
+            "20"
+        } else {
+            "500"
+        };
+        let mut next = String::new();
+        loop {
+            let path = collection_path(objects, &[("limit", limit), ("continue", &next)]);
+            let text =
+                self.send(http::Request::get(path).header(ACCEPT, objects.depth.accept(true)), Vec::new()).await?;
+            let page: Page<'_> = serde_json::from_str(&text).map_err(|_| Error::Unreadable)?;
+            page.items.iter().flatten().for_each(|item| visit(item.get()));
+            next = page.metadata["continue"].as_str().unwrap_or_default().to_owned();
+            if next.is_empty() {
+                return page.metadata["resourceVersion"].as_str().map(str::to_owned).ok_or(Error::Unreadable);
+            }
+        }
+    }
+
+    /// Opens a watch from `version`, as one line of JSON for each event.
+    pub async fn watch(
+        &self,
+        objects: Collection<'_>,
+        version: &str,
+    ) -> Result<impl Stream<Item = Result<String, Error>> + use<>, Error> {
+        let seconds = WATCH_SECONDS.to_string();
+        let options = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", version),
+            ("timeoutSeconds", &seconds),
+        ];
+        let request =
+            http::Request::get(collection_path(objects, &options)).header(ACCEPT, objects.depth.accept(false));
+        let body = within_deadline(self.client.request_stream(build(request, Vec::new())?)).await?;
+        Ok(body.lines().map_err(|cause| Error::Unreachable(cause.into())))
+    }
+
+    /// Merges `patch` into an object, strategically for a pod, as depgate's own write. Returns the new metadata.
+    pub async fn patch(&self, kind: &Kind, key: &ObjectKey, patch: &Value) -> Result<Value, Error> {
+        let is_pod = key.kind == depgate_core::object::well_known::POD;
+        let format = if is_pod { "application/strategic-merge-patch+json" } else { "application/merge-patch+json" };
+        let request = http::Request::patch(format!("{}?fieldManager={}", object_path(kind, key), keys::FIELD_MANAGER))
+            .header(CONTENT_TYPE, format)
+            .header(ACCEPT, Depth::Metadata.accept(false));
+        parse(&self.send(request, patch.to_string().into_bytes()).await?)
+    }
+
+    /// Posts `object` to the collection at `path`.
+    pub async fn create(&self, path: &str, object: &Value) -> Result<Value, Error> {
+        let request = http::Request::post(path).header(CONTENT_TYPE, "application/json");
+        parse(&self.send(request, object.to_string().into_bytes()).await?)
+    }
+
+    async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, Error> {
+        within_deadline(self.client.request_text(build(request, body)?)).await
+    }
+}
+
+/// Gives a typed request the deadline that kube's client lacks.
+pub async fn within_deadline<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+    Ok(tokio::time::timeout(DEADLINE, request).await.map_err(|_| Error::TimedOut)??)
+}
+
+fn build(request: http::request::Builder, body: Vec<u8>) -> Result<http::Request<Vec<u8>>, Error> {
+    request.body(body).map_err(|cause| Error::Unreachable(cause.into()))
+}
+
+fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
+    serde_json::from_str(json).map_err(|_| Error::Unreadable)
+}
+
+fn kind_path(kind: &Kind, namespace: &str) -> String {
+    let root = if kind.id.group.is_empty() { "api" } else { "apis" };
+    let place =
+        if kind.namespaced && !namespace.is_empty() { format!("namespaces/{namespace}/") } else { String::new() };
+    format!("/{root}/{}/{place}{}", kind.api_version(), kind.plural)
+}
+
+fn object_path(kind: &Kind, key: &ObjectKey) -> String {
+    let name: String = byte_serialize(key.name.as_bytes()).collect();
+    format!("{}/{name}", kind_path(kind, &key.namespace))
+}
+
+fn collection_path(objects: Collection<'_>, options: &[(&str, &str)]) -> String {
+    let selector = objects.selector.to_string();
+    let options = options.iter().copied().chain([("labelSelector", selector.as_str())]);
+    let query = Serializer::new(String::new()).extend_pairs(options.filter(|(_, value)| !value.is_empty())).finish();
+    format!("{}?{query}", kind_path(objects.kind, objects.namespace))
+}

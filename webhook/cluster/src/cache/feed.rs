@@ -1,0 +1,212 @@
+//! The records of one kind, and the reverse index of who waits on which. Only the kind's watch writes records.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Bound;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use depgate_core::catalog::Kind;
+use depgate_core::labels::Selector;
+use depgate_core::object::ObjectKey;
+use depgate_core::record::Record;
+use depgate_core::world::Query;
+use parking_lot::{Mutex, RwLock};
+use smol_str::SmolStr;
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::waiter::{Waiter, WaiterId};
+use crate::api::Api;
+
+/// How many names of a namespace are searched for a suggestion.
+const MAX_NEIGHBOURS: usize = 2000;
+
+/// Whether a feed's records can be believed.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Health {
+    /// A list is under way.
+    Syncing,
+    /// The watch is open.
+    Live,
+    /// The last attempt failed, for this reason.
+    Broken(String),
+}
+
+/// Is told the key of each object that is added, changed or removed.
+pub type Listener = Box<dyn Fn(&ObjectKey) + Send + Sync>;
+
+type Name = (SmolStr, SmolStr);
+type Waiters = HashMap<WaiterId, Arc<Waiter>>;
+
+/// One watch and what it has seen.
+pub struct Feed {
+    kind: Arc<Kind>,
+    /// Each with the number of the list that last vouched for it, so that a relist needs no second copy.
+    records: RwLock<BTreeMap<Name, (Arc<Record>, u32)>>,
+    index: Mutex<Index>,
+    health: watch::Sender<Health>,
+    listener: Option<Listener>,
+    last_used: Mutex<Instant>,
+    pub(super) suspected: Notify,
+    stopped: CancellationToken,
+}
+
+#[derive(Default)]
+struct Index {
+    named: HashMap<Query, Waiters>,
+    matching: HashMap<Query, Waiters>,
+}
+
+impl Index {
+    fn part_for(&mut self, query: &Query) -> &mut HashMap<Query, Waiters> {
+        if matches!(query, Query::Named(_)) { &mut self.named } else { &mut self.matching }
+    }
+}
+
+impl Feed {
+    pub(super) fn start(api: Api, kind: Arc<Kind>, selector: Selector, listener: Option<Listener>) -> Arc<Self> {
+        let feed = Arc::new(Self {
+            kind,
+            records: RwLock::default(),
+            index: Mutex::default(),
+            health: watch::Sender::new(Health::Syncing),
+            listener,
+            last_used: Mutex::new(Instant::now()),
+            suspected: Notify::new(),
+            stopped: CancellationToken::new(),
+        });
+        tokio::spawn(feed.stopped.clone().run_until_cancelled_owned(super::watch::run(api, feed.clone(), selector)));
+        feed
+    }
+
+    /// Ends the watch.
+    pub fn stop(&self) {
+        self.stopped.cancel();
+        self.set_health(Health::Broken("its definition changed".into()));
+    }
+
+    /// The kind that is watched.
+    pub fn kind(&self) -> &Arc<Kind> {
+        &self.kind
+    }
+
+    /// Whether the records can be believed.
+    pub fn health(&self) -> Health {
+        self.health.borrow().clone()
+    }
+
+    /// Waits until a list has succeeded or failed.
+    pub async fn settled(&self) {
+        let _ = self.health.subscribe().wait_for(|health| *health != Health::Syncing).await;
+    }
+
+    /// The records that answer `query`, whatever the feed's health.
+    pub fn find(&self, query: &Query) -> Vec<Arc<Record>> {
+        let records = self.records.read();
+        let namespace = match query {
+            Query::Named(key) => {
+                return records.get(&name_of(key)).map(|(record, _)| record.clone()).into_iter().collect();
+            }
+            Query::Matching { namespace, .. } => namespace,
+        };
+        let from = records.range((namespace.clone().unwrap_or_default(), SmolStr::default())..);
+        let within = from.take_while(|((own, _), _)| namespace.as_ref().is_none_or(|namespace| own == namespace));
+        within.map(|(_, (record, _))| record).filter(|record| query.matches(record)).cloned().collect()
+    }
+
+    /// Objects that share `key`'s namespace or name. It visits each namespace once, not each object.
+    pub(super) fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey> {
+        let records = self.records.read();
+        let here = records.range((key.namespace.clone(), SmolStr::default())..);
+        let here = here.take_while(|((namespace, _), _)| *namespace == key.namespace).take(MAX_NEIGHBOURS);
+        let mut names: Vec<&Name> = here.map(|(name, _)| name).filter(|(_, name)| *name != key.name).collect();
+        let mut next = records.keys().next();
+        while let Some((namespace, _)) = next {
+            names.extend(records.get_key_value(&(namespace.clone(), key.name.clone())).map(|(name, _)| name));
+            let past_namespace = (namespace.clone(), SmolStr::new_static("\u{10ffff}"));
+            next = records.range((Bound::Excluded(past_namespace), Bound::Unbounded)).next().map(|(name, _)| name);
+        }
+        names.into_iter().map(|(namespace, name)| ObjectKey::new(key.kind.clone(), namespace, name)).collect()
+    }
+
+    pub(super) fn add_waiter(&self, query: &Query, waiter: &Arc<Waiter>) {
+        self.index.lock().part_for(query).entry(query.clone()).or_default().insert(waiter.id, waiter.clone());
+    }
+
+    pub(super) fn remove_waiter(&self, query: &Query, waiter: WaiterId) {
+        let mut index = self.index.lock();
+        let part = index.part_for(query);
+        if part.get_mut(query).is_some_and(|waiters| waiters.remove(&waiter).is_some() && waiters.is_empty()) {
+            part.remove(query);
+        }
+    }
+
+    pub(super) fn mark_used(&self) {
+        *self.last_used.lock() = Instant::now();
+    }
+
+    pub(super) fn is_unused_for(&self, duration: Duration) -> bool {
+        let index = self.index.lock();
+        index.named.is_empty() && index.matching.is_empty() && self.last_used.lock().elapsed() > duration
+    }
+
+    pub(super) fn set_health(&self, health: Health) {
+        if self.health.send_replace(health.clone()) != health {
+            let index = self.index.lock();
+            index
+                .named
+                .values()
+                .chain(index.matching.values())
+                .flat_map(Waiters::values)
+                .for_each(|waiter| waiter.wake());
+        }
+    }
+
+    pub(super) fn put(&self, record: Record, list: u32) {
+        let record = Arc::new(record);
+        let old = self.records.write().insert(name_of(&record.key), (record.clone(), list)).map(|(old, _)| old);
+        if old.as_ref().is_none_or(|old| old.differs_from(&record)) {
+            self.wake_waiters(&record, old.as_deref());
+        }
+        self.tell_listener(&record.key);
+    }
+
+    pub(super) fn remove(&self, key: &ObjectKey) {
+        let old = self.records.write().remove(&name_of(key));
+        if let Some((old, _)) = old {
+            self.wake_waiters(&old, None);
+            self.tell_listener(key);
+        }
+    }
+
+    /// An object deleted while the watch had lost its place has no event: it is just missing from the next list.
+    pub(super) fn remove_missing_from(&self, list: u32) {
+        let records = self.records.read();
+        let missing: Vec<ObjectKey> =
+            records.values().filter(|(_, seen_in)| *seen_in != list).map(|(record, _)| record.key.clone()).collect();
+        drop(records);
+        missing.iter().for_each(|key| self.remove(key));
+    }
+
+    fn wake_waiters(&self, record: &Arc<Record>, old: Option<&Record>) {
+        let index = self.index.lock();
+        let is_affected = |query: &Query| query.matches(record) || old.is_some_and(|old| query.matches(old));
+        let matching = index.matching.iter().filter(|(query, _)| is_affected(query)).map(|(_, waiters)| waiters);
+        for waiter in matching.chain(index.named.get(&Query::Named(record.key.clone()))).flat_map(Waiters::values) {
+            if record.outcome.is_some() && !record.terminating {
+                waiter.witness(record);
+            }
+            waiter.wake();
+        }
+    }
+
+    fn tell_listener(&self, key: &ObjectKey) {
+        if let Some(listener) = &self.listener {
+            listener(key);
+        }
+    }
+}
+
+fn name_of(key: &ObjectKey) -> Name {
+    (key.namespace.clone(), key.name.clone())
+}

@@ -1,0 +1,136 @@
+//! The readiness cache: one watch for each kind that someone asks about, and who waits on what.
+
+mod confirm;
+mod digest;
+mod discovery;
+mod feed;
+mod view;
+mod waiter;
+mod watch;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use depgate_core::catalog::{Catalog, Kind};
+use depgate_core::labels::Selector;
+use depgate_core::object::{GroupKind, ObjectKey};
+use depgate_core::record::Record;
+use parking_lot::Mutex;
+use tokio::sync::watch::{Receiver, Sender};
+
+pub use self::feed::{Feed, Health, Listener};
+pub use self::view::{Confirm, View};
+pub use self::waiter::Subscription;
+use crate::api::{self, Api};
+
+/// How long a kind stays watched after the last question about it.
+const UNUSED_FOR: Duration = Duration::from_secs(600);
+/// How long a request that was held or refused still counts in cycle checks.
+const PENDING_FOR: Duration = Duration::from_secs(60);
+
+/// Whether a decision may rest on the watches alone.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Consistency {
+    /// A read confirms that what a decision rests on is current.
+    Confirmed,
+    /// No such read: faster, but a change of the last milliseconds can be missed.
+    Cached,
+}
+
+/// What is known of the cluster.
+pub struct Cache {
+    api: Api,
+    consistency: Consistency,
+    catalog: Sender<Arc<Catalog>>,
+    feeds: Mutex<HashMap<GroupKind, Arc<Feed>>>,
+    waiters: waiter::Registry,
+    reads: confirm::Reads,
+    pending: moka::sync::Cache<ObjectKey, Arc<Record>>,
+}
+
+impl Cache {
+    /// Learns which kinds are served, and keeps that current.
+    pub async fn start(api: Api, consistency: Consistency) -> Result<Arc<Self>, api::Error> {
+        let cache = Arc::new(Self {
+            api,
+            consistency,
+            catalog: Sender::default(),
+            feeds: Mutex::default(),
+            waiters: waiter::Registry::default(),
+            reads: confirm::Reads::default(),
+            pending: moka::sync::Cache::builder().max_capacity(10_000).time_to_live(PENDING_FOR).build(),
+        });
+        discovery::start(&cache).await?;
+        tokio::spawn(Arc::clone(&cache).stop_unused_feeds());
+        Ok(cache)
+    }
+
+    /// The connection that it reads through.
+    pub fn api(&self) -> &Api {
+        &self.api
+    }
+
+    /// The kinds served now.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    /// Tells of each change to the kinds served.
+    pub fn catalog_changes(&self) -> Receiver<Arc<Catalog>> {
+        self.catalog.subscribe()
+    }
+
+    /// A look at the cluster for one decision.
+    pub fn view(&self) -> View<'_> {
+        View::new(self, None)
+    }
+
+    /// Calls `wake` whenever something changes that the subscription's latest view asked about.
+    pub fn subscribe(self: &Arc<Self>, wake: impl Fn() + Send + Sync + 'static) -> Subscription {
+        Subscription::new(self, Box::new(wake))
+    }
+
+    /// A watch apart from the cache, on some objects of a kind. It runs until it is stopped.
+    pub fn follow(&self, kind: Arc<Kind>, selector: Selector, listener: Listener) -> Arc<Feed> {
+        Feed::start(self.api.clone(), kind, selector, Some(listener))
+    }
+
+    /// Remembers a create that has to wait, so that a loop of objects that never got created is found.
+    pub fn remember_pending(&self, record: Arc<Record>) {
+        self.pending.insert(record.key.clone(), record);
+    }
+
+    /// Forgets a create that was admitted, or refused for good.
+    pub fn forget_pending(&self, key: &ObjectKey) {
+        self.pending.invalidate(key);
+    }
+
+    fn feed(&self, kind: &Arc<Kind>) -> Arc<Feed> {
+        let mut feeds = self.feeds.lock();
+        let start = || Feed::start(self.api.clone(), kind.clone(), Selector::default(), None);
+        let feed = feeds.entry(kind.id.clone()).or_insert_with(start);
+        feed.mark_used();
+        feed.clone()
+    }
+
+    fn set_catalog(&self, catalog: Catalog) {
+        let catalog = Arc::new(catalog);
+        self.catalog.send_replace(catalog.clone());
+        self.stop_feeds(|feed| catalog.get(&feed.kind().id) != Some(feed.kind()));
+        self.waiters.wake_all();
+    }
+
+    fn stop_feeds(&self, is_done: impl Fn(&Feed) -> bool) {
+        self.feeds.lock().extract_if(|_, feed| is_done(feed)).for_each(|(_, feed)| feed.stop());
+    }
+
+    async fn stop_unused_feeds(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(UNUSED_FOR / 10).await;
+            let catalog = self.catalog();
+            // A view that began before a CRD changed may have started a watch on the old definition.
+            self.stop_feeds(|feed| feed.is_unused_for(UNUSED_FOR) || catalog.get(&feed.kind().id) != Some(feed.kind()));
+        }
+    }
+}

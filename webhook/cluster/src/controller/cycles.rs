@@ -1,0 +1,33 @@
+//! Finds loops that admission could not refuse: closed by racing requests, or by an object without the annotation.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use depgate_core::cycle;
+use depgate_core::object::ObjectKey;
+
+use super::Controller;
+use crate::cache::Confirm;
+
+/// A burst of changes is looked at once.
+const GATHER_FOR: Duration = Duration::from_secs(1);
+
+impl Controller {
+    pub(super) async fn report_cycles(self: &Arc<Self>) {
+        let wake = self.graph_changed.clone();
+        let subscription = self.cache.subscribe(move || wake.notify_one());
+        loop {
+            self.graph_changed.notified().await;
+            tokio::time::sleep(GATHER_FOR).await;
+            let mut parked = self.all_parked();
+            parked.retain(|record| record.policy().is_some_and(|policy| policy.waits()));
+            let search = |view: &crate::cache::View<'_>| cycle::among(view, &self.config.parking, &parked);
+            let found = subscription.view().settle(search, |_| Confirm::Nothing).await;
+            let earlier = std::mem::replace(&mut *self.cycles.lock(), found.clone());
+            let changed: HashSet<&ObjectKey> =
+                found.keys().chain(earlier.keys()).filter(|key| found.get(key) != earlier.get(key)).collect();
+            changed.into_iter().for_each(|key| self.wake(key));
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Releases parked objects the moment their dependencies are ready.
+//!
+//! It finds them by their label and reads all else from their marks, so a restart loses nothing.
+
+mod cycles;
+mod release;
+mod tend;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use depgate_core::catalog::Catalog;
+use depgate_core::config::Config;
+use depgate_core::cycle::Cycle;
+use depgate_core::keys;
+use depgate_core::labels::Selector;
+use depgate_core::object::{GroupKind, ObjectKey};
+use depgate_core::record::Record;
+use depgate_core::world::Query;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+pub use self::release::{release, remember_on_workload};
+use crate::cache::{Cache, Feed};
+use crate::events::Events;
+
+/// How many parked objects are read for or written at once.
+const PARALLEL_STEPS: usize = 32;
+
+struct Controller {
+    cache: Arc<Cache>,
+    config: Arc<Config>,
+    events: Events,
+    /// For each kind that can be parked, a watch on its parked objects only.
+    feeds: Mutex<HashMap<GroupKind, Arc<Feed>>>,
+    /// Wakes the task that tends each parked object.
+    tended: Mutex<HashMap<ObjectKey, Arc<Notify>>>,
+    cycles: Mutex<HashMap<ObjectKey, Arc<Cycle>>>,
+    graph_changed: Arc<Notify>,
+    steps: Semaphore,
+    stopped: CancellationToken,
+}
+
+/// Runs until `stopped` is cancelled.
+pub async fn run(cache: Arc<Cache>, config: Arc<Config>, events: Events, stopped: CancellationToken) {
+    let mut catalogs = cache.catalog_changes();
+    let controller = Arc::new(Controller {
+        cache,
+        config,
+        events,
+        feeds: Mutex::default(),
+        tended: Mutex::default(),
+        cycles: Mutex::default(),
+        graph_changed: Arc::default(),
+        steps: Semaphore::new(PARALLEL_STEPS),
+        stopped: stopped.clone(),
+    });
+    let follow_catalog = async {
+        loop {
+            let catalog = catalogs.borrow_and_update().clone();
+            controller.follow_kinds(&catalog);
+            if catalogs.changed().await.is_err() {
+                break;
+            }
+        }
+    };
+    stopped.run_until_cancelled(async { tokio::join!(follow_catalog, controller.report_cycles()) }).await;
+    controller.feeds.lock().drain().for_each(|(_, feed)| feed.stop());
+}
+
+impl Controller {
+    fn follow_kinds(self: &Arc<Self>, catalog: &Catalog) {
+        let mut feeds = self.feeds.lock();
+        feeds.extract_if(|id, feed| catalog.get(id) != Some(feed.kind())).for_each(|(_, feed)| feed.stop());
+        for kind in self.config.parking.kinds().iter().filter_map(|id| catalog.get(id)) {
+            feeds.entry(kind.id.clone()).or_insert_with(|| {
+                let controller = Arc::downgrade(self);
+                let listener =
+                    move |key: &ObjectKey| controller.upgrade().iter().for_each(|controller| controller.wake(key));
+                self.cache.follow(kind.clone(), Selector::of(&[(keys::PARKED, "true")]), Box::new(listener))
+            });
+        }
+    }
+
+    fn wake(self: &Arc<Self>, key: &ObjectKey) {
+        let mut tended = self.tended.lock();
+        let woken = tended.entry(key.clone()).or_insert_with(|| {
+            let woken = Arc::new(Notify::new());
+            let task = tend::tend(self.clone(), key.clone(), woken.clone());
+            tokio::spawn(self.stopped.clone().run_until_cancelled_owned(task));
+            woken
+        });
+        woken.notify_one();
+    }
+
+    /// The parked object of that key. If there is none, its task is forgotten in the same step, so no wake is lost.
+    fn parked_or_forget(&self, key: &ObjectKey) -> Option<Arc<Record>> {
+        let mut tended = self.tended.lock();
+        let feed = self.feeds.lock().get(&key.kind).cloned();
+        let record = feed.and_then(|feed| feed.find(&Query::Named(key.clone())).pop());
+        if record.is_none() {
+            tended.remove(key);
+        }
+        record
+    }
+
+    fn all_parked(&self) -> Vec<Arc<Record>> {
+        let feeds: Vec<Arc<Feed>> = self.feeds.lock().values().cloned().collect();
+        feeds.iter().flat_map(|feed| feed.find(&Query::all(feed.kind().id.clone(), None))).collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! Kubernetes Events about dependents, written in the background so that they delay no answer and no release.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use depgate_core::object::ObjectKey;
+use depgate_core::record::Record;
+use depgate_core::text::plain;
+use futures::StreamExt;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use crate::cache::Cache;
+
+const QUEUE: usize = 20_000;
+const PARALLEL_WRITES: usize = 8;
+
+/// An Event's `reason`.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, serde::Serialize)]
+pub enum Reason {
+    /// The object is inert and waits.
+    Parked,
+    /// It no longer is.
+    Released,
+    /// A write was refused for now.
+    Held,
+    /// A write went ahead of its dependencies in `warn` mode.
+    NotReady,
+    /// A write or a release went ahead because of `bypass`.
+    Bypassed,
+    /// A dependency has failed.
+    DependencyFailed,
+    /// A run-once dependency ended with the other outcome.
+    Skipped,
+    /// The object waits for itself.
+    Cycle,
+}
+
+#[derive(Clone, Eq, Hash, PartialEq)]
+struct Event {
+    key: ObjectKey,
+    uid: Box<str>,
+    reason: Reason,
+    message: String,
+}
+
+/// Where Events are handed in.
+#[derive(Clone)]
+pub struct Events {
+    queue: mpsc::Sender<Event>,
+    recent: moka::sync::Cache<Event, ()>,
+}
+
+impl Events {
+    /// Starts the writer.
+    pub fn start(cache: Arc<Cache>) -> Self {
+        let (queue, mut queued) = mpsc::channel(QUEUE);
+        tokio::spawn(async move {
+            let events = futures::stream::poll_fn(|context| queued.poll_recv(context));
+            events.for_each_concurrent(PARALLEL_WRITES, |event| write(&cache, event)).await;
+        });
+        Self {
+            queue,
+            recent: moka::sync::Cache::builder().max_capacity(1024).time_to_live(Duration::from_secs(60)).build(),
+        }
+    }
+
+    /// Queues an Event about `record`.
+    pub fn emit(&self, record: &Record, reason: Reason, message: &str) {
+        let event = Event { key: record.key.clone(), uid: record.uid.clone(), reason, message: plain(message, 1000) };
+        tracing::info!(object = %event.key, ?reason, detail = event.message, "event");
+        if self.queue.try_send(event).is_err() {
+            tracing::warn!(object = %record.key, "the Event queue is full; dropped one");
+        }
+    }
+
+    /// The same, unless it was said in the last minute: a held client calls again and again.
+    pub fn emit_once(&self, record: &Record, reason: Reason, message: &str) {
+        // Each attempt at a create has a new uid.
+        let event = Event { key: record.key.clone(), uid: "".into(), reason, message: message.into() };
+        if self.recent.entry(event).or_insert(()).is_fresh() {
+            self.emit(record, reason, message);
+        }
+    }
+}
+
+async fn write(cache: &Cache, event: Event) {
+    let namespace = if event.key.namespace.is_empty() { "default" } else { &event.key.namespace };
+    let api_version = cache.catalog().get(&event.key.kind).map(|kind| kind.api_version());
+    let path = format!("/api/v1/namespaces/{namespace}/events");
+    if let Err(error) = cache.api().create(&path, &body(&event, api_version)).await {
+        tracing::warn!(object = %event.key, %error, "cannot write an Event");
+    }
+}
+
+fn body(event: &Event, api_version: Option<String>) -> Value {
+    let Event { key, uid, reason, message } = event;
+    let is_normal = matches!(reason, Reason::Parked | Reason::Released | Reason::Held | Reason::Skipped);
+    let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+    json!({
+        "metadata": {"generateName": "depgate-"},
+        "involvedObject": {
+            "apiVersion": api_version, "kind": key.kind.kind, "namespace": key.namespace, "name": key.name, "uid": uid,
+        },
+        "reason": reason,
+        "message": message,
+        "type": if is_normal { "Normal" } else { "Warning" },
+        "source": {"component": "depgate"},
+        "reportingComponent": "depgate",
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    })
+}

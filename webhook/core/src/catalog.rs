@@ -1,0 +1,181 @@
+//! The kinds that a cluster serves, looked up by any spelling that kubectl takes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+use smol_str::SmolStr;
+
+use crate::object::{GroupKind, text};
+use crate::readiness;
+use crate::text::typo_distance;
+
+/// One kind that can be listed and watched.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Kind {
+    /// Its group and name.
+    pub id: GroupKind,
+    /// The version that depgate reads.
+    pub version: SmolStr,
+    /// Its name in URLs and RBAC rules.
+    pub plural: SmolStr,
+    /// Its singular and short names.
+    pub aliases: Vec<SmolStr>,
+    /// False for a cluster-scoped kind.
+    pub namespaced: bool,
+    /// Whether a controller is expected to write a status.
+    pub declares_status: bool,
+}
+
+impl Kind {
+    /// The kind that a CRD defines, read at its storage version, which needs no conversion webhook.
+    pub fn defined_by(crd: &Value) -> Option<Self> {
+        let (spec, names) = (&crd["spec"], &crd["spec"]["names"]);
+        let served = spec["versions"].as_array()?.iter().filter(|version| version["served"] == true);
+        let version = served.min_by_key(|version| version["storage"] != true)?;
+        let aliases = names["shortNames"].as_array().into_iter().flatten().chain([&names["singular"]]);
+        Some(Self {
+            id: GroupKind { group: text(&spec["group"]).into(), kind: names["kind"].as_str()?.into() },
+            version: text(&version["name"]).into(),
+            plural: text(&names["plural"]).into(),
+            aliases: aliases.filter_map(Value::as_str).map(SmolStr::new).collect(),
+            namespaced: spec["scope"] != "Cluster",
+            declares_status: readiness::declares_status(version),
+        })
+    }
+
+    /// As in a manifest: `apps/v1`.
+    pub fn api_version(&self) -> String {
+        format!("{}/{}", self.id.group, self.version).trim_start_matches('/').to_owned()
+    }
+
+    fn names(&self) -> impl Iterator<Item = SmolStr> {
+        [self.id.kind.to_ascii_lowercase().into(), self.plural.clone()].into_iter().chain(self.aliases.iter().cloned())
+    }
+
+    /// `qualifier` is `group` or `version.group`.
+    fn is_in(&self, qualifier: &str) -> bool {
+        let (first, rest) = qualifier.split_once('.').unwrap_or((qualifier, ""));
+        let is_version = first.strip_prefix('v').is_some_and(|number| number.starts_with(|c: char| c.is_ascii_digit()));
+        let is_own = |group: &str| self.id.group == group || self.id.group.is_empty() && group == "core";
+        is_own(qualifier) || is_version && is_own(rest)
+    }
+}
+
+/// What a spelling turned out to mean.
+#[derive(Debug, Eq, PartialEq)]
+pub enum Resolution<'a> {
+    /// Exactly one kind.
+    Found(&'a Arc<Kind>),
+    /// Several custom kinds, by their full spellings.
+    Ambiguous(Vec<String>),
+    /// None, perhaps because its CRD is still on the way.
+    Unknown,
+}
+
+/// Every kind that is served now.
+#[derive(Debug, Default)]
+pub struct Catalog {
+    by_id: HashMap<GroupKind, Arc<Kind>>,
+    by_name: HashMap<SmolStr, Vec<Arc<Kind>>>,
+}
+
+impl FromIterator<Arc<Kind>> for Catalog {
+    fn from_iter<Kinds: IntoIterator<Item = Arc<Kind>>>(kinds: Kinds) -> Self {
+        let by_id: HashMap<GroupKind, Arc<Kind>> = kinds.into_iter().map(|kind| (kind.id.clone(), kind)).collect();
+        let mut by_name: HashMap<SmolStr, Vec<Arc<Kind>>> = HashMap::new();
+        for kind in by_id.values() {
+            kind.names().for_each(|name| by_name.entry(name).or_default().push(kind.clone()));
+        }
+        for kinds in by_name.values_mut() {
+            kinds.sort_by(|left, right| left.id.cmp(&right.id));
+            kinds.dedup();
+        }
+        Self { by_id, by_name }
+    }
+}
+
+impl Catalog {
+    /// A kind by its identity.
+    pub fn get(&self, id: &GroupKind) -> Option<&Arc<Kind>> {
+        self.by_id.get(id)
+    }
+
+    /// Looks up a lower-case Kind, plural or short name, optionally with `.group`. A built-in kind wins.
+    pub fn resolve(&self, spelling: &str) -> Resolution<'_> {
+        let (name, qualifier) = spelling.split_once('.').map_or((spelling, None), |(name, rest)| (name, Some(rest)));
+        let named = self.by_name.get(name).into_iter().flatten();
+        let candidates: Vec<&Arc<Kind>> =
+            named.filter(|kind| qualifier.is_none_or(|group| kind.is_in(group))).collect();
+        let built_in = candidates.iter().find(|kind| readiness::is_built_in_group(&kind.id.group));
+        match (built_in, &candidates[..]) {
+            (Some(kind), _) | (None, [kind]) => Resolution::Found(kind),
+            (None, []) => Resolution::Unknown,
+            (None, several) => Resolution::Ambiguous(several.iter().map(|kind| kind.id.full_spelling()).collect()),
+        }
+    }
+
+    /// The shortest spelling of a kind, short names aside, that means only it.
+    pub fn spelling(&self, id: &GroupKind) -> String {
+        let short = id.kind.to_ascii_lowercase();
+        match self.resolve(&short) {
+            Resolution::Found(kind) if kind.id == *id => short,
+            _ => id.full_spelling(),
+        }
+    }
+
+    /// The kind that an unknown spelling is probably a typo of.
+    pub fn nearest(&self, spelling: &str) -> Option<&Arc<Kind>> {
+        let (name, qualifier) = spelling.split_once('.').map_or((spelling, None), |(name, rest)| (name, Some(rest)));
+        // Nearly any short word is one slip away from some two- or three-letter short name.
+        let names = self.by_name.iter().filter(|(known, _)| known.len() > 3 || *known == "pod" || *known == "job");
+        let near = names.filter_map(|(known, kinds)| Some((typo_distance(name, known)?, kinds)));
+        let kinds = near.flat_map(|(distance, kinds)| kinds.iter().map(move |kind| (distance, kind)));
+        kinds
+            .filter(|(_, kind)| {
+                qualifier.is_none_or(|group| kind.is_in(group) || typo_distance(group, &kind.id.group).is_some())
+            })
+            .min_by_key(|(distance, kind)| (*distance, &kind.id))
+            .map(|(_, kind)| kind)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::catalog;
+
+    #[test]
+    fn kinds_are_spelled_as_for_kubectl() {
+        let catalog = catalog();
+        for (spelling, expected) in [
+            ("deployment", "deployment.apps"),
+            ("deployments.apps", "deployment.apps"),
+            ("deploy.v1.apps", "deployment.apps"),
+            ("service", "service"),
+            ("svc.core", "service"),
+            ("pods.v1", "pod"),
+            ("service.serving.knative.dev", "service.serving.knative.dev"),
+            ("cluster.b.example", "cluster.b.example"),
+            ("cluster", "either cluster.a.example, cluster.b.example"),
+            ("deployment.batch", "unknown"),
+        ] {
+            let found = match catalog.resolve(spelling) {
+                Resolution::Found(kind) => kind.id.full_spelling(),
+                Resolution::Ambiguous(spellings) => format!("either {}", spellings.join(", ")),
+                Resolution::Unknown => "unknown".into(),
+            };
+            assert_eq!(found, expected, "{spelling}");
+        }
+    }
+
+    #[test]
+    fn only_near_misses_get_a_suggestion() {
+        let catalog = catalog();
+        let nearest = |spelling| catalog.nearest(spelling).map(|kind| catalog.spelling(&kind.id));
+        assert_eq!(nearest("deploymnet").as_deref(), Some("deployment"));
+        assert_eq!(nearest("deployment.app").as_deref(), Some("deployment"));
+        assert_eq!(nearest("cluster.postgresql.cnpg.io"), None);
+        assert_eq!(nearest("servicemonitor"), None);
+    }
+}

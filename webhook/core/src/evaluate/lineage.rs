@@ -1,0 +1,78 @@
+//! The workload behind a pod, and whether it is parked.
+
+use std::sync::Arc;
+
+use super::{Blocker, Cause, Subject};
+use crate::object::{Owner, well_known};
+use crate::parking::Parking;
+use crate::record::Record;
+use crate::world::World;
+
+/// What a pod's owners say.
+#[derive(Clone, Debug)]
+pub struct Lineage {
+    /// The workload that a user wrote: the Deployment, not its ReplicaSet.
+    pub workload: Owner,
+    /// The record of the highest built-in owner, which keeps `depends-on/met` for its pods.
+    pub keeper: Option<Arc<Record>>,
+    /// Set while an owner is parked, or cannot be seen.
+    pub blocker: Option<Blocker>,
+}
+
+impl Lineage {
+    /// None for anything but a built-in workload's pod.
+    pub fn of(world: &dyn World, pod: &Record) -> Option<Self> {
+        if pod.key.kind != well_known::POD {
+            return None;
+        }
+        let remembered = match pod.parking() {
+            Some(Parking::Gate { workload }) => workload.as_ref(),
+            _ => None,
+        };
+        let owner = pod.owner.as_deref().or(remembered).filter(|owner| owner.kind.is_workload())?;
+        let mut lineage = Self { workload: owner.clone(), keeper: None, blocker: None };
+        // Pod, ReplicaSet or Job, Deployment or CronJob: owner references are user input and may loop.
+        for _ in 0..2 {
+            let Some(record) = lineage.visit(world, &pod.key.namespace) else { break };
+            let Some(next) = record.owner.as_deref() else { break };
+            lineage.workload = next.clone();
+            if !next.kind.is_workload() {
+                break;
+            }
+        }
+        Some(lineage)
+    }
+
+    fn visit(&mut self, world: &dyn World, namespace: &str) -> Option<Arc<Record>> {
+        let key = self.workload.key(namespace);
+        let is_that_one = |record: &Arc<Record>| self.workload.uid.is_empty() || record.uid == self.workload.uid;
+        let record = match world.get(&key).map(|found| found.filter(is_that_one)) {
+            Ok(Some(record)) => record,
+            Ok(None) => {
+                self.blocker = Some(Blocker::new(key, Cause::Absent, "this pod's workload is not found"));
+                return None;
+            }
+            Err(blind) => {
+                self.blocker = Some(Blocker::new(key, Cause::Unknown, blind));
+                return None;
+            }
+        };
+        // A workload paused for an update still serves, and so replaces its pods freely.
+        if record.parking() == Some(&Parking::Stamp) {
+            let mut blocker = Blocker::new(key, Cause::Progressing, "this pod's workload is parked");
+            blocker.laggards.push(record.clone());
+            self.blocker = Some(blocker);
+        }
+        self.keeper = Some(record.clone());
+        Some(record)
+    }
+
+    /// The pod, speaking for its workload's template.
+    pub fn subject(&self, pod: &Record) -> Subject {
+        let mut subject = Subject::of(pod);
+        subject.author = self.workload.key(&pod.key.namespace);
+        let kept = self.keeper.as_ref().and_then(|keeper| keeper.dependent.as_ref());
+        subject.met.0.extend(kept.into_iter().flat_map(|dependent| dependent.met.0.iter().cloned()));
+        subject
+    }
+}

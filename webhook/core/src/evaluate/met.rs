@@ -1,0 +1,48 @@
+//! What `depends-on/met` remembers: run-once references that held, so that a Job's removal does not undo them.
+
+use super::Subject;
+use crate::bind::{Bound, bind};
+use crate::catalog::Catalog;
+use crate::grammar::{Entry, Goal, Reference, references};
+use crate::object::well_known;
+use crate::record::{Fact, Met, Record};
+
+/// The run-once references that are certain to have been met if a held request is admitted.
+///
+/// The mark has to be written before the hold, since the validating webhook cannot change the object.
+pub fn optimistic_met(catalog: &Catalog, subject: &Subject, entries: &[Entry]) -> Met {
+    let sole = entries.iter().filter_map(|entry| match &entry.alternatives[..] {
+        [reference] if !reference.optional => Some(reference),
+        _ => None,
+    });
+    let tokens = sole.filter_map(|reference| {
+        let bound = bind(catalog, subject.home(), reference).ok()?;
+        let asks_outcome = matches!(reference.goal, Goal::Succeeded | Goal::Failed | Goal::Finished);
+        let lasts = asks_outcome || bound.queries.iter().all(|query| *query.kind() != well_known::POD);
+        met_token(subject, reference, &bound).filter(|_| lasts)
+    });
+    Met(tokens.collect())
+}
+
+/// How `depends-on/met` names a reference to run-once objects.
+pub fn met_token(subject: &Subject, reference: &Reference, bound: &Bound) -> Option<String> {
+    let runs_once = !bound.queries.is_empty() && bound.queries.iter().all(|query| query.kind().runs_once());
+    (runs_once && reference.goal != Goal::Absent).then(|| {
+        let mut token = format!("{} for={}", bound.title, reference.goal);
+        token.extend(reference.min.map(|min| format!(" min={min}")));
+        let version = |label: &str| subject.labels.get(label).unwrap_or_default();
+        token.extend(reference.same.as_ref().map(|label| format!(" {label}={}", version(label))));
+        token
+    })
+}
+
+/// The part of a workload's mark that its pod template's entries still need.
+pub fn met_for_pods(catalog: &Catalog, workload: &Record) -> Met {
+    let Some(dependent) = &workload.dependent else { return Met::default() };
+    let mut subject = Subject::of(workload);
+    if let Some(Fact::Runs(pod_labels)) = workload.fact.as_deref() {
+        subject.labels = pod_labels.clone();
+    }
+    let token = |reference: &Reference| met_token(&subject, reference, &bind(catalog, subject.home(), reference).ok()?);
+    Met(references(&dependent.pod_entries).filter_map(token).filter(|token| dependent.met.0.contains(token)).collect())
+}

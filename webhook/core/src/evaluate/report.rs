@@ -1,0 +1,57 @@
+//! Puts an evaluation into words, telling a reader only of the objects that they may see.
+
+use super::{Blocker, Cause, Evaluation};
+use crate::object::ObjectKey;
+use crate::text::{joined, plain};
+
+/// Whether the reader may learn more of an object than its state.
+pub type Visible<'a> = &'a dyn Fn(&ObjectKey) -> bool;
+
+/// The most bytes in `depends-on/waiting-for`.
+const MAX_MARK: usize = 4096;
+
+impl Blocker {
+    /// `Deployment/infra/db: 1 of 3 replicas available`.
+    pub fn describe(&self, visible: Visible<'_>) -> String {
+        let title = &self.title;
+        let state = match self.cause {
+            Cause::Failed => Some("failed"),
+            Cause::Skipped => Some("skipped"),
+            _ => None,
+        };
+        let mut line = match (self.sources.iter().all(visible), state) {
+            (true, None) => format!("{title}: {}", self.reason),
+            (true, Some(state)) => format!("{title}: {state}: {}", self.reason),
+            (false, state) => return plain(&format!("{title}: {}", state.unwrap_or("not ready")), 600),
+        };
+        let suggestion = self.suggestions.iter().find(|(key, _)| visible(key));
+        line.extend(suggestion.map(|(_, entry)| format!("; did you mean `{entry}`?")));
+        plain(&line, 600)
+    }
+}
+
+impl Evaluation {
+    /// One line for each unmet entry.
+    pub fn lines(&self, visible: Visible<'_>) -> Vec<String> {
+        let line = |blockers: &Vec<Blocker>| {
+            let alternatives: Vec<String> = blockers.iter().map(|blocker| blocker.describe(visible)).collect();
+            joined(&alternatives, " || ", 1024)
+        };
+        self.unmet.iter().map(line).collect()
+    }
+
+    /// `waiting for A: why; and for B: why`, for a client or an Event.
+    pub fn message(&self, visible: Visible<'_>) -> String {
+        format!("waiting for {}", joined(&self.lines(visible), "; and for ", 900))
+    }
+
+    /// The value of `depends-on/waiting-for`.
+    pub fn mark(&self, visible: Visible<'_>) -> String {
+        joined(&self.lines(visible), "\n", MAX_MARK)
+    }
+
+    /// Every object that the words may tell of.
+    pub fn mentions(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.blockers().flat_map(|blocker| blocker.sources.iter().chain(blocker.suggestions.iter().map(|(key, _)| key)))
+    }
+}

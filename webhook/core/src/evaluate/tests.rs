@@ -1,0 +1,232 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::grammar::parse;
+use crate::testing::{FixedWorld, depending, merged, object, parked, record};
+
+fn widget(key: &str, ready: bool) -> Value {
+    let condition = json!({"type": "Ready", "status": if ready { "True" } else { "False" }, "reason": "Warming"});
+    object(key, json!({"metadata": {"labels": {"tier": "back"}}, "status": {"conditions": [condition]}}))
+}
+
+fn job(name: &str, condition: &str) -> Value {
+    object(&format!("Job/shop/{name}"), json!({"status": {"conditions": [{"type": condition, "status": "True"}]}}))
+}
+
+fn terminating(object: Value) -> Value {
+    merged(object, json!({"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}}))
+}
+
+fn subject() -> Subject {
+    Subject::of(&record(&widget("Widget/shop/app", false)))
+}
+
+fn run(world: &FixedWorld, subject: &Subject, entries: &str) -> Evaluation {
+    let mut evaluation = evaluate(world, subject, &parse(entries).unwrap());
+    evaluation.suggest(world, &subject.key);
+    evaluation
+}
+
+/// An empty expectation means that the entries hold; any other is a part of the mark.
+fn check(world: &FixedWorld, cases: &[(&str, &str)]) {
+    for (entries, expected) in cases {
+        let mark = run(world, &subject(), entries).mark(&|_| true);
+        assert!(mark.contains(expected) && mark.is_empty() == expected.is_empty(), "{entries}: {mark:?}");
+    }
+}
+
+#[test]
+fn named_references_meet_their_goals() {
+    let world = FixedWorld::of(&[
+        widget("Widget/shop/up", true),
+        widget("Widget/shop/down", false),
+        terminating(widget("Widget/shop/going", true)),
+        job("good", "Complete"),
+        job("bad", "Failed"),
+    ]);
+    check(
+        &world,
+        &[
+            ("up, down for=exists, gone for=absent, gone optional, up optional", ""),
+            ("down", "Widget/shop/down: "),
+            ("down optional", "Widget/shop/down: "),
+            ("gone for=exists", "Widget/shop/gone: not found"),
+            ("up for=absent", "Widget/shop/up: still exists"),
+            ("going for=exists", "being deleted"),
+            ("down || up", ""),
+            ("gone || up for=absent", "Widget/shop/gone: not found || Widget/shop/up: still exists"),
+            ("down for=condition=ready=false, up for=condition=Ready", ""),
+            ("down for=condition=Ready", "condition Ready is False, not True"),
+            ("up for=condition=Synced", "no current condition Synced"),
+            ("job/good for=succeeded, job/bad for=failed, job/bad for=finished, job/good", ""),
+            ("job/bad", "Job/shop/bad: failed: "),
+            ("job/bad for=succeeded", "skipped: it failed"),
+            ("job/good for=failed", "skipped: it succeeded"),
+            ("up same=tier", ""),
+            ("job/good same=tier", "it has no label tier, which must be back"),
+        ],
+    );
+}
+
+#[test]
+fn selectors_need_enough_matches_and_all_of_them() {
+    let world = FixedWorld::of(&[
+        widget("Widget/shop/app", false),
+        widget("Widget/shop/one", true),
+        widget("Widget/infra/two", false),
+    ]);
+    check(
+        &world,
+        &[
+            ("widget/{tier=back}", ""),
+            ("widget+job/{tier=back} min=2", "Widget+Job/shop/{tier=back}: 1 of 2 matches"),
+            ("widget/{tier=front}", "nothing matches"),
+            ("widget/{tier=front} optional, widget/{tier=front} for=absent", ""),
+            ("widget/*/{tier=back}", "Widget/*/{tier=back}: Widget/infra/two: "),
+        ],
+    );
+}
+
+#[test]
+fn what_is_not_found_gets_a_suggestion() {
+    let world = FixedWorld::of(&[
+        widget("Widget/infra/db", true),
+        widget("Widget/shop/prod-cache-7f9c", true),
+        widget("Widget/shop/queue", true),
+        widget("Widget/shop/shard-1", true),
+        object("StatefulSet/shop/postgres", json!({})),
+    ]);
+    check(
+        &world,
+        &[
+            ("db", "Widget/shop/db: not found; did you mean `widget/infra/db`?"),
+            ("cache", "did you mean `widget/prod-cache-7f9c`?"),
+            ("qeueu || queeu", "did you mean `widget/queue`?"),
+            ("deployment/postgres", "did you mean `statefulset/postgres`?"),
+            ("deploymnet/db", "no kind `deploymnet` is served; did you mean `deployment`?"),
+            ("deploymnet/db optional", "did you mean `deployment`?"),
+            ("kube-system/foo", "if that is a namespace, did you mean `widget/kube-system/foo`?"),
+            ("servicemonitor/x optional, servicemonitor/x for=absent", ""),
+        ],
+    );
+    assert_eq!(run(&world, &subject(), "shard-2").mark(&|_| true), "Widget/shop/shard-2: not found");
+}
+
+#[test]
+fn a_reader_who_may_not_see_an_object_gets_its_state_alone() {
+    let world = FixedWorld::of(&[widget("Widget/infra/db", false)]);
+    let mark = |entries| run(&world, &subject(), entries).mark(&|key| key.namespace == "shop");
+    assert_eq!(mark("widget/infra/db"), "Widget/infra/db: not ready");
+    assert_eq!(mark("widget/infra/dbx"), "Widget/infra/dbx: not ready");
+    assert_eq!(mark("widget/*/{tier}"), "Widget/*/{tier}: not ready");
+    assert_eq!(mark("db"), "Widget/shop/db: not found");
+}
+
+#[test]
+fn what_cannot_be_seen_is_not_ready_even_where_absence_would_do() {
+    let world = FixedWorld { blind_to: Some("Widget"), ..FixedWorld::of(&[]) };
+    let blind = "cannot tell: the watch is broken";
+    check(&world, &[("db", blind), ("db optional", blind), ("db for=absent", blind)]);
+}
+
+#[test]
+fn other_objects_have_the_last_word_on_services_webhooks_and_claims() {
+    let slice = |service: &str, ready: bool| {
+        let body = json!({"endpoints": [{"addresses": ["192.0.2.1"], "conditions": {"ready": ready}}]});
+        let labels = json!({"metadata": {"labels": {"kubernetes.io/service-name": service}}});
+        merged(object(&format!("EndpointSlice/shop/{service}-x"), body), labels)
+    };
+    let service = |name: &str| object(&format!("Service/shop/{name}"), json!({"spec": {"selector": {"a": "b"}}}));
+    let webhook = |name: &str| {
+        let client = json!({"caBundle": "eA==", "service": {"namespace": "shop", "name": name}});
+        object(
+            &format!("ValidatingWebhookConfiguration/{name}"),
+            json!({"webhooks": [{"name": "w", "clientConfig": client}]}),
+        )
+    };
+    let claim = |class: &str| {
+        let body = json!({"spec": {"storageClassName": class}, "status": {"phase": "Pending"}});
+        object(&format!("PersistentVolumeClaim/shop/{class}"), body)
+    };
+    let world = FixedWorld::of(&[
+        service("up"),
+        slice("up", true),
+        webhook("up"),
+        service("down"),
+        slice("down", false),
+        webhook("down"),
+        claim("late"),
+        object("StorageClass/late", json!({"volumeBindingMode": "WaitForFirstConsumer"})),
+        claim("now"),
+        object("StorageClass/now", json!({})),
+    ]);
+    check(
+        &world,
+        &[
+            ("svc/up, validatingwebhookconfiguration/up, pvc/late", ""),
+            ("svc/down", "Service/shop/down: no ready endpoint"),
+            ("validatingwebhookconfiguration/down", "Service/shop/down: no ready endpoint"),
+            ("pvc/now", "PersistentVolumeClaim/shop/now: "),
+        ],
+    );
+}
+
+#[test]
+fn a_job_that_was_met_stays_met_only_while_it_is_absent() {
+    let met = run(&FixedWorld::of(&[job("migrate", "Complete")]), &subject(), "job/migrate").met;
+    assert_eq!(met.to_string(), "Job/shop/migrate for=ready");
+    let remembering = Subject { met: met.clone(), ..subject() };
+    for gone in [vec![], vec![terminating(job("migrate", "Complete"))]] {
+        let evaluation = run(&FixedWorld::of(&gone), &remembering, "Jobs/migrate");
+        assert_eq!((evaluation.holds(), evaluation.met), (true, met.clone()));
+        assert!(!run(&FixedWorld::of(&gone), &subject(), "job/migrate").holds(), "a Job never seen is no success");
+    }
+    let run_again = run(&FixedWorld::of(&[job("migrate", "Failed")]), &remembering, "job/migrate");
+    assert_eq!((run_again.holds(), run_again.met), (false, Met::default()));
+
+    let removed_at_once = FixedWorld { witnessed: vec![record(&job("migrate", "Complete"))], ..FixedWorld::of(&[]) };
+    assert_eq!(run(&removed_at_once, &subject(), "job/migrate").met, met);
+}
+
+#[test]
+fn a_wait_is_stalled_when_its_root_cause_needs_more_than_time() {
+    let world = FixedWorld::of(&[
+        widget("Widget/shop/slow", false),
+        job("bad", "Failed"),
+        parked(depending("Deployment/shop/behind-slow", "widget/slow")),
+        parked(depending("Deployment/shop/behind-gone", "gone")),
+        parked(depending("Deployment/shop/far-behind", "behind-gone")),
+    ]);
+    for (entries, expected) in [
+        ("slow", false),
+        ("slow || gone", false),
+        ("deploy/behind-slow", false),
+        ("slow, gone", true),
+        ("job/bad", true),
+        ("deploy/far-behind", true),
+    ] {
+        assert_eq!(run(&world, &subject(), entries).is_stalled(&world), expected, "{entries}");
+    }
+}
+
+#[test]
+fn a_pod_waits_for_its_workload_and_reads_bare_names_as_that_kind() {
+    let owned_by = |kind: &str, name: &str| {
+        let uid = format!("{kind}/shop/{name}");
+        json!({"metadata": {"ownerReferences": [
+            {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": uid, "controller": true},
+        ]}})
+    };
+    let pod = record(&object("Pod/shop/web-1-a", owned_by("ReplicaSet", "web-1")));
+    let replica_set = object("ReplicaSet/shop/web-1", owned_by("Deployment", "web"));
+    let deployment = depending("Deployment/shop/web", "db");
+    let mark = |deployment: Value, entries: &str| {
+        let world = FixedWorld::of(&[replica_set.clone(), deployment]);
+        evaluate_record(&world, &pod, &parse(entries).unwrap()).0.mark(&|_| true)
+    };
+    assert_eq!(mark(deployment.clone(), ""), "");
+    assert_eq!(mark(deployment.clone(), "cache"), "Deployment/shop/cache: not found");
+    assert_eq!(mark(parked(deployment.clone()), ""), "Deployment/shop/web: this pod's workload is parked");
+    let earlier = merged(deployment, json!({"metadata": {"uid": "another"}}));
+    assert_eq!(mark(earlier, ""), "Deployment/shop/web: this pod's workload is not found");
+}

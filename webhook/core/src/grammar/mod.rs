@@ -1,0 +1,179 @@
+//! The `depends-on` annotation: its one parser, and what it gives. Printing an entry gives text that parses to it.
+
+mod reference;
+mod split;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use smol_str::SmolStr;
+use url::Url;
+
+use crate::BadInput;
+use crate::labels::Selector;
+
+/// The most references in one annotation, alternatives included.
+pub const MAX_ENTRIES: usize = 256;
+/// The most bytes in one annotation.
+pub const MAX_BYTES: usize = 16 * 1024;
+
+/// One line of the annotation. It holds when any of its alternatives does.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Entry {
+    /// Never empty.
+    pub alternatives: Vec<Reference>,
+}
+
+/// What to wait for, and the words that refine it.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Reference {
+    /// What is looked at.
+    pub target: Target,
+    /// `for=`.
+    pub goal: Goal,
+    /// Absent is fine.
+    pub optional: bool,
+    /// How many matches a selector needs.
+    pub min: Option<u32>,
+    /// A label whose value the dependency must share with the dependent.
+    pub same: Option<SmolStr>,
+}
+
+/// What a reference points at. Kinds are as spelled, in lower case.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Target {
+    /// One object.
+    Named {
+        /// None for the dependent's own kind.
+        kind: Option<SmolStr>,
+        /// None for the dependent's own namespace.
+        namespace: Option<SmolStr>,
+        /// As typed.
+        name: SmolStr,
+    },
+    /// The objects that match a label selector.
+    Selected {
+        /// One at least.
+        kinds: Vec<SmolStr>,
+        /// None for the dependent's own namespace, `*` for all.
+        namespace: Option<SmolStr>,
+        /// What stands in the braces.
+        selector: Selector,
+    },
+    /// A Helm release.
+    Release {
+        /// None for the dependent's own namespace.
+        namespace: Option<SmolStr>,
+        /// The release's name.
+        name: SmolStr,
+    },
+    /// A network address: `tcp`, `http`, `https` or `dns`.
+    Probe(Box<Url>),
+}
+
+/// The state that a reference waits for.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Goal {
+    /// The default.
+    Ready,
+    /// In any state.
+    Exists,
+    /// Gone, or never there.
+    Absent,
+    /// Ran and ended well.
+    Succeeded,
+    /// Ran and ended badly.
+    Failed,
+    /// Ran and ended either way.
+    Finished,
+    /// Has a condition with a status; both compare without regard to letter case.
+    Condition {
+        /// The condition's `type`.
+        name: SmolStr,
+        /// `True` unless given.
+        status: SmolStr,
+    },
+}
+
+/// Reads the annotation's value.
+pub fn parse(annotation: &str) -> Result<Vec<Entry>, BadInput> {
+    if annotation.len() > MAX_BYTES {
+        let size = annotation.len();
+        return Err(BadInput(format!(
+            "depends-on has {size} bytes, and the limit is 16 KiB; name many objects with one label selector"
+        )));
+    }
+    let entries: Vec<Entry> =
+        split::entries(annotation)?.iter().map(|text| parse_entry(text)).collect::<Result<_, _>>()?;
+    let extra = references(&entries).nth(MAX_ENTRIES);
+    match extra {
+        Some(extra) => Err(BadInput::in_entry(
+            &extra.to_string(),
+            format!("it is past the limit of {MAX_ENTRIES} entries; name many objects with one label selector"),
+        )),
+        None => Ok(entries),
+    }
+}
+
+fn parse_entry(text: &str) -> Result<Entry, BadInput> {
+    let alternatives = text.split("||").map(reference::parse).collect::<Result<_, _>>();
+    Ok(Entry { alternatives: alternatives.map_err(|problem| BadInput::in_entry(text, problem))? })
+}
+
+/// Every alternative of every entry.
+pub fn references(entries: &[Entry]) -> impl Iterator<Item = &Reference> {
+    entries.iter().flat_map(|entry| &entry.alternatives)
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let alternatives: Vec<String> = self.alternatives.iter().map(Reference::to_string).collect();
+        out.write_str(&alternatives.join(" || "))
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", self.target)?;
+        if self.goal != Goal::Ready {
+            write!(out, " for={}", self.goal)?;
+        }
+        if self.optional {
+            out.write_str(" optional")?;
+        }
+        if let Some(min) = self.min {
+            write!(out, " min={min}")?;
+        }
+        self.same.as_ref().map_or(Ok(()), |label| write!(out, " same={label}"))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let part = |part: &Option<SmolStr>| part.as_ref().map(|part| format!("{part}/")).unwrap_or_default();
+        match self {
+            Self::Named { kind, namespace, name } => write!(out, "{}{}{name}", part(kind), part(namespace)),
+            Self::Selected { kinds, namespace, selector } => {
+                write!(out, "{}/{}{{{selector}}}", kinds.join("+"), part(namespace))
+            }
+            Self::Release { namespace, name } => write!(out, "helm/{}{name}", part(namespace)),
+            Self::Probe(url) => write!(out, "{url}"),
+        }
+    }
+}
+
+impl fmt::Display for Goal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ready => out.write_str("ready"),
+            Self::Exists => out.write_str("exists"),
+            Self::Absent => out.write_str("absent"),
+            Self::Succeeded => out.write_str("succeeded"),
+            Self::Failed => out.write_str("failed"),
+            Self::Finished => out.write_str("finished"),
+            Self::Condition { name, status } if status == "True" => write!(out, "condition={name}"),
+            Self::Condition { name, status } => write!(out, "condition={name}={status}"),
+        }
+    }
+}

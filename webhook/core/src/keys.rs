@@ -1,0 +1,39 @@
+//! The annotation and label keys that make up depgate's interface.
+
+/// Annotation: the entries that an object waits for.
+pub const DEPENDS_ON: &str = "depends-on";
+/// What every other key starts with.
+pub const PREFIX: &str = "depends-on/";
+/// Annotation: how to wait.
+pub const MODE: &str = "depends-on/mode";
+/// Annotation: which operations wait.
+pub const WHEN: &str = "depends-on/when";
+/// Annotation: a reason not to wait.
+pub const BYPASS: &str = "depends-on/bypass";
+/// Annotation: keep the pod unready whenever a dependency is.
+pub const FOLLOW: &str = "depends-on/follow";
+/// Namespace annotation: who may depend on objects here.
+pub const ALLOW_FROM: &str = "depends-on/allow-from";
+
+/// Label written by depgate: `"true"` while parked.
+pub const PARKED: &str = "depends-on/parked";
+/// Annotation written by depgate: what it did to park the object, and so what a release undoes.
+pub const PARKED_BY: &str = "depends-on/parked-by";
+/// Annotation written by depgate: the unmet entries, each with its reason.
+pub const WAITING_FOR: &str = "depends-on/waiting-for";
+/// Annotation written by depgate: run-once entries already met.
+pub const MET: &str = "depends-on/met";
+/// Pod template label written by depgate: sends the workload's new pods to the pod webhook.
+pub const STAMP: &str = "depends-on/stamp";
+/// The scheduling gate of a parked pod.
+pub const GATE: &str = "depends-on/gate";
+
+/// The annotations that users write, beside [`DEPENDS_ON`].
+pub const SETTINGS: [&str; 5] = [MODE, WHEN, BYPASS, FOLLOW, ALLOW_FROM];
+/// The annotations that only depgate writes.
+pub const MARK_ANNOTATIONS: [&str; 3] = [PARKED_BY, WAITING_FOR, MET];
+/// The labels that only depgate writes.
+pub const MARK_LABELS: [&str; 1] = [PARKED];
+
+/// The field manager of depgate's own writes.
+pub const FIELD_MANAGER: &str = "depgate";

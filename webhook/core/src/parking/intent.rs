@@ -1,0 +1,35 @@
+//! What a user means a pause field to be, in an update of an object that depgate has paused.
+
+use serde_json::Value;
+use smol_str::SmolStr;
+
+use crate::object::{annotation, at};
+use crate::request::Request;
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The value that the request gives the field, or None if it only carries along depgate's `parked_value`.
+pub fn stated_value(request: &Request, path: &[SmolStr], parked_value: &Value) -> Option<Value> {
+    let submitted = at(&request.object, path);
+    let is_stated = submitted != parked_value
+        || is_in_server_side_apply(request, path)
+        || is_in_client_side_apply(request, path, parked_value);
+    is_stated.then(|| submitted.clone())
+}
+
+fn is_in_server_side_apply(request: &Request, path: &[SmolStr]) -> bool {
+    let fields: Vec<String> = path.iter().map(|key| format!("f:{key}")).collect();
+    request.object["metadata"]["managedFields"].as_array().into_iter().flatten().any(|entry| {
+        entry["manager"] == request.field_manager.as_str()
+            && entry["operation"] == "Apply"
+            && !at(&entry["fieldsV1"], &fields).is_null()
+    })
+}
+
+fn is_in_client_side_apply(request: &Request, path: &[SmolStr], parked_value: &Value) -> bool {
+    let applied = annotation(&request.object, LAST_APPLIED);
+    applied != request.old.as_ref().and_then(|old| annotation(old, LAST_APPLIED))
+        && applied
+            .and_then(|json| serde_json::from_str::<Value>(json).ok())
+            .is_some_and(|manifest| at(&manifest, path) == parked_value)
+}

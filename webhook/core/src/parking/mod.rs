@@ -1,0 +1,150 @@
+//! Makes an object inert, and undoes that. What a release needs is written on the object.
+
+mod intent;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use smol_str::SmolStr;
+
+pub use self::table::{Switch, Table};
+use crate::keys;
+use crate::object::{self, GroupKind, Owner, annotation, annotation_path, at, label, label_path, well_known};
+use crate::request::Request;
+
+const GATES: [&str; 2] = ["spec", "schedulingGates"];
+const STAMP: [&str; 5] = ["spec", "template", "metadata", "labels", keys::STAMP];
+
+/// What was done to park an object. Its JSON is the annotation `depends-on/parked-by`, a stored format.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(tag = "by", rename_all = "lowercase")]
+pub enum Parking {
+    /// A pod has the scheduling gate.
+    Gate {
+        /// The workload that made it, for when a restore has dropped the owner reference.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        workload: Option<Owner>,
+    },
+    /// A workload's pod template has the stamp, so that its new pods get the gate.
+    Stamp,
+    /// A field or annotation that the object's own controller obeys is set.
+    Field {
+        /// The keys that lead to it.
+        path: Vec<SmolStr>,
+        /// What depgate set.
+        value: Value,
+        /// What the user wants there; null for nothing.
+        #[serde(default, skip_serializing_if = "Value::is_null")]
+        was: Value,
+        /// Whether an earlier version of the object is in effect.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        update: bool,
+    },
+}
+
+impl Parking {
+    /// How an object is parked, if it is.
+    pub fn of(object: &Value) -> Option<Self> {
+        if label(object, keys::PARKED) != Some("true") {
+            return None;
+        }
+        let recorded = annotation(object, keys::PARKED_BY).and_then(|json| serde_json::from_str(json).ok());
+        let is_pod = GroupKind::of(object) == well_known::POD;
+        Some(match recorded {
+            Some(gate @ Self::Gate { .. }) if is_pod => gate,
+            _ if is_pod => Self::Gate { workload: None },
+            Some(field @ Self::Field { .. }) => field,
+            _ => Self::Stamp,
+        })
+    }
+
+    /// Makes `object` inert and marks it so.
+    pub fn apply(&self, object: &mut Value) {
+        match self {
+            Self::Gate { .. } if self.is_in_force(object) => {}
+            Self::Gate { .. } => {
+                let others = at(object, &GATES).as_array().into_iter().flatten().cloned();
+                let gates = others.chain([json!({"name": keys::GATE})]).collect();
+                object::set(object, &GATES, gates);
+            }
+            Self::Stamp if GroupKind::of(object).is_workload() => object::set(object, &STAMP, "true".into()),
+            Self::Stamp => {}
+            Self::Field { path, value, .. } => object::set(object, path, value.clone()),
+        }
+        object::set(object, &label_path(keys::PARKED), "true".into());
+        object::set(object, &annotation_path(keys::PARKED_BY), json!(self).to_string().into());
+    }
+
+    /// Whether `object` really is inert.
+    pub fn is_in_force(&self, object: &Value) -> bool {
+        match self {
+            Self::Gate { .. } => at(object, &GATES).as_array().is_some_and(|gates| gates.iter().any(is_our_gate)),
+            Self::Stamp => !at(object, &STAMP).is_null(),
+            Self::Field { path, value, .. } => at(object, path) == value,
+        }
+    }
+
+    /// The merge patch that releases an object; for a pod, a strategic one. The stamp stays: removing it would roll out.
+    pub fn release_patch(&self) -> Value {
+        let mut patch = json!({"metadata": {
+            "labels": {keys::PARKED: null},
+            "annotations": {keys::PARKED_BY: null, keys::WAITING_FOR: null},
+        }});
+        match self {
+            Self::Gate { .. } => object::set(&mut patch, &GATES, json!([{"name": keys::GATE, "$patch": "delete"}])),
+            Self::Stamp => {}
+            Self::Field { path, was, .. } => object::set(&mut patch, path, was.clone()),
+        }
+        patch
+    }
+}
+
+fn is_our_gate(gate: &Value) -> bool {
+    gate["name"] == keys::GATE
+}
+
+/// The submitted object with depgate's marks as the stored object has them, whatever the request says.
+///
+/// So a re-apply or a forged mark releases nothing, and an object restored from a backup is judged afresh.
+pub fn with_true_marks(request: &Request) -> Value {
+    let mut object = request.object.clone();
+    let old = request.old.as_ref().unwrap_or(&Value::Null);
+    let parked = Parking::of(old);
+    if parked.is_none() {
+        undo_submitted_parking(&mut object, request.old.is_none());
+    }
+    let annotations = keys::MARK_ANNOTATIONS.map(annotation_path);
+    let keeps_marks = parked.is_some() || object::has_entries(old) && object::has_entries(&object);
+    for path in annotations.into_iter().chain(keys::MARK_LABELS.map(label_path)) {
+        object::set_or_remove(&mut object, &path, if keeps_marks { at(old, &path).clone() } else { Value::Null });
+    }
+    // A PUT drops the stamp, which would restart every pod.
+    if !at(old, &STAMP).is_null() {
+        object::set(&mut object, &STAMP, at(old, &STAMP).clone());
+    }
+    if let Some(mut parking) = parked {
+        if let Parking::Field { path, value, was, .. } = &mut parking
+            && let Some(wanted) = intent::stated_value(request, path, value)
+        {
+            *was = wanted;
+        }
+        parking.apply(&mut object);
+    }
+    object
+}
+
+fn undo_submitted_parking(object: &mut Value, is_create: bool) {
+    match Parking::of(object) {
+        Some(Parking::Field { path, value, was, .. }) if *at(object, &path) == value => {
+            object::set_or_remove(object, &path, was);
+        }
+        Some(Parking::Gate { .. }) if is_create => {
+            if let Some(Value::Array(gates)) = object.pointer_mut("/spec/schedulingGates") {
+                gates.retain(|gate| !is_our_gate(gate));
+            }
+        }
+        _ => {}
+    }
+}

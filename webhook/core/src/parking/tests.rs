@@ -1,0 +1,71 @@
+use super::*;
+use crate::testing::{create, object, parked, update};
+
+fn job(spec: Value) -> Value {
+    object("Job/a/x", json!({"spec": spec}))
+}
+
+#[test]
+fn each_kind_is_parked_its_own_way() {
+    for (key, spec, expected) in [
+        ("Pod/a/x", json!({}), json!({"by": "gate"})),
+        ("Pod/a/x", json!({"nodeName": "n"}), json!(null)),
+        ("Deployment/a/x", json!({}), json!({"by": "stamp"})),
+        ("StatefulSet/a/x", json!({"template": {"spec": {"nodeName": "n"}}}), json!(null)),
+        ("Job/a/x", json!({}), json!({"by": "stamp"})),
+        (
+            "Job/a/x",
+            json!({"activeDeadlineSeconds": 5, "suspend": false}),
+            json!({"by": "field", "path": ["spec", "suspend"], "value": true, "was": false}),
+        ),
+        ("ConfigMap/a/x", json!({}), json!(null)),
+    ] {
+        let object = object(key, json!({"spec": spec}));
+        assert_eq!(json!(Table::default().parking_for(&GroupKind::of(&object), &object, false)), expected, "{object}");
+    }
+}
+
+#[test]
+fn a_replace_gets_every_mark_back() {
+    let other_gate = json!({"spec": {"schedulingGates": [{"name": "other"}]}});
+    for manifest in
+        [object("Pod/a/x", other_gate), object("Deployment/a/x", json!({})), job(json!({"activeDeadlineSeconds": 5}))]
+    {
+        let stored = parked(manifest.clone());
+        assert_eq!(with_true_marks(&update(manifest, stored.clone())), stored);
+    }
+}
+
+#[test]
+fn a_restored_object_is_as_its_user_wrote_it() {
+    for suspend in [true, false] {
+        let restored = with_true_marks(&create(parked(job(json!({"activeDeadlineSeconds": 5, "suspend": suspend})))));
+        assert_eq!((Parking::of(&restored), &restored["spec"]["suspend"]), (None, &json!(suspend)));
+    }
+    let pod = with_true_marks(&create(parked(object("Pod/a/x", json!({})))));
+    assert_eq!(pod["spec"]["schedulingGates"], json!([]));
+}
+
+#[test]
+fn a_release_restores_what_the_user_last_asked_for() {
+    let stored = parked(job(json!({"activeDeadlineSeconds": 5, "suspend": false})));
+    let after_release = |edit: Value| {
+        let mut submitted = stored.clone();
+        json_patch::merge(&mut submitted, &edit);
+        let restored = with_true_marks(&update(submitted, stored.clone()));
+        assert_eq!(restored["spec"]["suspend"], true);
+        Parking::of(&restored).unwrap().release_patch()["spec"]["suspend"].clone()
+    };
+    let applied_by = |manager: &str| {
+        json!({"metadata": {"managedFields": [
+            {"manager": manager, "operation": "Apply", "fieldsV1": {"f:spec": {"f:suspend": {}}}},
+        ]}})
+    };
+    let last_applied = json!({"metadata": {"annotations": {
+        "kubectl.kubernetes.io/last-applied-configuration": r#"{"spec":{"suspend":true}}"#,
+    }}});
+    assert_eq!(after_release(json!({"spec": {"parallelism": 2}})), false);
+    assert_eq!(after_release(applied_by("someone-else")), false);
+    assert_eq!(after_release(applied_by("kubectl")), true);
+    assert_eq!(after_release(last_applied), true);
+}

@@ -1,0 +1,141 @@
+//! What an object's `depends-on` annotations ask for, together.
+
+use serde_json::Value;
+
+use crate::grammar::{self, Entry, Reference, Target};
+use crate::object::{annotation, text};
+use crate::text::{did_you_mean, quoted};
+use crate::{BadInput, keys};
+
+/// How to wait.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub enum Mode {
+    /// Park if the kind can be parked, else hold.
+    #[default]
+    Auto,
+    /// Keep the request open.
+    Hold,
+    /// Refuse at once.
+    Deny,
+    /// Admit, and say what is not ready.
+    Warn,
+}
+
+/// The user's annotations on one object or template.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub struct Policy {
+    /// All must hold.
+    pub entries: Vec<Entry>,
+    /// `depends-on/mode`.
+    pub mode: Mode,
+    /// `depends-on/bypass`.
+    pub bypass: Option<String>,
+}
+
+impl Policy {
+    /// Reads the annotations of an object or a template.
+    pub fn of(object: &Value) -> Result<Self, BadInput> {
+        let mut policy = Self::default();
+        for (key, value) in object["metadata"]["annotations"].as_object().into_iter().flatten() {
+            match key.as_str() {
+                keys::DEPENDS_ON => policy.entries = grammar::parse(text(value))?,
+                keys::MODE => policy.mode = parse_mode(text(value))?,
+                keys::BYPASS => policy.bypass = Some(parse_bypass(text(value))?),
+                keys::WHEN | keys::FOLLOW => return Err(BadInput(format!("{key} is not supported yet; remove it"))),
+                keys::ALLOW_FROM => {}
+                _ if keys::MARK_ANNOTATIONS.contains(&key.as_str()) || !key.starts_with(keys::PREFIX) => {}
+                _ => return Err(unknown_key(key)),
+            }
+        }
+        grammar::references(&policy.entries).try_for_each(check_supported)?;
+        Ok(policy)
+    }
+
+    /// Only the bypass of an object, for when the rest cannot be read.
+    pub fn bypass_of(object: &Value) -> Option<Self> {
+        let reason = parse_bypass(annotation(object, keys::BYPASS)?).ok()?;
+        Some(Self { bypass: Some(reason), ..Self::default() })
+    }
+
+    /// Whether an unmet entry makes the object wait at all.
+    pub fn waits(&self) -> bool {
+        !self.entries.is_empty() && self.bypass.is_none() && self.mode != Mode::Warn
+    }
+}
+
+fn check_supported(reference: &Reference) -> Result<(), BadInput> {
+    let unsupported = match reference {
+        Reference { target: Target::Probe(_), .. } => "a probe",
+        Reference { target: Target::Release { .. }, .. } => "a Helm release",
+        Reference { same: Some(_), .. } => "`same=`",
+        _ => return Ok(()),
+    };
+    Err(BadInput::in_entry(&reference.to_string(), format!("{unsupported} is not supported yet; name the objects")))
+}
+
+fn parse_mode(value: &str) -> Result<Mode, BadInput> {
+    match value.trim().to_ascii_lowercase().as_str() {
+        "auto" | "" => Ok(Mode::Auto),
+        "hold" => Ok(Mode::Hold),
+        "deny" => Ok(Mode::Deny),
+        "warn" => Ok(Mode::Warn),
+        "sidecar" => Err(BadInput(format!("{}: sidecar is not supported yet; write auto", keys::MODE))),
+        other => Err(BadInput(format!(
+            "{} is {}; {}the modes are auto, hold, deny and warn",
+            keys::MODE,
+            quoted(value),
+            did_you_mean(other, ["auto", "hold", "deny", "warn"])
+        ))),
+    }
+}
+
+fn parse_bypass(value: &str) -> Result<String, BadInput> {
+    let reason = value.trim();
+    // A chart that renders `bypass: "false"` means the opposite of what the key's presence does.
+    if ["", "false", "no", "off"].iter().any(|no| reason.eq_ignore_ascii_case(no)) {
+        let key = keys::BYPASS;
+        return Err(BadInput(format!(
+            "{key} is {}; give a reason to bypass, or remove the key to wait",
+            quoted(value)
+        )));
+    }
+    Ok(crate::text::plain(reason, 200))
+}
+
+fn unknown_key(key: &str) -> BadInput {
+    let suggestion = did_you_mean(key, keys::SETTINGS);
+    BadInput(format!("unknown annotation {}; {suggestion}the keys are {}", quoted(key), keys::SETTINGS.join(", ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn policy(key: &str, value: &str) -> Result<Policy, BadInput> {
+        Policy::of(&json!({"metadata": {"annotations": {"depends-on": "db", key: value, "other": "x"}}}))
+    }
+
+    #[test]
+    fn settings_are_read_as_people_type_them() {
+        assert_eq!(policy("depends-on/mode", " Deny\r\n").unwrap().mode, Mode::Deny);
+        assert_eq!(policy("depends-on/bypass", " outage\n").unwrap().bypass.as_deref(), Some("outage"));
+        assert!(policy("depends-on/waiting-for", "anything").unwrap().waits());
+        assert!(!policy("depends-on/mode", "warn").unwrap().waits());
+    }
+
+    #[test]
+    fn bad_and_unsupported_settings_are_refused() {
+        for (key, value, expected) in [
+            ("depends-on/mode", "hodl", "did you mean `hold`?"),
+            ("depends-on/mod", "hold", "did you mean `depends-on/mode`?"),
+            ("depends-on/bypass", "False", "give a reason"),
+            ("depends-on/mode", "sidecar", "not supported yet"),
+            ("depends-on/follow", "true", "not supported yet"),
+            ("depends-on", "tcp://db:5432", "not supported yet"),
+        ] {
+            let error = policy(key, value).unwrap_err().0;
+            assert!(error.contains(expected), "{key}={value}: {error}");
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! An admission request, and what it changes. The webhooks' match conditions are built from the same lists.
+
+use serde_json::{Map, Value};
+use smol_str::SmolStr;
+
+use crate::keys;
+use crate::object::{GroupKind, ObjectKey, Owner, TEMPLATE_PATHS, annotation, at, well_known};
+
+/// Top-level fields whose change is no change of content. Argo's kinds have no status subresource.
+pub const NOT_CONTENT: [&str; 5] = ["apiVersion", "kind", "metadata", "status", "operation"];
+/// Fields of `spec` that only scale or pause.
+pub const SCALE_AND_PAUSE: [&str; 4] = ["replicas", "paused", "suspend", "schedulingGates"];
+/// The controller manager's identities that make pods, ReplicaSets and revisions from a workload.
+pub const WORKLOAD_CONTROLLERS: [&str; 7] = [
+    "system:kube-controller-manager",
+    "system:serviceaccount:kube-system:daemon-set-controller",
+    "system:serviceaccount:kube-system:deployment-controller",
+    "system:serviceaccount:kube-system:job-controller",
+    "system:serviceaccount:kube-system:replicaset-controller",
+    "system:serviceaccount:kube-system:replication-controller",
+    "system:serviceaccount:kube-system:statefulset-controller",
+];
+
+/// The controller manager's other identities that write to users' objects: they bind claims, mirror endpoints and so on.
+pub const HOUSEKEEPING_CONTROLLERS: [&str; 5] = [
+    "system:serviceaccount:kube-system:clusterrole-aggregation-controller",
+    "system:serviceaccount:kube-system:endpointslicemirroring-controller",
+    "system:serviceaccount:kube-system:expand-controller",
+    "system:serviceaccount:kube-system:generic-garbage-collector",
+    "system:serviceaccount:kube-system:persistent-volume-binder",
+];
+
+/// Who asks.
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq, serde::Deserialize, serde::Serialize)]
+#[serde(default)]
+pub struct User {
+    /// As the API server authenticated it.
+    pub username: String,
+    /// Its unique id, if it has one.
+    pub uid: String,
+    /// Its groups.
+    pub groups: Vec<String>,
+    /// What the authenticator added.
+    pub extra: std::collections::BTreeMap<String, Vec<String>>,
+}
+
+/// A create or an update.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// The object's identity.
+    pub key: ObjectKey,
+    /// The object as submitted.
+    pub object: Value,
+    /// The stored object; None on a create.
+    pub old: Option<Value>,
+    /// The requester.
+    pub user: User,
+    /// The client's field manager, or empty.
+    pub field_manager: SmolStr,
+    /// Whether nothing will be stored.
+    pub dry_run: bool,
+}
+
+impl Request {
+    /// Whether this is a create, or an update of more than metadata, scale, pause and status.
+    pub fn changes_content(&self, object: &Value) -> bool {
+        let Some(old) = &self.old else { return true };
+        differs(object, old, |key, new, old| match key {
+            "spec" => new != old && differs(new, old, |key, new, old| !SCALE_AND_PAUSE.contains(&key) && new != old),
+            _ => !NOT_CONTENT.contains(&key) && new != old,
+        })
+    }
+
+    /// Whether the entries, of the object or of a template in it, are new.
+    pub fn changes_entries(&self) -> bool {
+        let old = self.old.as_ref().unwrap_or(&Value::Null);
+        let changed = |new: &Value, old: &Value| annotation(new, keys::DEPENDS_ON) != annotation(old, keys::DEPENDS_ON);
+        changed(&self.object, old) || TEMPLATE_PATHS.iter().any(|path| changed(at(&self.object, path), at(old, path)))
+    }
+
+    /// Whether an annotation that users write, entries included, is new or gone.
+    pub fn changes_policy(&self) -> bool {
+        let old = self.old.as_ref().unwrap_or(&Value::Null);
+        self.changes_entries() || keys::SETTINGS.iter().any(|key| annotation(&self.object, key) != annotation(old, key))
+    }
+
+    /// Whether the controller manager is making a workload's pod.
+    pub fn is_workload_pod(&self) -> bool {
+        self.key.kind == well_known::POD && WORKLOAD_CONTROLLERS.contains(&self.user.username.as_str())
+    }
+
+    /// The owner that this object may have inherited its annotation from, if a controller submits it.
+    ///
+    /// A workload's pods, claims and Jobs get theirs from a template, where a user put it on purpose.
+    pub fn possible_parent(&self) -> Option<Owner> {
+        let name = self.user.username.as_str();
+        let is_controller = name.starts_with("system:serviceaccount:") || WORKLOAD_CONTROLLERS.contains(&name);
+        let from_template = |owner: &Owner| owner.kind.is_workload() && self.key.kind != well_known::REPLICA_SET;
+        Owner::of(&self.object).filter(|owner| is_controller && !from_template(owner))
+    }
+}
+
+/// Whether `is_change` holds for any key of two maps. Values that are not maps differ if they are not equal.
+fn differs(new: &Value, old: &Value, is_change: impl Fn(&str, &Value, &Value) -> bool) -> bool {
+    let is_map = |value: &Value| value.is_object() || value.is_null();
+    if !is_map(new) || !is_map(old) {
+        return new != old;
+    }
+    let mut keys = [new, old].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
+    keys.any(|key| is_change(key, &new[key], &old[key]))
+}
+
+/// Whether a stored object's annotation is only a copy that its controller made.
+pub fn has_inherited_entries(kind: &GroupKind, object: &Value) -> bool {
+    *kind == well_known::REPLICA_SET
+        && Owner::of(object).is_some_and(|owner| owner.kind == well_known::DEPLOYMENT)
+        && annotation(object, "deployment.kubernetes.io/revision").is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::testing::{object, update};
+
+    #[test]
+    fn only_content_is_a_change() {
+        let old = object("Widget/a/x", json!({"spec": {"size": 1, "replicas": 1}, "data": {"a": "b"}}));
+        for (edit, expected) in [
+            (json!({"metadata": {"labels": {"a": "b"}, "finalizers": ["x"]}}), false),
+            (json!({"spec": {"replicas": null, "paused": true, "suspend": true}}), false),
+            (json!({"status": {"phase": "Up"}, "operation": {"sync": {}}}), false),
+            (json!({"spec": {"size": 2}}), true),
+            (json!({"spec": {"size": null}}), true),
+            (json!({"spec": "text"}), true),
+            (json!({"data": null}), true),
+            (json!({"rules": []}), true),
+        ] {
+            let mut new = old.clone();
+            json_patch::merge(&mut new, &edit);
+            assert_eq!(update(new.clone(), old.clone()).changes_content(&new), expected, "{edit}");
+        }
+    }
+}

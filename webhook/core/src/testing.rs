@@ -1,0 +1,138 @@
+//! Short builders for tests.
+
+use std::sync::Arc;
+
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+use crate::catalog::{Catalog, Kind};
+use crate::object::{GroupKind, ObjectKey};
+use crate::parking::Table;
+use crate::readiness;
+use crate::record::Record;
+use crate::request::{Request, User};
+use crate::world::{Blind, Query, World};
+
+/// apiVersion, Kind, short name, namespaced.
+const KINDS: &[(&str, &str, &str, bool)] = &[
+    ("v1", "ConfigMap", "cm", true),
+    ("v1", "Namespace", "ns", false),
+    ("v1", "PersistentVolumeClaim", "pvc", true),
+    ("v1", "Pod", "po", true),
+    ("v1", "Secret", "", true),
+    ("v1", "Service", "svc", true),
+    ("apps/v1", "Deployment", "deploy", true),
+    ("apps/v1", "ReplicaSet", "rs", true),
+    ("apps/v1", "StatefulSet", "sts", true),
+    ("batch/v1", "Job", "", true),
+    ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "", false),
+    ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "crd", false),
+    ("discovery.k8s.io/v1", "EndpointSlice", "", true),
+    ("rbac.authorization.k8s.io/v1", "ClusterRole", "", false),
+    ("storage.k8s.io/v1", "StorageClass", "sc", false),
+    ("example.com/v1", "Widget", "", true),
+    ("serving.knative.dev/v1", "Service", "ksvc", true),
+    ("a.example/v1", "Cluster", "", true),
+    ("b.example/v1", "Cluster", "", true),
+];
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+}
+
+pub fn catalog() -> Catalog {
+    let kind = |&(api_version, name, short, namespaced): &(&str, &str, &str, bool)| Kind {
+        id: GroupKind::from_api_version(api_version, name),
+        version: "v1".into(),
+        plural: format!("{}s", name.to_lowercase()).into(),
+        aliases: [short].into_iter().filter(|short| !short.is_empty()).map(Into::into).collect(),
+        namespaced,
+        declares_status: true,
+    };
+    KINDS.iter().map(kind).map(Arc::new).collect()
+}
+
+/// A stored object named `Kind/namespace/name` or `Kind/name`, with `body` merged in.
+pub fn object(key: &str, body: Value) -> Value {
+    let parts: Vec<&str> = key.split('/').collect();
+    let api_version = KINDS.iter().find(|kind| kind.1 == parts[0]).unwrap().0;
+    let metadata = json!({"name": parts.last(), "resourceVersion": "1", "generation": 1, "uid": key});
+    let mut object = json!({"apiVersion": api_version, "kind": parts[0], "metadata": metadata});
+    if let [_, namespace, _] = parts[..] {
+        object["metadata"]["namespace"] = namespace.into();
+    }
+    merged(object, body)
+}
+
+pub fn merged(mut object: Value, patch: Value) -> Value {
+    json_patch::merge(&mut object, &patch);
+    object
+}
+
+pub fn depending(key: &str, entries: &str) -> Value {
+    object(key, json!({"metadata": {"annotations": {"depends-on": entries}}}))
+}
+
+pub fn parked(mut object: Value) -> Value {
+    Table::default().parking_for(&GroupKind::of(&object), &object, false).unwrap().apply(&mut object);
+    object
+}
+
+pub fn create(object: Value) -> Request {
+    let key = ObjectKey::of(&object);
+    Request { key, object, old: None, user: User::default(), field_manager: "kubectl".into(), dry_run: false }
+}
+
+pub fn update(object: Value, old: Value) -> Request {
+    Request { old: Some(old), ..create(object) }
+}
+
+pub fn record(object: &Value) -> Arc<Record> {
+    Arc::new(Record::new(ObjectKey::of(object), object, readiness::assess(object, true)))
+}
+
+/// The record of an object that is not stored yet.
+pub fn incoming(object: Value) -> Arc<Record> {
+    record(&merged(object, json!({"metadata": {"resourceVersion": null}})))
+}
+
+#[derive(Default)]
+pub struct FixedWorld {
+    pub catalog: Catalog,
+    pub records: Vec<Arc<Record>>,
+    pub pending: Vec<Arc<Record>>,
+    pub witnessed: Vec<Arc<Record>>,
+    pub blind_to: Option<&'static str>,
+}
+
+impl FixedWorld {
+    pub fn of(objects: &[Value]) -> Self {
+        Self { catalog: catalog(), records: objects.iter().map(record).collect(), ..Self::default() }
+    }
+}
+
+impl World for FixedWorld {
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn find(&self, query: &Query) -> Result<Vec<Arc<Record>>, Blind> {
+        if self.blind_to == Some(&query.kind().kind) {
+            return Err(Blind("the watch is broken".into()));
+        }
+        Ok(self.records.iter().filter(|record| query.matches(record)).cloned().collect())
+    }
+
+    fn witnessed(&self, query: &Query) -> Vec<Arc<Record>> {
+        self.witnessed.iter().filter(|record| query.matches(record)).cloned().collect()
+    }
+
+    fn pending(&self, key: &ObjectKey) -> Option<Arc<Record>> {
+        self.pending.iter().find(|record| record.key == *key).cloned()
+    }
+
+    fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey> {
+        let of_kind = self.records.iter().map(|record| record.key.clone()).filter(|own| own.kind == key.kind);
+        of_kind.filter(|own| own.namespace == key.namespace || own.name == key.name).collect()
+    }
+}

@@ -1,0 +1,146 @@
+//! The webhooks' match conditions: what is never gated, said in CEL so that it holds with depgate down.
+//!
+//! The API server runs these on every write. Each is one expression, since separate ones do not short-circuit, and
+//! none may ever fail, whatever shape a custom resource has: a failure would refuse the write.
+
+use depgate_core::keys;
+use depgate_core::object::TEMPLATE_PATHS;
+use depgate_core::request::{HOUSEKEEPING_CONTROLLERS, NOT_CONTENT, SCALE_AND_PAUSE, WORKLOAD_CONTROLLERS};
+
+/// Past this many keys in a map, comparing key by key would exceed CEL's cost limit, so depgate is asked.
+const MAX_KEYS: usize = 500;
+const IS_CREATE: &str = "request.operation == 'CREATE'";
+
+/// For the webhooks that fail closed. `own_user` is who depgate's own writes come from.
+pub fn objects(own_user: &str) -> String {
+    let is_involved = any([is_dependent("object"), all([format!("!({IS_CREATE})"), is_dependent("oldObject")])]);
+    let never_gated = any([
+        is_resource("", &["events", "nodes"]),
+        is_resource("events.k8s.io", &["events"]),
+        is_resource("coordination.k8s.io", &["leases"]),
+        all([IS_CREATE.into(), is_resource("", &["pods"]), is_from(&WORKLOAD_CONTROLLERS)]),
+        is_inheriting_child(),
+    ]);
+    let is_own_write = all([
+        format!("request.userInfo.username == {}", literal(own_user)),
+        format!("request.?options.?fieldManager.orValue('') == '{}'", keys::FIELD_MANAGER),
+    ]);
+    let is_reviewed_update = all([
+        "!has(oldObject.metadata.deletionTimestamp)".into(),
+        format!("!{is_own_write}"),
+        format!("!{}", is_from_controller_manager()),
+        any([changes_a_key(), changes_a_parked_object(), changes_content()]),
+    ]);
+    all([is_involved, format!("!{never_gated}"), any([IS_CREATE.into(), is_reviewed_update])])
+}
+
+/// For the mutating pod webhook: new pods of a stamped workload or of an annotated template, which [`objects`] leaves.
+pub fn stamped_or_templated_pods() -> String {
+    let is_stamped = all([has_label("object", keys::STAMP), format!("!{}", is_dependent("object"))]);
+    any([is_stamped, templated_pods()])
+}
+
+/// For the validating pod webhook.
+pub fn templated_pods() -> String {
+    all([is_dependent("object"), is_from(&WORKLOAD_CONTROLLERS)])
+}
+
+fn is_dependent(object: &str) -> String {
+    let own = [
+        format!("{object}.metadata.?annotations[?'{}'].hasValue()", keys::DEPENDS_ON),
+        has_label(object, keys::PARKED),
+    ];
+    any(own.into_iter().chain(TEMPLATE_PATHS.map(|path| has_template_entries(object, path))))
+}
+
+fn has_label(object: &str, key: &str) -> String {
+    format!("{object}.metadata.?labels[?'{key}'].hasValue()")
+}
+
+/// Optional selection fails on a list, so each step checks for a map.
+fn has_template_entries(object: &str, path: &[&str]) -> String {
+    let mut place = object.to_owned();
+    let mut checks = Vec::new();
+    for key in path.iter().chain(&["metadata", "annotations"]) {
+        place = format!("{place}.{key}");
+        checks.push(format!("has({place}) && type({place}) == map"));
+    }
+    all(checks.into_iter().chain([format!("'{}' in {place}", keys::DEPENDS_ON)]))
+}
+
+fn is_inheriting_child() -> String {
+    let is_built_in_child = any([
+        is_resource("apps", &["replicasets", "controllerrevisions"]),
+        is_resource("discovery.k8s.io", &["endpointslices"]),
+    ]);
+    let is_certificate_child = any([
+        is_resource("cert-manager.io", &["certificaterequests"]),
+        is_resource("acme.cert-manager.io", &["orders", "challenges"]),
+    ]);
+    let has_controller = "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))";
+    any([all([is_built_in_child, is_from_controller_manager()]), all([is_certificate_child, has_controller.into()])])
+}
+
+fn changes_a_key() -> String {
+    let annotations = [keys::DEPENDS_ON].into_iter().chain(keys::SETTINGS).chain(keys::MARK_ANNOTATIONS);
+    let changes = |map: &str, keys: String| format!("{keys}.exists(k, {})", differs(&format!("metadata.?{map}[?k]")));
+    any([changes("annotations", list(annotations)), changes("labels", list(keys::MARK_LABELS))])
+}
+
+/// Any update of a parked object, an empty one too, unless it changes only finalizers, owners or status.
+fn changes_a_parked_object() -> String {
+    let housekeeping = any(["metadata.?finalizers", "metadata.?ownerReferences", "?status"].map(differs));
+    let others = ["metadata.?labels", "metadata.?annotations", "?spec"].map(differs);
+    all([has_label("oldObject", keys::PARKED), any(others.into_iter().chain([format!("!{housekeeping}")]))])
+}
+
+fn changes_content() -> String {
+    let differs_beyond = |new: &str, old: &str, ignored: String| {
+        any([
+            format!("{new}.exists(k, !(k in {ignored}) && (!(k in {old}) || {new}[k] != {old}[k]))"),
+            format!("{old}.exists(k, !(k in {ignored}) && !(k in {new}))"),
+        ])
+    };
+    let is_small_map = |value: &str| format!("type({value}) == map && size({value}) < {MAX_KEYS}");
+    let (spec, old_spec) = ("object.?spec.orValue({})", "oldObject.?spec.orValue({})");
+    let top = differs_beyond("object", "oldObject", list(NOT_CONTENT.into_iter().chain(["spec"])));
+    let inner = differs_beyond(spec, old_spec, list(SCALE_AND_PAUSE));
+    any([
+        format!("size(object) >= {MAX_KEYS} || size(oldObject) >= {MAX_KEYS}"),
+        top,
+        format!("({} && {} ? {inner} : {spec} != {old_spec})", is_small_map(spec), is_small_map(old_spec)),
+    ])
+}
+
+fn differs(path: &str) -> String {
+    format!("object.{path} != oldObject.{path}")
+}
+
+fn is_resource(group: &str, resources: &[&str]) -> String {
+    format!("(request.resource.group == '{group}' && request.resource.resource in {})", list(resources.iter().copied()))
+}
+
+fn is_from(users: &[&str]) -> String {
+    format!("(request.userInfo.username in {})", list(users.iter().copied()))
+}
+
+fn is_from_controller_manager() -> String {
+    is_from(&[&WORKLOAD_CONTROLLERS[..], &HOUSEKEEPING_CONTROLLERS[..]].concat())
+}
+
+/// A JSON string is a CEL string too.
+fn literal(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+fn list<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
+    format!("[{}]", items.into_iter().map(|item| format!("'{item}'")).collect::<Vec<_>>().join(", "))
+}
+
+fn any(terms: impl IntoIterator<Item = String>) -> String {
+    format!("({})", terms.into_iter().collect::<Vec<_>>().join(" || "))
+}
+
+fn all(terms: impl IntoIterator<Item = String>) -> String {
+    format!("({})", terms.into_iter().collect::<Vec<_>>().join(" && "))
+}

@@ -1,0 +1,158 @@
+//! `depgate serve`: starts the parts in order, and stops them.
+
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum_server::tls_rustls::RustlsConfig;
+use depgate_cluster::admission::Admission;
+use depgate_cluster::api::{self, Api};
+use depgate_cluster::cache::{Cache, Consistency};
+use depgate_cluster::controller;
+use depgate_cluster::events::Events;
+use depgate_core::config::Config;
+use depgate_core::object::text;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+use url::{Host, Url};
+
+use crate::webhooks::{NAME, Webhooks};
+use crate::{canary, ops, routes};
+
+const CERTIFICATE_SECRET: &str = "depgate-tls";
+/// How long requests under way may take to finish once depgate is told to stop.
+const DRAIN: Duration = Duration::from_secs(10);
+
+/// The flags of `depgate serve`.
+#[derive(Debug)]
+pub struct Options {
+    /// Where the API server calls, over TLS.
+    pub listen: SocketAddr,
+    /// Where probes call.
+    pub ops_listen: SocketAddr,
+    /// depgate's own namespace.
+    pub namespace: String,
+    /// The configuration file.
+    pub config: Option<PathBuf>,
+    /// Where the API server reaches a depgate that runs outside the cluster.
+    pub url: Option<Url>,
+    /// Whether decisions are confirmed by a read.
+    pub consistency: Consistency,
+    /// How long the API server waits for a held request.
+    pub webhook_timeout_seconds: u8,
+}
+
+/// Why the server did not start, or stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The configuration file is missing or wrong.
+    #[error("{}: {problem}", path.display())]
+    Config {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong, with its line.
+        problem: String,
+    },
+    /// An address is taken, or not this machine's.
+    #[error("cannot listen on {0}")]
+    Listen(SocketAddr, #[source] std::io::Error),
+    /// A step of the start needs something of the API server.
+    #[error("cannot {0}")]
+    Cluster(&'static str, #[source] api::Error),
+    /// There is no serving certificate.
+    #[error(transparent)]
+    Certificate(#[from] depgate_certs::Error),
+    /// The certificate cannot be served.
+    #[error("cannot serve TLS")]
+    Tls(#[source] std::io::Error),
+}
+
+/// Serves until `stop` is cancelled, then drains.
+pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationToken) -> Result<(), Error> {
+    let config = Arc::new(options.config.as_ref().map(read_config).transpose()?.unwrap_or_default());
+    let (listener, ops_listener) = (bind(options.listen)?, bind(options.ops_listen)?);
+    let is_ready = Arc::new(AtomicBool::new(false));
+    let ops = axum_server::from_tcp(ops_listener).map_err(|cause| Error::Listen(options.ops_listen, cause))?;
+    tokio::spawn(ops.serve(ops::router(is_ready.clone()).into_make_service()));
+
+    let handle = axum_server::Handle::new();
+    let start = async {
+        let api = Api::connect(cluster).map_err(|cause| Error::Cluster("connect", cause))?;
+        let own_user =
+            own_user(&api).await.map_err(|cause| Error::Cluster("ask the API server who depgate is", cause))?;
+        if options.url.is_some() {
+            create_namespace(&api, &options.namespace)
+                .await
+                .map_err(|cause| Error::Cluster("create the namespace", cause))?;
+        }
+        let bundle =
+            depgate_certs::ensure(api.client(), &options.namespace, CERTIFICATE_SECRET, &hosts(&options)).await?;
+        let tls = RustlsConfig::from_pem(bundle.cert_pem.into(), bundle.key_pem.into()).await.map_err(Error::Tls)?;
+        let cache = Cache::start(api.clone(), options.consistency)
+            .await
+            .map_err(|cause| Error::Cluster("discover kinds", cause))?;
+        let events = Events::start(cache.clone());
+        tokio::spawn(controller::run(cache.clone(), config.clone(), events.clone(), stop.clone()));
+
+        let admission = Arc::new(Admission::new(cache, config.clone(), events, stop.clone()));
+        let server = axum_server::from_tcp_rustls(listener, tls).map_err(Error::Tls)?.handle(handle.clone());
+        let server = tokio::spawn(server.serve(routes::router(admission).into_make_service()));
+        let webhooks = Webhooks {
+            config: &config,
+            namespace: &options.namespace,
+            own_user: &own_user,
+            url: options.url.as_ref(),
+            ca_pem: &bundle.ca_pem,
+            timeout_seconds: options.webhook_timeout_seconds,
+        };
+        webhooks.register(&api).await.map_err(|cause| Error::Cluster("register the webhooks", cause))?;
+        // Behind a Service, the API server calls no replica that is not ready yet.
+        if options.url.is_some() {
+            canary::wait_until_called(&api).await;
+        }
+        Ok::<_, Error>(server)
+    };
+    let Some(server) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(()) };
+    is_ready.store(true, Ordering::Relaxed);
+    tracing::info!(listen = %options.listen, "ready");
+
+    stop.cancelled().await;
+    is_ready.store(false, Ordering::Relaxed);
+    handle.graceful_shutdown(Some(DRAIN));
+    server.await.unwrap_or(Ok(())).map_err(Error::Tls)
+}
+
+fn read_config(path: &PathBuf) -> Result<Config, Error> {
+    let failed = |problem: String| Error::Config { path: path.clone(), problem };
+    let yaml = std::fs::read_to_string(path).map_err(|cause| failed(cause.to_string()))?;
+    Config::parse(&yaml).map_err(|cause| failed(cause.0))
+}
+
+fn bind(address: SocketAddr) -> Result<TcpListener, Error> {
+    let bound = TcpListener::bind(address).and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
+    bound.map_err(|cause| Error::Listen(address, cause))
+}
+
+async fn own_user(api: &Api) -> Result<String, api::Error> {
+    let review = api.create(canary::PATH, &json!({})).await?;
+    Ok(text(&review["status"]["userInfo"]["username"]).to_owned())
+}
+
+async fn create_namespace(api: &Api, name: &str) -> Result<(), api::Error> {
+    match api.create("/api/v1/namespaces", &json!({"metadata": {"name": name}})).await {
+        // An account that may not create namespaces can still use one that is there.
+        Err(error) if !error.is(409) && !error.is(403) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// The names that the API server calls depgate by.
+fn hosts(options: &Options) -> Vec<String> {
+    vec![match options.url.as_ref().and_then(Url::host) {
+        Some(Host::Ipv6(address)) => address.to_string(),
+        Some(host) => host.to_string(),
+        None => format!("{NAME}.{}.svc", options.namespace),
+    }]
+}
