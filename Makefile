@@ -28,9 +28,9 @@ demo: k8s-tools debug-build
 playground: k8s-tools debug-build
 	$(BED)
 
-# The end-to-end tests run the debug build of depgate.
+# The end-to-end tests run the debug build of depgate. They mostly wait, so more run at once than there are cores.
 test: tools debug-build
-	cargo test --workspace --locked
+	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),4) cargo test --workspace --locked
 
 lint:
 	tests/tools.sh shellcheck

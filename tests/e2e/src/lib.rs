@@ -1,1 +1,23 @@
-//! End-to-end tests against a real control plane.
+//! What the end-to-end tests share: a real control plane with depgate in front of it, stock clients and manifests.
+//!
+//! Everything here panics on failure, with what a reader needs to see why.
+
+mod cluster;
+pub mod manifests;
+mod namespace;
+mod run;
+
+pub use cluster::{Cluster, depgate_binary, shared};
+pub use namespace::{Apply, Namespace, is_parked, version, waiting_for};
+pub use run::{Finished, Run, Running};
+
+/// Waits until `check` passes, or panics.
+pub fn eventually(what: &str, mut check: impl FnMut() -> bool) {
+    depgate_testbed::wait_for(what, || check().then_some(())).unwrap();
+}
+
+/// Asserts that `text` has `part` in it.
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}

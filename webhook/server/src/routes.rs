@@ -75,7 +75,7 @@ async fn answer(step: Step, admission: &Admission, review: &Review<'_>, max_hold
     match &answer {
         Ok(_) => tracing::debug!(object, "admitted"),
         Err(Refusal::Forbidden(reason)) => tracing::info!(object, reason, "refused"),
-        Err(Refusal::Retry(reason) | Refusal::Denied(reason)) => tracing::debug!(object, reason, "told to wait"),
+        Err(Refusal::Retry(reason) | Refusal::Denied(reason)) => tracing::info!(object, reason, "told to wait"),
     }
     answer
 }

@@ -5,7 +5,7 @@ use crate::grammar::parse;
 use crate::testing::{FixedWorld, depending, merged, object, parked, record};
 
 fn widget(key: &str, ready: bool) -> Value {
-    let condition = json!({"type": "Ready", "status": if ready { "True" } else { "False" }, "reason": "Warming"});
+    let condition = json!({"type": "Ready", "status": if ready { "True" } else { "False" }});
     object(key, json!({"metadata": {"labels": {"tier": "back"}}, "status": {"conditions": [condition]}}))
 }
 

@@ -1,0 +1,70 @@
+//! A control plane with depgate in front of it.
+
+use std::path::PathBuf;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use depgate_testbed::{ControlPlane, Depgate, DepgateOptions, Proxy};
+
+use crate::manifests::crd;
+use crate::{Namespace, Run};
+
+/// The build that `make test` puts beside the tests.
+pub fn depgate_binary() -> PathBuf {
+    let binary = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("depgate");
+    assert!(binary.exists(), "{} is missing; run `make test`, which builds it", binary.display());
+    binary
+}
+
+/// The cluster of the tests that neither stop nor configure depgate. Its short timeout makes clients call again.
+pub fn shared() -> &'static Cluster {
+    static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(None, &["--webhook-timeout=6"]));
+    &SHARED
+}
+
+/// A control plane with depgate and the custom kind `Widget`.
+pub struct Cluster {
+    depgate: Mutex<Depgate>,
+    /// Lies between depgate and the API server.
+    pub proxy: Proxy,
+    /// The API server and the rest.
+    pub plane: ControlPlane,
+}
+
+impl Cluster {
+    /// Starts one, with a configuration file's text and more flags for `depgate serve`.
+    pub fn start(config: Option<&str>, args: &[&str]) -> Self {
+        let plane = ControlPlane::start().unwrap();
+        let proxy = Proxy::start(&plane).unwrap();
+        let options = DepgateOptions {
+            binary: depgate_binary(),
+            config: config.map(str::to_owned),
+            args: args.iter().map(|arg| (*arg).to_owned()).collect(),
+            kubeconfig: Some(proxy.kubeconfig(plane.kubeconfig()).unwrap()),
+        };
+        let cluster = Self { depgate: Mutex::new(Depgate::start(&plane, options).unwrap()), proxy, plane };
+        cluster.install(&crd("example.com", "Widget"));
+        cluster
+    }
+
+    /// The depgate process.
+    pub fn depgate(&self) -> MutexGuard<'_, Depgate> {
+        self.depgate.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Stock kubectl, as the administrator.
+    pub fn kubectl(&self, arguments: &str) -> Run {
+        Run::new(self.plane.command("kubectl"), arguments)
+    }
+
+    /// Installs a CRD and waits until kubectl can use its kind.
+    pub fn install(&self, crd: &serde_json::Value) {
+        self.kubectl("apply --server-side").objects(std::slice::from_ref(crd)).ok();
+        let list = format!("get {}", crd["metadata"]["name"].as_str().unwrap());
+        crate::eventually("the CRD to be served", || self.kubectl(&list).finish().code == Some(0));
+    }
+
+    /// A new namespace, ready for pods.
+    pub fn namespace(&self, name: &str) -> Namespace<'_> {
+        Namespace::create(self, name)
+    }
+}

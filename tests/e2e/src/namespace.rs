@@ -1,0 +1,176 @@
+//! One test's namespace.
+
+use serde_json::{Value, json};
+
+use crate::manifests::object;
+use crate::{Cluster, Run, eventually};
+
+/// The two ways of `kubectl apply`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Apply {
+    /// The default.
+    ClientSide,
+    /// `--server-side`.
+    ServerSide,
+}
+
+/// A namespace, and how objects are applied to it.
+pub struct Namespace<'a> {
+    /// Where it is.
+    pub cluster: &'a Cluster,
+    /// Its name.
+    pub name: String,
+    style: Apply,
+    /// The resource version at which it was made.
+    since: String,
+}
+
+impl Cluster {
+    /// Runs `test` once for each way to apply, side by side, each in a namespace of its own.
+    pub fn each_apply(&self, name: &str, test: impl Fn(&Namespace<'_>) + Sync) {
+        std::thread::scope(|scope| {
+            for (style, suffix) in [(Apply::ClientSide, "csa"), (Apply::ServerSide, "ssa")] {
+                let test = &test;
+                scope.spawn(move || {
+                    let mut namespace = self.namespace(&format!("{name}-{suffix}"));
+                    namespace.style = style;
+                    test(&namespace);
+                });
+            }
+        });
+    }
+}
+
+impl<'a> Namespace<'a> {
+    pub(crate) fn create(cluster: &'a Cluster, name: &str) -> Self {
+        let made = cluster.kubectl("create namespace -o json").arg(name).json();
+        let namespace =
+            Self { cluster, name: name.into(), style: Apply::ClientSide, since: version(&made).to_string() };
+        eventually("the default ServiceAccount", || namespace.find("serviceaccount/default").is_some());
+        namespace
+    }
+
+    /// Stock kubectl, in this namespace.
+    pub fn kubectl(&self, arguments: &str) -> Run {
+        self.cluster.kubectl(&format!("-n {} {arguments}", self.name))
+    }
+
+    /// `kubectl apply` of `objects`, in their order.
+    pub fn apply(&self, objects: &[Value]) -> Run {
+        self.kubectl(if self.style == Apply::ServerSide { "apply --server-side" } else { "apply" }).objects(objects)
+    }
+
+    /// `kubectl patch --type=merge`.
+    pub fn patch(&self, reference: &str, patch: Value) -> Run {
+        self.kubectl("patch --type=merge").arg(reference).arg("-p").arg(patch)
+    }
+
+    /// One object, if it is there.
+    pub fn find(&self, reference: &str) -> Option<Value> {
+        serde_json::from_str(&self.kubectl("get -o json --ignore-not-found").arg(reference).ok().stdout).ok()
+    }
+
+    /// One object.
+    #[track_caller]
+    pub fn get(&self, reference: &str) -> Value {
+        self.kubectl("get -o json").arg(reference).json()
+    }
+
+    /// The objects of `kubectl get ARGUMENTS`.
+    pub fn list(&self, arguments: &str) -> Vec<Value> {
+        self.kubectl(&format!("get -o json {arguments}")).json()["items"].as_array().unwrap().clone()
+    }
+
+    /// Every version that the objects of a resource have had here, oldest first. `api` is as in `apis/apps/v1`.
+    pub fn history(&self, api: &str, resource: &str) -> Vec<Value> {
+        let Self { name, since, .. } = self;
+        let watch = format!("/{api}/namespaces/{name}/{resource}?watch=1&timeoutSeconds=2&resourceVersion={since}");
+        let events = self.kubectl("get --raw").arg(watch).ok().stdout;
+        let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        events
+            .inspect(|event| assert_ne!(event["type"], "ERROR", "{event}"))
+            .map(|event| event["object"].clone())
+            .collect()
+    }
+
+    /// Tells the stand-in node what the pods of a workload do: `running`, `ready`, `succeeded` or `failed`.
+    pub fn pods_are(&self, workload: &str, state: &str) {
+        let instruction = object("v1", "ConfigMap", "stand-in", json!({"data": {workload: state}}));
+        self.kubectl("apply --server-side --field-manager").arg(workload).objects(&[instruction]).ok();
+    }
+
+    /// Waits until the object passes `check`, and returns it.
+    #[track_caller]
+    pub fn wait_until(&self, reference: &str, what: &str, check: impl Fn(&Value) -> bool) -> Value {
+        let found = depgate_testbed::wait_for(what, || self.find(reference).filter(&check));
+        found.unwrap_or_else(|error| panic!("{reference}: {error}: {:#}", self.find(reference).unwrap_or_default()))
+    }
+
+    /// Waits until the object is parked with `reason` in its `depends-on/waiting-for`.
+    #[track_caller]
+    pub fn wait_parked(&self, reference: &str, reason: &str) -> Value {
+        self.wait_until(reference, &format!("parked for {reason:?}"), |found| {
+            is_parked(found) && waiting_for(found).contains(reason)
+        })
+    }
+
+    /// Waits until the object is no longer parked.
+    #[track_caller]
+    pub fn wait_released(&self, reference: &str) -> Value {
+        self.wait_until(reference, "its release", |found| !is_parked(found))
+    }
+
+    /// Waits for `kubectl rollout status`.
+    #[track_caller]
+    pub fn wait_rolled_out(&self, reference: &str) {
+        self.kubectl("rollout status --timeout=90s").arg(reference).ok();
+    }
+
+    /// Waits until the workload has pods, and asserts that each is gated and on no node.
+    #[track_caller]
+    pub fn assert_pods_gated(&self, workload: &str) {
+        let list = || Some(self.list(&format!("pods -l app={workload}"))).filter(|pods| !pods.is_empty());
+        for pod in depgate_testbed::wait_for("the workload's pods", list).unwrap() {
+            assert_eq!(pod["spec"]["schedulingGates"], json!([{"name": "depends-on/gate"}]), "{pod:#}");
+            assert!(pod["spec"]["nodeName"].is_null(), "{pod:#}");
+        }
+    }
+
+    /// Waits for an Event about the object of that name, and returns its message.
+    #[track_caller]
+    pub fn wait_event(&self, name: &str, reason: &str, part: &str) -> String {
+        let events = format!("events --field-selector involvedObject.name={name},reason={reason}");
+        let messages = || self.list(&events).into_iter().map(|event| event["message"].as_str().unwrap().to_owned());
+        let found = depgate_testbed::wait_for("an Event", || messages().find(|message| message.contains(part)));
+        found.unwrap_or_else(|_| {
+            panic!("no {reason} Event for {name} says {part:?}: {:?}", messages().collect::<Vec<_>>())
+        })
+    }
+}
+
+impl Drop for Namespace<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.kubectl("get all,events --show-labels").finish().stdout);
+            let log = self.cluster.depgate().log();
+            let lines: Vec<&str> =
+                log.lines().filter(|line| line.contains(&self.name) || !line.contains("INFO")).collect();
+            eprintln!("{}", lines[lines.len().saturating_sub(20)..].join("\n"));
+        }
+    }
+}
+
+/// Whether the object has the parked label.
+pub fn is_parked(object: &Value) -> bool {
+    object["metadata"]["labels"]["depends-on/parked"] == "true"
+}
+
+/// Its `depends-on/waiting-for`, or nothing.
+pub fn waiting_for(object: &Value) -> &str {
+    object["metadata"]["annotations"]["depends-on/waiting-for"].as_str().unwrap_or_default()
+}
+
+/// Its resource version. One etcd stores every kind here, so these order all writes.
+pub fn version(object: &Value) -> u64 {
+    object["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+}

@@ -1,0 +1,9 @@
+//! depgate in front of a real kube-apiserver and etcd, driven by stock clients.
+
+mod bad_input;
+mod cache;
+mod cycles;
+mod hold;
+mod never_gated;
+mod outage;
+mod parking;
