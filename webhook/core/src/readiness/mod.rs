@@ -4,7 +4,9 @@ mod built_in;
 mod condition;
 mod fields;
 mod generic;
+mod projects;
 mod reason;
+mod rules;
 mod run_once;
 #[cfg(test)]
 mod tests;
@@ -16,6 +18,7 @@ pub use built_in::{binds_late, is_built_in_group, needs_only_metadata};
 pub use condition::conditions;
 use fields::{Fields, group_and_kind, is_behind, is_parked};
 use reason::{ready, waiting};
+pub use rules::Rules;
 pub use run_once::outcome;
 
 /// The three states of an object.
@@ -63,12 +66,11 @@ pub struct Readiness {
     pub proviso: Option<Box<Proviso>>,
 }
 
-/// Decides whether `object`, which carries its `apiVersion` and `kind`, is ready.
+/// Decides whether `object`, which carries its `apiVersion` and `kind`, is ready, with no rules of the user's.
 ///
 /// `declares_status` is what [`declares_status`] says of a custom kind's CRD. Built-in kinds ignore it.
 pub fn assess(object: &Value, declares_status: bool) -> Readiness {
-    // Rules given as data belong between the first two steps: they outrank every rule here, but not the guards.
-    guard(object).or_else(|| by_kind(object)).unwrap_or_else(|| generic::assess(object, declares_status))
+    Rules::default().assess(object, declares_status)
 }
 
 /// Whether one item of a CRD's `spec.versions` has a status subresource or a `status` property in its schema.
@@ -92,7 +94,7 @@ fn guard(object: &Value) -> Option<Readiness> {
     }
 }
 
-/// The verdict for a kind that is known here; `None` leaves the object to the generic rule.
+/// The verdict for a kind whose rule is written in Rust.
 fn by_kind(object: &Value) -> Option<Readiness> {
     let (group, kind) = group_and_kind(object);
     match built_in::rule(group, kind) {

@@ -15,6 +15,10 @@ use crate::readiness::{Readiness, State};
 /// The last word of a reason which says that a change is through.
 const FINISHED: &str = "available complete completed done finished healthy ready succeeded success successful";
 
+/// The only reasons that outweigh a controller's own `Ready=True`.
+const UNFINISHED: &str = "creating deleting initializing installing pending progress progressing provisioning \
+    reconciling starting terminating updating upgrading";
+
 /// Weighs the conditions of `holder`, which is the object's status or a part of it.
 pub(super) fn read(holder: &Value, object: &Value, evidence: &mut Evidence) {
     let conditions = latest(holder);
@@ -74,8 +78,12 @@ fn read_positive(condition: Condition, name: &Phrase, object: &Value, evidence: 
         return evidence.add(against, unobserved());
     }
     let reason = Phrase::new(condition.reason());
-    // `Complete` is true of a failed run too, and only the reason tells.
-    let is_belied = !reason.ends_well() && matches!(reason.tone(), Tone::Failure | Tone::Trouble | Tone::Activity);
+    let is_belied = if name.is("ready") {
+        Phrase::new(condition.reason()).about(object.text("kind")).is(UNFINISHED)
+    } else {
+        // `Complete` is true of a failed run too, and only the reason tells.
+        !reason.ends_well() && matches!(reason.tone(), Tone::Failure | Tone::Trouble | Tone::Activity)
+    };
     if condition.holds() != Some(true) || is_belied {
         return evidence.add(against, objection(condition, reason.tone()));
     }

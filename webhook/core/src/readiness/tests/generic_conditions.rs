@@ -16,6 +16,9 @@ fn good_conditions_make_it_ready() {
         ("idle", "Ready=True Active=False", Ready, "condition Ready is True"),
         ("ended", "Running=False Succeeded=True", Ready, "condition Succeeded is True"),
         ("change is through", "Available=True Progressing=True/RolloutComplete", Ready, "condition Available is True"),
+        ("any other gerund", "Ready=True/Warming", Ready, "condition Ready is True"),
+        ("work named in passing", "Ready=True/WaitingForEvents", Ready, "condition Ready is True"),
+        ("unfinished work", "Ready=True/Provisioning", Waiting, "condition Ready is True: Provisioning"),
         ("denied bad word", "Ready=True/NoErrors", Ready, "condition Ready is True"),
     ]);
 }

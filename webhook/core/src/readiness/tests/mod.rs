@@ -5,8 +5,10 @@ mod common_rules;
 mod generic_conditions;
 mod generic_fields;
 mod network;
+mod projects;
 mod robustness;
 mod run_once;
+mod user_rules;
 mod workloads;
 
 use serde_json::Value;

@@ -1,0 +1,41 @@
+//! The built-in rules of each project, one fixture a line.
+
+use super::object;
+use crate::readiness::{State, assess};
+
+/// Checks (kind, fields, state) cases. Fields are JSON or YAML, with or without the outer braces.
+///
+/// In them, `<Ready=True Synced=False/Reason@2>` is a list of conditions; `@2` is the `observedGeneration`.
+#[track_caller]
+fn check(api_version: &str, cases: &[(&str, &str, State)]) {
+    let mut wrong = Vec::new();
+    for &(kind, fields, state) in cases {
+        let verdict = assess(&fixture(api_version, kind, fields), true);
+        // A rule that errors gives `Waiting` too, which must not pass for the rule's answer.
+        if verdict.state != state || verdict.reason.contains("` of its readiness rule") {
+            wrong.push(format!("{kind} {fields}: expected {state:?}, got {:?}: {}", verdict.state, verdict.reason));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+fn fixture(api_version: &str, kind: &str, fields: &str) -> serde_json::Value {
+    let fields = fields.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(fields);
+    let parts = fields.split(['<', '>']).enumerate();
+    let fields: String =
+        parts.map(|(index, part)| if index % 2 == 0 { part.into() } else { conditions(part) }).collect();
+    object(&format!("{api_version}/{kind}"), &fields)
+}
+
+fn conditions(short: &str) -> String {
+    let items = short.split_whitespace().map(|condition| {
+        let (condition, generation) = condition.split_once('@').unwrap_or((condition, ""));
+        let (condition, reason) = condition.split_once('/').unwrap_or((condition, ""));
+        let (name, status) = condition.split_once('=').unwrap();
+        let reason = if reason.is_empty() { String::new() } else { format!(", reason: '{reason}'") };
+        let generation =
+            if generation.is_empty() { String::new() } else { format!(", observedGeneration: {generation}") };
+        format!("{{type: '{name}', status: '{status}'{reason}{generation}}}")
+    });
+    format!("[{}]", items.collect::<Vec<_>>().join(", "))
+}
