@@ -6,6 +6,8 @@ use depgate_core::catalog::Kind;
 use depgate_core::keys;
 use depgate_core::labels::Selector;
 use depgate_core::object::ObjectKey;
+use depgate_core::text::plain;
+use depgate_core::world::Blind;
 use futures::{AsyncBufReadExt, Stream, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use serde::Deserialize;
@@ -53,6 +55,12 @@ impl From<kube::Error> for Error {
             kube::Error::Api(status) => Self::Refused { code: status.code, message: status.message },
             other => Self::Unreachable(other.into()),
         }
+    }
+}
+
+impl From<Error> for Blind {
+    fn from(error: Error) -> Self {
+        Self(plain(&error.to_string(), 300))
     }
 }
 

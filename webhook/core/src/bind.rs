@@ -5,6 +5,7 @@ use smol_str::SmolStr;
 use crate::BadInput;
 use crate::catalog::{Catalog, Kind, Resolution};
 use crate::grammar::{Goal, Reference, Target};
+use crate::helm;
 use crate::labels::is_dns_name;
 use crate::object::{GroupKind, ObjectKey};
 use crate::text::quoted;
@@ -28,6 +29,15 @@ pub struct Bound {
     pub queries: Vec<Query>,
     /// The spellings of kinds that are not.
     pub unknown_kinds: Vec<SmolStr>,
+    /// Whether the one query is for the revisions of a Helm release.
+    pub is_release: bool,
+}
+
+impl Bound {
+    /// Whether what it reaches is settled only after admission, so that the requester's rights are needed then.
+    pub fn is_open_ended(&self) -> bool {
+        self.is_release || !self.unknown_kinds.is_empty()
+    }
 }
 
 /// Binds `reference`. An unknown kind is no error, since its CRD may be on the way.
@@ -44,7 +54,10 @@ fn bind_target(catalog: &Catalog, home: Home<'_>, reference: &Reference) -> Resu
             (std::slice::from_ref(&own_kind), namespace)
         }
         Target::Selected { kinds, namespace, .. } => (&kinds[..], namespace),
-        Target::Release { .. } | Target::Probe(_) => return Err("it names no object".into()),
+        Target::Release { namespace, name } => {
+            return bind_release(namespace.as_deref().unwrap_or(home.namespace), name);
+        }
+        Target::Probe(_) => return Err("it names no object".into()),
     };
     let mut bound = Bound::default();
     let mut kind_titles = Vec::new();
@@ -87,6 +100,17 @@ fn bind_target(catalog: &Catalog, home: Home<'_>, reference: &Reference) -> Resu
     };
     bound.title = format!("{}/{place}{slash}{what}", kind_titles.join("+"));
     Ok(bound)
+}
+
+fn bind_release(namespace: &str, name: &str) -> Result<Bound, String> {
+    if namespace.is_empty() {
+        return Err("this object has no namespace of its own; write `helm/NAMESPACE/NAME`".into());
+    }
+    if name.len() > 53 || !is_dns_name(name) {
+        return Err("a release's name is up to 53 lower-case letters, digits, `-` and `.`".into());
+    }
+    let queries = vec![helm::revisions(namespace, name)];
+    Ok(Bound { title: format!("helm/{namespace}/{name}"), queries, is_release: true, ..Bound::default() })
 }
 
 fn check_goal(kind: &Kind, goal: &Goal) -> Result<(), String> {

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use crate::BadInput;
 use crate::labels::is_namespace_name;
 use crate::parking::Table;
+use crate::tenancy::CrossNamespace;
 use crate::text::quoted;
 
 /// What the API server does with a pod when depgate does not answer.
@@ -23,6 +24,8 @@ pub enum FailurePolicy {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
+    /// What lets an entry reach into another namespace.
+    pub cross_namespace: CrossNamespace,
     /// Namespaces whose objects are never gated. They can still be depended on.
     #[serde(deserialize_with = "namespaces")]
     pub exclude_namespaces: Vec<String>,
@@ -38,6 +41,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            cross_namespace: CrossNamespace::Rbac,
             exclude_namespaces: vec!["kube-system".into()],
             pod_webhook_failure_policy: FailurePolicy::Ignore,
             max_held: 100,

@@ -23,6 +23,8 @@ pub const PARKED_BY: &str = "depends-on/parked-by";
 pub const WAITING_FOR: &str = "depends-on/waiting-for";
 /// Annotation written by depgate: run-once entries already met.
 pub const MET: &str = "depends-on/met";
+/// Annotation written by depgate: whose rights decide what could not be checked at admission.
+pub const REQUESTER: &str = "depends-on/requester";
 /// Pod template label written by depgate: sends the workload's new pods to the pod webhook.
 pub const STAMP: &str = "depends-on/stamp";
 /// The scheduling gate of a parked pod.
@@ -31,9 +33,11 @@ pub const GATE: &str = "depends-on/gate";
 /// The annotations that users write, beside [`DEPENDS_ON`].
 pub const SETTINGS: [&str; 5] = [MODE, WHEN, BYPASS, FOLLOW, ALLOW_FROM];
 /// The annotations that only depgate writes.
-pub const MARK_ANNOTATIONS: [&str; 3] = [PARKED_BY, WAITING_FOR, MET];
+pub const MARK_ANNOTATIONS: [&str; 4] = [PARKED_BY, WAITING_FOR, MET, REQUESTER];
 /// The labels that only depgate writes.
 pub const MARK_LABELS: [&str; 1] = [PARKED];
 
+/// kubectl's copy of the manifest of a client-side apply.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The field manager of depgate's own writes.
 pub const FIELD_MANAGER: &str = "depgate";

@@ -10,6 +10,7 @@ pub mod cycle;
 mod error;
 pub mod evaluate;
 pub mod grammar;
+pub mod helm;
 pub mod keys;
 pub mod labels;
 pub mod object;
@@ -18,6 +19,7 @@ pub mod policy;
 pub mod readiness;
 pub mod record;
 pub mod request;
+pub mod tenancy;
 #[cfg(test)]
 mod testing;
 pub mod text;

@@ -162,8 +162,12 @@ pub fn pod_template<'a>(kind: &GroupKind, object: &'a Value) -> &'a Value {
 
 /// Whether an object or a template in it has `depends-on`. No webhook has vouched for the marks of any other.
 pub fn has_entries(object: &Value) -> bool {
-    let places = [object].into_iter().chain(TEMPLATE_PATHS.map(|path| at(object, path)));
-    places.into_iter().any(|place| annotation(place, crate::keys::DEPENDS_ON).is_some())
+    annotation(object, crate::keys::DEPENDS_ON).is_some() || has_template_entries(object)
+}
+
+/// Whether a template in an object has `depends-on`.
+pub fn has_template_entries(object: &Value) -> bool {
+    TEMPLATE_PATHS.iter().any(|path| annotation(at(object, path), crate::keys::DEPENDS_ON).is_some())
 }
 
 /// The value at `path`, or null.

@@ -66,7 +66,6 @@ impl Policy {
 fn check_supported(reference: &Reference) -> Result<(), BadInput> {
     let unsupported = match reference {
         Reference { target: Target::Probe(_), .. } => "a probe",
-        Reference { target: Target::Release { .. }, .. } => "a Helm release",
         Reference { same: Some(_), .. } => "`same=`",
         _ => return Ok(()),
     };

@@ -14,6 +14,7 @@ use crate::object::{self, ObjectKey, Owner, annotation, text, well_known};
 use crate::parking::Parking;
 use crate::policy::Policy;
 use crate::readiness::{self, Outcome, Readiness};
+use crate::request::User;
 use crate::{BadInput, keys, request};
 
 /// One object, without its body.
@@ -37,6 +38,8 @@ pub struct Record {
     pub conditions: Box<[(SmolStr, SmolStr)]>,
     /// The workload that controls it; for a ReplicaSet, any controller.
     pub owner: Option<Box<Owner>>,
+    /// The Helm release that has marked it as its own, as `namespace/name`.
+    pub release: Option<Box<str>>,
     /// Set if it has entries or marks.
     pub dependent: Option<Box<Dependent>>,
     /// What others need to know of its spec.
@@ -50,8 +53,12 @@ pub struct Dependent {
     pub policy: Result<Policy, BadInput>,
     /// What each of its new pods waits for.
     pub pod_entries: Vec<Entry>,
+    /// Whether any template in it has `depends-on`.
+    pub has_template_entries: bool,
     /// Set while it is parked.
     pub parking: Option<Parking>,
+    /// `depends-on/requester`.
+    pub requester: Option<Arc<User>>,
     /// `depends-on/met`.
     pub met: Met,
     /// `depends-on/waiting-for`.
@@ -67,6 +74,8 @@ pub enum Fact {
     Runs(Labels),
     /// A StorageClass binds a claim when its pod is scheduled.
     BindsLate,
+    /// A Namespace lets these namespaces, or `*`, depend on its objects.
+    AllowsFrom(Vec<SmolStr>),
     /// An established CRD serves this kind.
     Defines(Arc<Kind>),
 }
@@ -110,6 +119,9 @@ impl Record {
             conditions: conditions.collect(),
             dependent: Dependent::of(&key, object, owner.is_some()).map(Box::new),
             owner: owner.map(Box::new),
+            release: annotation(object, "meta.helm.sh/release-namespace")
+                .zip(annotation(object, "meta.helm.sh/release-name"))
+                .map(|(namespace, name)| format!("{namespace}/{name}").into()),
             fact: Fact::of(&key, object).map(Box::new),
             key,
         }
@@ -132,12 +144,37 @@ impl Record {
 
     /// Whether anything but the resource version differs.
     pub fn differs_from(&self, other: &Self) -> bool {
-        let Self { key, uid, version: _, readiness, outcome, terminating, labels, conditions, owner, dependent, fact } =
-            self;
-        (key, uid, readiness, outcome, terminating)
-            != (&other.key, &other.uid, &other.readiness, &other.outcome, &other.terminating)
-            || (labels, conditions, owner, dependent, fact)
-                != (&other.labels, &other.conditions, &other.owner, &other.dependent, &other.fact)
+        let Self {
+            key,
+            uid,
+            version: _,
+            readiness,
+            outcome,
+            terminating,
+            labels,
+            conditions,
+            owner,
+            release,
+            dependent,
+            fact,
+        } = self;
+        (key, uid, readiness, outcome) != (&other.key, &other.uid, &other.readiness, &other.outcome)
+            || (terminating, labels, conditions) != (&other.terminating, &other.labels, &other.conditions)
+            || (owner, release, dependent, fact) != (&other.owner, &other.release, &other.dependent, &other.fact)
+    }
+}
+
+impl Default for Dependent {
+    fn default() -> Self {
+        Self {
+            policy: Ok(Policy::default()),
+            pod_entries: Vec::new(),
+            has_template_entries: false,
+            parking: None,
+            requester: None,
+            met: Met::default(),
+            waiting_for: String::new(),
+        }
     }
 }
 
@@ -162,7 +199,9 @@ impl Dependent {
                 Policy::of(object).or_else(|error| Policy::bypass_of(object).ok_or(error))
             },
             pod_entries: pod_policy.map(|policy| policy.entries).unwrap_or_default(),
+            has_template_entries: object::has_template_entries(object),
             parking,
+            requester: User::on_record(object).map(Arc::new),
             met: Met::of(object),
             waiting_for: annotation(object, keys::WAITING_FOR).unwrap_or_default().to_owned(),
         })
@@ -179,6 +218,11 @@ impl Fact {
             labels(&object::pod_template(kind, object)["metadata"]["labels"]).map(Self::Runs)
         } else if *kind == well_known::STORAGE_CLASS {
             readiness::binds_late(object).then_some(Self::BindsLate)
+        } else if *kind == well_known::NAMESPACE {
+            let is_separator = |character: char| character.is_whitespace() || ",[]\"'".contains(character);
+            let lines = annotation(object, keys::ALLOW_FROM)?.lines().filter_map(|line| line.split('#').next());
+            let names = lines.flat_map(|line| line.split(is_separator)).filter(|name| !name.is_empty());
+            Some(Self::AllowsFrom(names.map(|name| name.to_ascii_lowercase().into()).collect()))
         } else if *kind == well_known::CRD {
             let mut conditions = object["status"]["conditions"].as_array()?.iter();
             let is_established = conditions.any(|each| each["type"] == "Established" && each["status"] == "True");

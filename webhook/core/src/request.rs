@@ -1,5 +1,7 @@
 //! An admission request, and what it changes. The webhooks' match conditions are built from the same lists.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value};
 use smol_str::SmolStr;
 
@@ -37,11 +39,27 @@ pub struct User {
     /// As the API server authenticated it.
     pub username: String,
     /// Its unique id, if it has one.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub uid: String,
     /// Its groups.
     pub groups: Vec<String>,
     /// What the authenticator added.
-    pub extra: std::collections::BTreeMap<String, Vec<String>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub extra: BTreeMap<String, Vec<String>>,
+}
+
+impl User {
+    /// The user in an object's `depends-on/requester`. A damaged mark has nobody's rights.
+    pub fn on_record(object: &Value) -> Option<Self> {
+        annotation(object, keys::REQUESTER).map(|json| serde_json::from_str(json).unwrap_or_default())
+    }
+
+    /// The value of that mark, a stored format. What names one token or one pod is left out.
+    pub fn to_mark(&self) -> String {
+        let mut lasting = self.clone();
+        lasting.extra.retain(|key, _| !key.starts_with("authentication.kubernetes.io/"));
+        serde_json::json!(lasting).to_string()
+    }
 }
 
 /// A create or an update.
@@ -87,6 +105,12 @@ impl Request {
     /// Whether the controller manager is making a workload's pod.
     pub fn is_workload_pod(&self) -> bool {
         self.key.kind == well_known::POD && WORKLOAD_CONTROLLERS.contains(&self.user.username.as_str())
+    }
+
+    /// Whether the controller manager makes this object from a template, which was checked against its own submitter.
+    pub fn is_from_template(&self) -> bool {
+        let makes_jobs = ["system:kube-controller-manager", "system:serviceaccount:kube-system:cronjob-controller"];
+        self.is_workload_pod() || self.key.kind == well_known::JOB && makes_jobs.contains(&self.user.username.as_str())
     }
 
     /// The owner that this object may have inherited its annotation from, if a controller submits it.

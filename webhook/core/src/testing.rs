@@ -6,11 +6,13 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use crate::catalog::{Catalog, Kind};
+use crate::helm::Member;
 use crate::object::{GroupKind, ObjectKey};
 use crate::parking::Table;
 use crate::readiness;
 use crate::record::Record;
 use crate::request::{Request, User};
+use crate::tenancy::Access;
 use crate::world::{Blind, Query, World};
 
 /// apiVersion, Kind, short name, namespaced.
@@ -99,6 +101,7 @@ pub fn incoming(object: Value) -> Arc<Record> {
 #[derive(Default)]
 pub struct FixedWorld {
     pub catalog: Catalog,
+    pub config: crate::config::Config,
     pub records: Vec<Arc<Record>>,
     pub pending: Vec<Arc<Record>>,
     pub witnessed: Vec<Arc<Record>>,
@@ -114,6 +117,18 @@ impl FixedWorld {
 impl World for FixedWorld {
     fn catalog(&self) -> &Catalog {
         &self.catalog
+    }
+
+    fn config(&self) -> &crate::config::Config {
+        &self.config
+    }
+
+    fn allows(&self, user: &User, _: &Access) -> Result<bool, Blind> {
+        Ok(user.username == "admin")
+    }
+
+    fn members(&self, _: &Arc<Record>) -> Result<Arc<[Member]>, Blind> {
+        Err(Blind("no release is stored here".into()))
     }
 
     fn find(&self, query: &Query) -> Result<Vec<Arc<Record>>, Blind> {

@@ -6,9 +6,13 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use crate::catalog::Catalog;
+use crate::config::Config;
+use crate::helm::Member;
 use crate::labels::Selector;
 use crate::object::{GroupKind, ObjectKey};
 use crate::record::Record;
+use crate::request::User;
+use crate::tenancy::Access;
 
 /// A question about the objects of one kind.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -77,6 +81,15 @@ impl fmt::Display for Blind {
 pub trait World {
     /// The kinds that are served.
     fn catalog(&self) -> &Catalog;
+
+    /// The operator's settings.
+    fn config(&self) -> &Config;
+
+    /// Whether the API server would let `user` do that.
+    fn allows(&self, user: &User, access: &Access) -> Result<bool, Blind>;
+
+    /// The objects of the Helm revision that this Secret stores.
+    fn members(&self, revision: &Arc<Record>) -> Result<Arc<[Member]>, Blind>;
 
     /// The objects that answer `query`, in the order of their keys.
     fn find(&self, query: &Query) -> Result<Vec<Arc<Record>>, Blind>;

@@ -45,6 +45,15 @@ pub fn templated_pods() -> String {
     all([is_dependent("object"), is_from(&WORKLOAD_CONTROLLERS)])
 }
 
+/// For the status subresource.
+pub fn status_writes_to_keys() -> String {
+    all([
+        any([is_dependent("object"), is_dependent("oldObject")]),
+        format!("!{}", is_from_controller_manager()),
+        changes_a_key(),
+    ])
+}
+
 fn is_dependent(object: &str) -> String {
     let own = [
         format!("{object}.metadata.?annotations[?'{}'].hasValue()", keys::DEPENDS_ON),

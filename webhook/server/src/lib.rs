@@ -2,6 +2,7 @@
 
 mod canary;
 mod conditions;
+mod config_file;
 mod ops;
 mod review;
 mod routes;

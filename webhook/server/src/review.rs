@@ -29,6 +29,8 @@ pub struct Review<'a> {
     pub kind: GroupKind,
     pub operation: String,
     #[serde(default)]
+    pub sub_resource: String,
+    #[serde(default)]
     namespace: String,
     #[serde(default)]
     user_info: User,

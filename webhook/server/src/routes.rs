@@ -66,6 +66,12 @@ async fn answer(step: Step, admission: &Admission, review: &Review<'_>, max_hold
     if !matches!(review.operation.as_str(), "CREATE" | "UPDATE") {
         return Ok(Admitted::default());
     }
+    // The match conditions send no other write to a subresource.
+    if !review.sub_resource.is_empty() {
+        return Err(Refusal::Forbidden(
+            "a status write may not change depends-on keys; change the object itself".into(),
+        ));
+    }
     let request = review.request()?;
     let answer = match step {
         Step::Mutate => admission.mutate(&request).await,

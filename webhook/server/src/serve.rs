@@ -12,12 +12,12 @@ use depgate_cluster::api::{self, Api};
 use depgate_cluster::cache::{Cache, Consistency};
 use depgate_cluster::controller;
 use depgate_cluster::events::Events;
-use depgate_core::config::Config;
 use depgate_core::object::text;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
+use crate::config_file::ConfigFile;
 use crate::webhooks::{NAME, Webhooks};
 use crate::{canary, ops, routes};
 
@@ -71,7 +71,7 @@ pub enum Error {
 
 /// Serves until `stop` is cancelled, then drains.
 pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationToken) -> Result<(), Error> {
-    let config = Arc::new(options.config.as_ref().map(read_config).transpose()?.unwrap_or_default());
+    let (config_file, config) = options.config.clone().map(ConfigFile::open).transpose()?.unzip();
     let (listener, ops_listener) = (bind(options.listen)?, bind(options.ops_listen)?);
     let is_ready = Arc::new(AtomicBool::new(false));
     let ops = axum_server::from_tcp(ops_listener).map_err(|cause| Error::Listen(options.ops_listen, cause))?;
@@ -90,24 +90,31 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
         let bundle =
             depgate_certs::ensure(api.client(), &options.namespace, CERTIFICATE_SECRET, &hosts(&options)).await?;
         let tls = RustlsConfig::from_pem(bundle.cert_pem.into(), bundle.key_pem.into()).await.map_err(Error::Tls)?;
-        let cache = Cache::start(api.clone(), options.consistency)
+        let cache = Cache::start(api.clone(), config.unwrap_or_default(), options.consistency)
             .await
             .map_err(|cause| Error::Cluster("discover kinds", cause))?;
+        if let Some(file) = config_file {
+            tokio::spawn(file.reload_into(cache.clone()));
+        }
         let events = Events::start(cache.clone());
-        tokio::spawn(controller::run(cache.clone(), config.clone(), events.clone(), stop.clone()));
+        tokio::spawn(controller::run(cache.clone(), events.clone(), stop.clone()));
 
-        let admission = Arc::new(Admission::new(cache, config.clone(), events, stop.clone()));
+        let admission = Arc::new(Admission::new(cache.clone(), events, stop.clone()));
         let server = axum_server::from_tcp_rustls(listener, tls).map_err(Error::Tls)?.handle(handle.clone());
         let server = tokio::spawn(server.serve(routes::router(admission).into_make_service()));
         let webhooks = Webhooks {
-            config: &config,
-            namespace: &options.namespace,
-            own_user: &own_user,
-            url: options.url.as_ref(),
-            ca_pem: &bundle.ca_pem,
+            namespace: options.namespace.clone(),
+            own_user,
+            url: options.url.clone(),
+            ca_pem: bundle.ca_pem,
             timeout_seconds: options.webhook_timeout_seconds,
         };
-        webhooks.register(&api).await.map_err(|cause| Error::Cluster("register the webhooks", cause))?;
+        let configs = cache.config_changes();
+        webhooks
+            .register(&api, &cache.config())
+            .await
+            .map_err(|cause| Error::Cluster("register the webhooks", cause))?;
+        tokio::spawn(webhooks.follow(api.clone(), configs));
         // Behind a Service, the API server calls no replica that is not ready yet.
         if options.url.is_some() {
             canary::wait_until_called(&api).await;
@@ -122,12 +129,6 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
     is_ready.store(false, Ordering::Relaxed);
     handle.graceful_shutdown(Some(DRAIN));
     server.await.unwrap_or(Ok(())).map_err(Error::Tls)
-}
-
-fn read_config(path: &PathBuf) -> Result<Config, Error> {
-    let failed = |problem: String| Error::Config { path: path.clone(), problem };
-    let yaml = std::fs::read_to_string(path).map_err(|cause| failed(cause.to_string()))?;
-    Config::parse(&yaml).map_err(|cause| failed(cause.0))
 }
 
 fn bind(address: SocketAddr) -> Result<TcpListener, Error> {

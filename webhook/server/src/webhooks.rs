@@ -1,5 +1,8 @@
 //! The webhook configurations, and their registration.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use depgate_cluster::api::{self, Api, within_deadline};
 use depgate_core::config::Config;
 use depgate_core::keys;
@@ -7,6 +10,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
+use tokio::sync::watch::Receiver;
 use url::Url;
 
 use crate::conditions;
@@ -15,60 +19,97 @@ use crate::routes::Step;
 /// The name of both configurations, and of the Service.
 pub const NAME: &str = "depgate";
 
+const RETRY: Duration = Duration::from_secs(2);
+
 /// What the definitions depend on.
-pub struct Webhooks<'a> {
-    pub config: &'a Config,
+pub struct Webhooks {
     /// depgate's own namespace.
-    pub namespace: &'a str,
+    pub namespace: String,
     /// Who depgate's own writes come from.
-    pub own_user: &'a str,
+    pub own_user: String,
     /// Where the API server finds depgate, if not at its Service.
-    pub url: Option<&'a Url>,
-    pub ca_pem: &'a str,
+    pub url: Option<Url>,
+    pub ca_pem: String,
     pub timeout_seconds: u8,
 }
 
-impl Webhooks<'_> {
-    pub async fn register(&self, api: &Api) -> Result<(), api::Error> {
+impl Webhooks {
+    /// Registers again whenever the settings change.
+    pub async fn follow(self, api: Api, mut configs: Receiver<Arc<Config>>) {
+        while configs.changed().await.is_ok() {
+            let config = configs.borrow_and_update().clone();
+            if let Err(error) = self.register(&api, &config).await {
+                tracing::warn!(%error, "cannot update the webhooks");
+                tokio::time::sleep(RETRY).await;
+                configs.mark_changed();
+            }
+        }
+    }
+
+    pub async fn register(&self, api: &Api, config: &Config) -> Result<(), api::Error> {
         let options = PatchParams::apply(keys::FIELD_MANAGER).force();
         let mutating = kube::Api::<MutatingWebhookConfiguration>::all(api.client());
-        within_deadline(mutating.patch(NAME, &options, &Patch::Apply(self.configuration(Step::Mutate)))).await?;
+        within_deadline(mutating.patch(NAME, &options, &Patch::Apply(self.configuration(config, Step::Mutate))))
+            .await?;
         let validating = kube::Api::<ValidatingWebhookConfiguration>::all(api.client());
-        within_deadline(validating.patch(NAME, &options, &Patch::Apply(self.configuration(Step::Validate)))).await?;
+        within_deadline(validating.patch(NAME, &options, &Patch::Apply(self.configuration(config, Step::Validate))))
+            .await?;
         Ok(())
     }
 
-    fn configuration(&self, step: Step) -> Value {
+    fn configuration(&self, config: &Config, step: Step) -> Value {
         let (kind, verb, pods) = match step {
             Step::Mutate => ("MutatingWebhookConfiguration", "park", conditions::stamped_or_templated_pods()),
             Step::Validate => ("ValidatingWebhookConfiguration", "hold", conditions::templated_pods()),
         };
         let mut objects =
-            self.webhook(step, &format!("{verb}.depends-on.depgate"), &conditions::objects(self.own_user));
+            self.webhook(config, step, &format!("{verb}.depends-on.depgate"), &conditions::objects(&self.own_user));
         objects["failurePolicy"] = "Fail".into();
         objects["rules"] =
             json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "UPDATE"]}]);
-        let mut pods = self.webhook(step, &format!("{verb}-pods.depends-on.depgate"), &pods);
-        pods["failurePolicy"] = json!(self.config.pod_webhook_failure_policy);
+        let mut pods = self.webhook(config, step, &format!("{verb}-pods.depends-on.depgate"), &pods);
+        pods["failurePolicy"] = json!(config.pod_webhook_failure_policy);
         pods["rules"] =
             json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}]);
+        let mut webhooks = vec![objects, pods];
+        if step == Step::Validate {
+            webhooks.extend(self.status_guards(config));
+        }
         json!({
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": kind,
             "metadata": {"name": NAME},
-            "webhooks": [objects, pods],
+            "webhooks": webhooks,
         })
     }
 
+    /// A status write to a built-in kind can change annotations too, which would get entries past the tenancy check.
+    fn status_guards(&self, config: &Config) -> [Value; 2] {
+        let guard = |name: &str, groups: Value, resources: Value| {
+            let mut guard = self.webhook(config, Step::Validate, name, &conditions::status_writes_to_keys());
+            guard["failurePolicy"] = "Fail".into();
+            guard["rules"] =
+                json!([{"apiGroups": groups, "apiVersions": ["*"], "resources": resources, "operations": ["UPDATE"]}]);
+            guard
+        };
+        let workloads =
+            ["deployments", "statefulsets", "daemonsets", "replicasets", "jobs", "cronjobs", "replicationcontrollers"];
+        let workloads = json!(workloads.map(|plural| format!("{plural}/status")));
+        let mut pods = guard("pod-status.depends-on.depgate", json!([""]), json!(["pods/status"]));
+        // Spares every other pod's status writes the match condition.
+        pods["objectSelector"] = json!({"matchExpressions": [{"key": keys::PARKED, "operator": "Exists"}]});
+        [guard("status.depends-on.depgate", json!(["", "apps", "batch"]), workloads), pods]
+    }
+
     /// The reinvocation policy stays `Never`: a second call would take depgate's own pause for the user's.
-    fn webhook(&self, step: Step, name: &str, condition: &str) -> Value {
+    fn webhook(&self, config: &Config, step: Step, name: &str, condition: &str) -> Value {
         let excluded: Vec<&str> =
-            self.config.exclude_namespaces.iter().map(String::as_str).chain([self.namespace]).collect();
-        let mut client = match self.url {
+            config.exclude_namespaces.iter().map(String::as_str).chain([self.namespace.as_str()]).collect();
+        let mut client = match &self.url {
             Some(url) => json!({"url": format!("{}{}", url.as_str().trim_end_matches('/'), step.path())}),
             None => json!({"service": {"namespace": self.namespace, "name": NAME, "path": step.path()}}),
         };
-        client["caBundle"] = json!(ByteString(self.ca_pem.into()));
+        client["caBundle"] = json!(ByteString(self.ca_pem.clone().into()));
         json!({
             "name": name,
             "admissionReviewVersions": ["v1"],

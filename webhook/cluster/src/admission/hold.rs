@@ -40,10 +40,13 @@ impl Admission {
     /// `unmet` is the first look, which did not hold.
     pub(super) async fn wait(&self, review: &Review<'_>, unmet: Evaluation, deadline: Instant) -> Answer {
         if review.policy.mode == Mode::Deny {
-            return Err(Refusal::Denied(self.report(review, &unmet)));
+            return Err(Refusal::Denied(self.report(review, &unmet).await));
         }
-        let Some(_seat) = Seat::take(&self.held, self.config.max_held) else {
-            return Err(Refusal::Retry(format!("{} (not held: maxHeld is reached)", self.report(review, &unmet))));
+        let Some(_seat) = Seat::take(&self.held, self.cache.config().max_held) else {
+            return Err(Refusal::Retry(format!(
+                "{} (not held: maxHeld is reached)",
+                self.report(review, &unmet).await
+            )));
         };
         let changed = Arc::new(Notify::new());
         let wake = changed.clone();
@@ -68,7 +71,7 @@ impl Admission {
                 .then(|| give_up.unwrap_or_else(|| Instant::now() + STALLED_HOLD));
             drop(view);
             if !std::mem::replace(&mut is_reported, true) {
-                self.report(review, &evaluation);
+                self.report(review, &evaluation).await;
             }
             tokio::select! {
                 biased;
@@ -76,16 +79,16 @@ impl Admission {
                 () = sleep_until(give_up.unwrap_or(deadline).min(deadline)) => {}
                 () = changed.notified() => continue,
             }
-            let message = self.report(review, &evaluation);
+            let message = self.report(review, &evaluation).await;
             let stop = if message.ends_with('?') { "" } else { "." };
             return Err(Refusal::Retry(if is_stalled { format!("{message}{stop} {ADVICE}") } else { message }));
         }
     }
 
     /// Writes the Event, and gives the words for the client.
-    fn report(&self, review: &Review<'_>, evaluation: &Evaluation) -> String {
-        let message = evaluation.message(&|_| true);
-        self.events.emit_once(&review.record, Reason::Held, &message);
-        message
+    async fn report(&self, review: &Review<'_>, evaluation: &Evaluation) -> String {
+        self.events.emit_once(&review.record, Reason::Held, &self.public_message(review, evaluation));
+        let sight = self.sight(review, evaluation.mentions().collect()).await;
+        evaluation.message(&|key| sight.sees(key))
     }
 }

@@ -8,12 +8,12 @@ mod hold;
 mod inherit;
 mod mutate;
 mod review;
+mod tenancy;
 mod validate;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use depgate_core::config::Config;
 use tokio_util::sync::CancellationToken;
 
 pub use self::answer::{Admitted, Answer, Refusal};
@@ -23,7 +23,6 @@ use crate::events::Events;
 /// What both steps work with.
 pub struct Admission {
     cache: Arc<Cache>,
-    config: Arc<Config>,
     events: Events,
     parents: inherit::Parents,
     held: AtomicUsize,
@@ -32,7 +31,7 @@ pub struct Admission {
 
 impl Admission {
     /// Once `draining` is cancelled, no request is held any longer.
-    pub fn new(cache: Arc<Cache>, config: Arc<Config>, events: Events, draining: CancellationToken) -> Self {
-        Self { cache, config, events, parents: inherit::Parents::default(), held: AtomicUsize::new(0), draining }
+    pub fn new(cache: Arc<Cache>, events: Events, draining: CancellationToken) -> Self {
+        Self { cache, events, parents: inherit::Parents::default(), held: AtomicUsize::new(0), draining }
     }
 }

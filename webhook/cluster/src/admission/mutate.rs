@@ -6,6 +6,7 @@ use depgate_core::object::{self, annotation_path, label};
 use depgate_core::parking::{self, Parking};
 use depgate_core::policy::Mode;
 use depgate_core::request::Request;
+use depgate_core::tenancy::Sight;
 use serde_json::Value;
 
 use super::review::Review;
@@ -22,6 +23,7 @@ impl Admission {
         if is_new_wait && !request.dry_run && review.policy.bypass.is_none() {
             self.park_if_unmet(&review, &mut object).await?;
         }
+        record_requester(&review, &mut object);
         let patch = Some(json_patch::diff(&request.object, &object)).filter(|patch| !patch.is_empty());
         Ok(Admitted { patch, ..Admitted::default() })
     }
@@ -33,7 +35,7 @@ impl Admission {
         if policy.entries.is_empty() && !follows_workload {
             return Ok(());
         }
-        let parking = self.config.parking.parking_for(&record.key.kind, object, !is_create);
+        let parking = self.cache.config().parking.parking_for(&record.key.kind, object, !is_create);
         let parks = parking.is_some() && policy.mode == Mode::Auto;
         // Where the validating step will confirm and hold, this look serves only `depends-on/met`.
         let confirm = |(evaluation, _): &(Evaluation, Option<Lineage>)| {
@@ -61,18 +63,38 @@ impl Admission {
         }
         object::set_or_remove(object, &annotation_path(keys::MET), evaluation.met.to_json());
 
+        let sight = Sight::of_namespace(&self.cache.view(), &record.key.namespace, &evaluation);
         match parking {
             Some(mut parking) if workload_waits || parks && !evaluation.holds() => {
                 if let Parking::Gate { workload } = &mut parking {
                     *workload = lineage.map(|lineage| lineage.workload);
                 }
                 parking.apply(object);
-                object::set(object, &annotation_path(keys::WAITING_FOR), evaluation.mark(&|_| true).into());
+                object::set(
+                    object,
+                    &annotation_path(keys::WAITING_FOR),
+                    evaluation.mark(&|key| sight.sees(key)).into(),
+                );
                 Ok(())
             }
             // Its controller tries again.
-            None if workload_waits => Err(Refusal::Denied(evaluation.message(&|_| true))),
+            None if workload_waits => Err(Refusal::Denied(evaluation.message(&|key| sight.sees(key)))),
             _ => Ok(()),
         }
+    }
+}
+
+/// The controller and a template's pods have no requester of their own, and need one for what is still open-ended.
+fn record_requester(review: &Review<'_>, object: &mut Value) {
+    let path = annotation_path(keys::REQUESTER);
+    // The first requester stays while the entries do, so that an administrator's later change lends them no rights.
+    if review.request.changes_entries() {
+        object::remove(object, &path);
+    }
+    let outlives_request = Parking::of(object).is_some() || object::has_template_entries(object);
+    if let Some(requester) =
+        review.lasting_requester.as_ref().filter(|_| outlives_request && object::at(object, &path).is_null())
+    {
+        object::set(object, &path, requester.to_mark().into());
     }
 }

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use depgate_core::BadInput;
-use depgate_core::bind::{Home, bind};
+use depgate_core::bind::{Bound, Home, bind};
 use depgate_core::catalog::Catalog;
+use depgate_core::evaluate::Subject;
 use depgate_core::grammar::{Entry, references};
 use depgate_core::object::{TEMPLATE_PATHS, at, well_known};
 use depgate_core::parking::Parking;
 use depgate_core::policy::Policy;
 use depgate_core::readiness;
-use depgate_core::record::{Met, Record};
-use depgate_core::request::Request;
+use depgate_core::record::{Dependent, Met, Record};
+use depgate_core::request::{Request, User};
+use depgate_core::tenancy::CrossNamespace;
 use serde_json::Value;
 
 use super::{Admission, Refusal};
@@ -24,16 +26,25 @@ pub struct Review<'a> {
     pub record: Arc<Record>,
     /// Whether it is a create, or a change of more than metadata, scale and pause.
     pub changes_content: bool,
+    /// Whose rights will be needed after this request, if anyone's.
+    pub lasting_requester: Option<Arc<User>>,
+}
+
+/// A reference of the object or of a template in it.
+pub struct Written {
+    pub text: String,
+    pub bound: Bound,
 }
 
 impl Admission {
     pub(super) async fn review<'a>(&self, request: &'a Request, object: &Value) -> Result<Review<'a>, Refusal> {
         let catalog = self.cache.catalog();
         let is_inherited = self.parents.is_inherited(&self.cache, request).await;
-        let policy = match read_policies(&catalog, request, object, is_inherited) {
-            Ok(policy) => policy,
-            // Break-glass works on whatever is stored; only new mistakes are refused.
-            Err(error) => Policy::bypass_of(object).filter(|_| !request.changes_entries()).ok_or(error)?,
+        // Break-glass works on whatever is stored; only new mistakes are refused.
+        let break_glass = Policy::bypass_of(object).filter(|_| !request.changes_entries());
+        let (policy, written) = match break_glass {
+            Some(bypass) => (bypass, Vec::new()),
+            None => read_policies(&catalog, request, object, is_inherited)?,
         };
         let mut record = Record::new(request.key.clone(), object, readiness::assess(object, true));
         if request.old.is_none() {
@@ -43,31 +54,50 @@ impl Admission {
                 record.owner = record.owner.or(workload.map(Box::new));
             }
         }
+        let changes_content = request.changes_content(object);
+        let requester = self.requester(request, &record).await?;
+        let is_checked = !request.is_from_template() && (changes_content || request.changes_policy());
+        if is_checked {
+            self.check_tenancy(&Subject { requester: requester.clone(), ..Subject::of(&record) }, &written).await?;
+        }
+        let is_open_ended = is_checked && written.iter().any(|reference| reference.bound.is_open_ended());
+        let is_needed_later =
+            request.is_from_template() || is_open_ended && self.cache.config().cross_namespace != CrossNamespace::Allow;
+        let lasting_requester = requester.clone().filter(|_| is_needed_later);
+        // A submitted pod has had no wait yet, whoever owns it.
+        record.dependent =
+            record.dependent.or_else(|| (!policy.entries.is_empty()).then(|| Box::new(Dependent::default())));
         if let Some(dependent) = &mut record.dependent {
             dependent.policy = Ok(policy.clone());
             dependent.met = request.old.as_ref().map(Met::of).unwrap_or_default();
+            dependent.requester = requester;
         }
-        Ok(Review { request, policy, record: Arc::new(record), changes_content: request.changes_content(object) })
+        Ok(Review { request, policy, record: Arc::new(record), changes_content, lasting_requester })
     }
 }
 
-/// The object's own policy, once it and those of its templates have proved readable.
-fn read_policies(catalog: &Catalog, request: &Request, object: &Value, is_inherited: bool) -> Result<Policy, BadInput> {
+/// The object's own policy, and the references of that and of its templates.
+fn read_policies(
+    catalog: &Catalog,
+    request: &Request,
+    object: &Value,
+    is_inherited: bool,
+) -> Result<(Policy, Vec<Written>), BadInput> {
     let own = if is_inherited { Policy::default() } else { Policy::of(object)? };
     let home = Home { namespace: &request.key.namespace, kind: &request.key.kind };
     // Bare names on a workload's pod mean the workload's kind, and were checked with it.
-    if !request.is_workload_pod() {
-        check_entries(catalog, home, &own.entries)?;
-    }
+    let mut written = if request.is_workload_pod() { Vec::new() } else { bind_all(catalog, home, &own.entries)? };
     for path in TEMPLATE_PATHS {
         let in_template = |error: BadInput| BadInput(format!("in {}: {error}", path.join(".")));
         let policy = Policy::of(at(object, path)).map_err(in_template)?;
         let kind = if path.last() == Some(&"jobTemplate") { &well_known::JOB } else { home.kind };
-        check_entries(catalog, Home { kind, ..home }, &policy.entries).map_err(in_template)?;
+        written.extend(bind_all(catalog, Home { kind, ..home }, &policy.entries).map_err(in_template)?);
     }
-    Ok(own)
+    Ok((own, written))
 }
 
-fn check_entries(catalog: &Catalog, home: Home<'_>, entries: &[Entry]) -> Result<(), BadInput> {
-    references(entries).try_for_each(|reference| bind(catalog, home, reference).map(drop))
+fn bind_all(catalog: &Catalog, home: Home<'_>, entries: &[Entry]) -> Result<Vec<Written>, BadInput> {
+    references(entries)
+        .map(|reference| Ok(Written { text: reference.to_string(), bound: bind(catalog, home, reference)? }))
+        .collect()
 }

@@ -40,7 +40,7 @@ impl Admission {
         let answer = match self.refuse_cycle(&review, &evaluation).await {
             Err(refusal) => Err(refusal),
             Ok(()) if must_wait => self.wait(&review, evaluation, deadline).await,
-            Ok(()) => Ok(self.admit(&review, &evaluation, is_parked)),
+            Ok(()) => Ok(self.admit(&review, &evaluation, is_parked).await),
         };
         if !request.dry_run && !matches!(answer, Err(Refusal::Retry(_) | Refusal::Denied(_))) {
             self.cache.forget_pending(&record.key);
@@ -59,7 +59,7 @@ impl Admission {
 
     async fn first_look(&self, review: &Review<'_>, is_parked: bool) -> Evaluation {
         let Review { request, policy, record, .. } = review;
-        let parking = self.config.parking.parking_for(&record.key.kind, &request.object, request.old.is_some());
+        let parking = self.cache.config().parking.parking_for(&record.key.kind, &request.object, request.old.is_some());
         let is_confirmed_already = parking.is_some() && policy.mode == Mode::Auto && !request.dry_run;
         let confirm = |evaluation: &Evaluation| {
             if is_parked || is_confirmed_already && evaluation.holds() { Confirm::Nothing } else { Confirm::Everything }
@@ -75,7 +75,7 @@ impl Admission {
         if request.is_workload_pod() || !may_close_loop || edges == Edges::Waiting && evaluation.holds() {
             return Ok(());
         }
-        let walk = |view: &View<'_>| cycle::closed_by(view, &self.config.parking, record, edges);
+        let walk = |view: &View<'_>| cycle::closed_by(view, record, edges);
         let confirm = |found: &Result<Option<cycle::Cycle>, TooLarge>| match found {
             Ok(Some(_)) => Confirm::Sample,
             Ok(None) if !evaluation.holds() => Confirm::Absences,
@@ -83,17 +83,18 @@ impl Admission {
         };
         match self.cache.view().settle(walk, confirm).await {
             Ok(None) => Ok(()),
-            Ok(Some(cycle)) => Err(Refusal::Forbidden(format!(
-                "dependency cycle: {}; remove one of these entries",
-                cycle.path(&record.key, &|_| true)
-            ))),
+            Ok(Some(cycle)) => {
+                let sight = self.sight(review, cycle.0.iter().collect()).await;
+                let path = cycle.path(&record.key, &|key| sight.sees(key));
+                Err(Refusal::Forbidden(format!("dependency cycle: {path}; remove one of these entries")))
+            }
             Err(TooLarge) => Err(Refusal::Forbidden(format!(
                 "more than {MAX_WALK} dependents lie behind these entries, too many to check for a cycle; depend on fewer"
             ))),
         }
     }
 
-    fn admit(&self, review: &Review<'_>, evaluation: &Evaluation, is_parked: bool) -> Admitted {
+    async fn admit(&self, review: &Review<'_>, evaluation: &Evaluation, is_parked: bool) -> Admitted {
         let Review { request, record, .. } = review;
         let lead = match (is_parked, request.dry_run) {
             (true, _) => "is parked,",
@@ -101,9 +102,14 @@ impl Admission {
             (false, false) => "is admitted in warn mode, instead of",
         };
         if !is_parked && !request.dry_run && !evaluation.holds() {
-            self.events.emit_once(record, Reason::NotReady, &format!("{lead} {}", evaluation.message(&|_| true)));
+            self.events.emit_once(
+                record,
+                Reason::NotReady,
+                &format!("{lead} {}", self.public_message(review, evaluation)),
+            );
         }
-        let lines = evaluation.lines(&|_| true);
+        let sight = self.sight(review, evaluation.mentions().collect()).await;
+        let lines = evaluation.lines(&|key| sight.sees(key));
         let shown = lines.iter().take(MAX_WARNINGS).map(|line| format!("{} {lead} waiting for {line}", record.key));
         let rest = (lines.len() > MAX_WARNINGS).then(|| format!("and for {} more", lines.len() - MAX_WARNINGS));
         Admitted::warning(shown.chain(rest).collect())

@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use depgate_core::object::ObjectKey;
 use depgate_core::record::Record;
-use depgate_core::text::plain;
 use depgate_core::world::{Blind, Query};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::digest::{self, Header};
+use super::digest::Header;
 use super::feed::{Feed, Health};
 use crate::api::{Api, Collection, Depth, Error};
 
@@ -38,7 +37,7 @@ impl Reads {
             return found.clone();
         }
         let began = Instant::now();
-        let found = read(api, feed, query).await.map_err(|error| Blind(plain(&error.to_string(), 300)));
+        let found = read(api, feed, query).await.map_err(Blind::from);
         *latest = Some((began, found.clone()));
         found
     }
@@ -59,7 +58,7 @@ async fn read(api: &Api, feed: &Feed, query: &Query) -> Result<Vec<Arc<Record>>,
         return Ok(cached);
     }
     let mut records =
-        fetch(api, feed, query, digest::depth(kind), |json| digest::record(kind, json).map(Arc::new)).await?;
+        fetch(api, feed, query, feed.digester.depth(), |json| feed.digester.record(json).map(Arc::new)).await?;
     records.sort_by(|left, right| left.key.cmp(&right.key));
     if feed.health() == Health::Live
         && are_same_versions(&cached, &feed.find(query))

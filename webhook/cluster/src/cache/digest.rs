@@ -1,18 +1,17 @@
 //! Turns an object's JSON into its record.
 
-use depgate_core::catalog::Kind;
-use depgate_core::object::ObjectKey;
+use std::sync::Arc;
+
+use depgate_core::catalog::{Catalog, Kind};
+use depgate_core::config::Config;
+use depgate_core::keys;
+use depgate_core::object::{self, GroupKind, ObjectKey, annotation_path, well_known};
 use depgate_core::readiness::{self, Readiness, State};
 use depgate_core::record::Record;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::{Depth, Error};
-
-/// How much of each object a kind's readiness needs. Secrets and ConfigMaps are never read whole.
-pub fn depth(kind: &Kind) -> Depth {
-    if readiness::needs_only_metadata(&kind.id.group, &kind.id.kind) { Depth::Metadata } else { Depth::Whole }
-}
 
 /// An object's metadata alone, which can be read however deep the rest is nested.
 #[derive(Deserialize)]
@@ -38,18 +37,52 @@ impl Header {
     }
 }
 
-/// An object that cannot be read is recorded as not ready, so that it neither passes nor ends the watch.
-pub fn record(kind: &Kind, json: &str) -> Result<Record, Error> {
-    let Ok(Value::Object(mut fields)) = serde_json::from_str(json) else {
-        let header = Header::parse(json)?;
-        let reason = "it is nested too deeply to be read".into();
-        let readiness = Readiness { state: State::Waiting, reason, proviso: None };
-        return Ok(Record::new(header.key(kind), &json!({"metadata": header.metadata}), readiness));
-    };
-    // Items of a list have neither, and metadata has its own.
-    fields.insert("apiVersion".into(), kind.api_version().into());
-    fields.insert("kind".into(), kind.id.kind.as_str().into());
-    let object = Value::Object(fields);
-    let key = ObjectKey { kind: kind.id.clone(), ..ObjectKey::of(&object) };
-    Ok(Record::new(key, &object, readiness::assess(&object, kind.declares_status)))
+/// Reads the objects of one kind by the rules of one configuration.
+pub struct Digester {
+    pub kind: Arc<Kind>,
+    config: Arc<Config>,
+}
+
+impl Digester {
+    pub fn new(kind: Arc<Kind>, config: Arc<Config>) -> Self {
+        Self { kind, config }
+    }
+
+    pub fn is_current(&self, catalog: &Catalog, config: &Config) -> bool {
+        let GroupKind { group, kind } = &self.kind.id;
+        catalog.get(&self.kind.id) == Some(&self.kind)
+            && !self.config.readiness.differs_for(&config.readiness, group, kind)
+    }
+
+    /// How much of each object its readiness needs. Secrets and ConfigMaps are never read whole, whatever the rules.
+    pub fn depth(&self) -> Depth {
+        let id @ GroupKind { group, kind } = &self.kind.id;
+        let holds_data = *id == well_known::SECRET || *id == well_known::CONFIG_MAP;
+        let has_rule = self.config.readiness.covers(group, kind) && !holds_data;
+        if readiness::needs_only_metadata(group, kind) && !has_rule { Depth::Metadata } else { Depth::Whole }
+    }
+
+    /// An object that cannot be read is recorded as not ready, so that it neither passes nor ends the watch.
+    pub fn record(&self, json: &str) -> Result<Record, Error> {
+        let kind = &self.kind;
+        let Ok(Value::Object(mut fields)) = serde_json::from_str(json) else {
+            let header = Header::parse(json)?;
+            let reason = "it is nested too deeply to be read".into();
+            let readiness = Readiness { state: State::Waiting, reason, proviso: None };
+            return Ok(Record::new(header.key(kind), &json!({"metadata": header.metadata}), readiness));
+        };
+        // Items of a list have neither, and metadata has its own.
+        fields.insert("apiVersion".into(), kind.api_version().into());
+        fields.insert("kind".into(), kind.id.kind.as_str().into());
+        let mut object = Value::Object(fields);
+        if kind.id == well_known::SECRET {
+            // A client-side apply leaves a copy of the values here, which a rule could quote.
+            object::remove(&mut object, &annotation_path(keys::LAST_APPLIED));
+        }
+        let assess = || self.config.readiness.assess(&object, kind.declares_status);
+        // An operator's rule may be slow, and must not keep other tasks waiting.
+        let has_rule = self.config.readiness.covers(&kind.id.group, &kind.id.kind);
+        let readiness = if has_rule { tokio::task::block_in_place(assess) } else { assess() };
+        Ok(Record::new(ObjectKey { kind: kind.id.clone(), ..ObjectKey::of(&object) }, &object, readiness))
+    }
 }

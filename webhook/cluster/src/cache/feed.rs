@@ -15,6 +15,7 @@ use smol_str::SmolStr;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
+use super::digest::Digester;
 use super::waiter::{Waiter, WaiterId};
 use crate::api::Api;
 
@@ -40,7 +41,7 @@ type Waiters = HashMap<WaiterId, Arc<Waiter>>;
 
 /// One watch and what it has seen.
 pub struct Feed {
-    kind: Arc<Kind>,
+    pub(super) digester: Digester,
     /// Each with the number of the list that last vouched for it, so that a relist needs no second copy.
     records: RwLock<BTreeMap<Name, (Arc<Record>, u32)>>,
     index: Mutex<Index>,
@@ -64,9 +65,9 @@ impl Index {
 }
 
 impl Feed {
-    pub(super) fn start(api: Api, kind: Arc<Kind>, selector: Selector, listener: Option<Listener>) -> Arc<Self> {
+    pub(super) fn start(api: Api, digester: Digester, selector: Selector, listener: Option<Listener>) -> Arc<Self> {
         let feed = Arc::new(Self {
-            kind,
+            digester,
             records: RwLock::default(),
             index: Mutex::default(),
             health: watch::Sender::new(Health::Syncing),
@@ -87,7 +88,7 @@ impl Feed {
 
     /// The kind that is watched.
     pub fn kind(&self) -> &Arc<Kind> {
-        &self.kind
+        &self.digester.kind
     }
 
     /// Whether the records can be believed.

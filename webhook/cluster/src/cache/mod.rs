@@ -1,9 +1,11 @@
 //! The readiness cache: one watch for each kind that someone asks about, and who waits on what.
 
+mod access;
 mod confirm;
 mod digest;
 mod discovery;
 mod feed;
+mod releases;
 mod view;
 mod waiter;
 mod watch;
@@ -13,12 +15,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use depgate_core::catalog::{Catalog, Kind};
+use depgate_core::config::Config;
 use depgate_core::labels::Selector;
 use depgate_core::object::{GroupKind, ObjectKey};
 use depgate_core::record::Record;
 use parking_lot::Mutex;
 use tokio::sync::watch::{Receiver, Sender};
 
+use self::digest::Digester;
 pub use self::feed::{Feed, Health, Listener};
 pub use self::view::{Confirm, View};
 pub use self::waiter::Subscription;
@@ -42,20 +46,26 @@ pub enum Consistency {
 pub struct Cache {
     api: Api,
     consistency: Consistency,
+    config: Sender<Arc<Config>>,
     catalog: Sender<Arc<Catalog>>,
     feeds: Mutex<HashMap<GroupKind, Arc<Feed>>>,
     waiters: waiter::Registry,
     reads: confirm::Reads,
+    reviews: access::Reviews,
+    releases: releases::Releases,
     pending: moka::sync::Cache<ObjectKey, Arc<Record>>,
 }
 
 impl Cache {
     /// Learns which kinds are served, and keeps that current.
-    pub async fn start(api: Api, consistency: Consistency) -> Result<Arc<Self>, api::Error> {
+    pub async fn start(api: Api, config: Config, consistency: Consistency) -> Result<Arc<Self>, api::Error> {
         let cache = Arc::new(Self {
             api,
             consistency,
+            config: Sender::new(Arc::new(config)),
             catalog: Sender::default(),
+            reviews: access::Reviews::default(),
+            releases: releases::Releases::default(),
             feeds: Mutex::default(),
             waiters: waiter::Registry::default(),
             reads: confirm::Reads::default(),
@@ -69,6 +79,23 @@ impl Cache {
     /// The connection that it reads through.
     pub fn api(&self) -> &Api {
         &self.api
+    }
+
+    /// The settings in force.
+    pub fn config(&self) -> Arc<Config> {
+        self.config.borrow().clone()
+    }
+
+    /// Tells of each change to the settings.
+    pub fn config_changes(&self) -> Receiver<Arc<Config>> {
+        self.config.subscribe()
+    }
+
+    /// Puts new settings in force. A kind whose rule has changed is listed afresh, and is not ready until then.
+    pub fn set_config(&self, config: Config) {
+        self.config.send_replace(Arc::new(config));
+        self.stop_feeds(|_| false);
+        self.waiters.wake_all();
     }
 
     /// The kinds served now.
@@ -93,7 +120,7 @@ impl Cache {
 
     /// A watch apart from the cache, on some objects of a kind. It runs until it is stopped.
     pub fn follow(&self, kind: Arc<Kind>, selector: Selector, listener: Listener) -> Arc<Feed> {
-        Feed::start(self.api.clone(), kind, selector, Some(listener))
+        Feed::start(self.api.clone(), Digester::new(kind, self.config()), selector, Some(listener))
     }
 
     /// Remembers a create that has to wait, so that a loop of objects that never got created is found.
@@ -108,29 +135,31 @@ impl Cache {
 
     fn feed(&self, kind: &Arc<Kind>) -> Arc<Feed> {
         let mut feeds = self.feeds.lock();
-        let start = || Feed::start(self.api.clone(), kind.clone(), Selector::default(), None);
+        let start =
+            || Feed::start(self.api.clone(), Digester::new(kind.clone(), self.config()), Selector::default(), None);
         let feed = feeds.entry(kind.id.clone()).or_insert_with(start);
         feed.mark_used();
         feed.clone()
     }
 
     fn set_catalog(&self, catalog: Catalog) {
-        let catalog = Arc::new(catalog);
-        self.catalog.send_replace(catalog.clone());
-        self.stop_feeds(|feed| catalog.get(&feed.kind().id) != Some(feed.kind()));
+        self.catalog.send_replace(Arc::new(catalog));
+        self.stop_feeds(|_| false);
         self.waiters.wake_all();
     }
 
+    /// Stops the feeds that `is_done` names, and those whose kind or rule is no longer what they read by.
     fn stop_feeds(&self, is_done: impl Fn(&Feed) -> bool) {
-        self.feeds.lock().extract_if(|_, feed| is_done(feed)).for_each(|(_, feed)| feed.stop());
+        let (catalog, config) = (self.catalog(), self.config());
+        let mut feeds = self.feeds.lock();
+        let done = feeds.extract_if(|_, feed| is_done(feed) || !feed.digester.is_current(&catalog, &config));
+        done.for_each(|(_, feed)| feed.stop());
     }
 
     async fn stop_unused_feeds(self: Arc<Self>) {
         loop {
             tokio::time::sleep(UNUSED_FOR / 10).await;
-            let catalog = self.catalog();
-            // A view that began before a CRD changed may have started a watch on the old definition.
-            self.stop_feeds(|feed| feed.is_unused_for(UNUSED_FOR) || catalog.get(&feed.kind().id) != Some(feed.kind()));
+            self.stop_feeds(|feed| feed.is_unused_for(UNUSED_FOR));
         }
     }
 }

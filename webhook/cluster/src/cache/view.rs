@@ -1,20 +1,27 @@
 //! One decision's look at the cluster. It notes each question, so that it can wait for watches and confirm answers.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
 use depgate_core::catalog::Catalog;
+use depgate_core::config::Config;
+use depgate_core::helm::Member;
 use depgate_core::object::ObjectKey;
 use depgate_core::record::Record;
+use depgate_core::request::User;
+use depgate_core::tenancy::Access;
 use depgate_core::world::{Blind, Query, World};
 use futures::future::join_all;
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use super::confirm::{Found, are_same_versions};
+use super::releases::Revision;
 use super::{Cache, Consistency, Feed, Health, Subscription};
+use crate::api::Error;
 
 /// How long a decision waits for a new watch's first list.
 const SYNC_WAIT: Duration = Duration::from_secs(2);
@@ -37,16 +44,22 @@ pub enum Confirm {
     Everything,
 }
 
+type Fetched<T> = Option<Result<T, Blind>>;
+
 /// A [`World`] over the cache.
 pub struct View<'a> {
     cache: &'a Cache,
     subscription: Option<&'a Subscription>,
     catalog: Arc<Catalog>,
+    config: Arc<Config>,
     opened: Instant,
     asked: Mutex<HashMap<Query, (Arc<Feed>, Found)>>,
     syncing: Mutex<Vec<Arc<Feed>>>,
     /// What reads have found. Only watches write to the cache, so these lie over it.
     confirmed: HashMap<Query, Found>,
+    /// Access reviews and Helm member lists that were asked for: None until they are fetched.
+    reviews: Mutex<HashMap<(User, Access), Fetched<bool>>>,
+    releases: Mutex<HashMap<Revision, Fetched<Arc<[Member]>>>>,
 }
 
 impl<'a> View<'a> {
@@ -55,6 +68,9 @@ impl<'a> View<'a> {
             cache,
             subscription,
             catalog: cache.catalog(),
+            config: cache.config(),
+            reviews: Mutex::default(),
+            releases: Mutex::default(),
             opened: Instant::now(),
             asked: Mutex::default(),
             syncing: Mutex::default(),
@@ -70,6 +86,9 @@ impl<'a> View<'a> {
             let outcome = decide(self);
             let asked = std::mem::take(self.asked.get_mut());
             let syncing = std::mem::take(self.syncing.get_mut());
+            if self.fetch_missing().await {
+                continue;
+            }
             let sync_deadline = self.opened + SYNC_WAIT;
             if !syncing.is_empty() && Instant::now() < sync_deadline {
                 let _ = timeout_at(sync_deadline, join_all(syncing.iter().map(|feed| feed.settled()))).await;
@@ -81,6 +100,15 @@ impl<'a> View<'a> {
                 return outcome;
             }
         }
+    }
+
+    /// Whether anything was missing.
+    async fn fetch_missing(&mut self) -> bool {
+        let (cache, deadline) = (self.cache, self.opened + READ_WAIT);
+        let reviews = fill(self.reviews.get_mut(), deadline, |question| cache.reviews.fetch(cache, question));
+        let releases = fill(self.releases.get_mut(), deadline, |revision| cache.releases.fetch(cache, revision));
+        let (reviews, releases) = tokio::join!(reviews, releases);
+        reviews || releases
     }
 
     /// Whether the answers stand.
@@ -99,7 +127,7 @@ impl<'a> View<'a> {
             .take(limit)
             .map(|(query, (feed, used))| async move {
                 let read = timeout_at(deadline, cache.reads.current(&cache.api, &feed, &query, since)).await;
-                let found = read.unwrap_or_else(|_| Err(Blind("the API server does not answer".into())));
+                let found = read.unwrap_or_else(|_| Err(Error::TimedOut.into()));
                 let stands = matches!((&used, &found), (Ok(used), Ok(found)) if are_same_versions(used, found));
                 (query, found, stands)
             })
@@ -113,9 +141,11 @@ impl<'a> View<'a> {
         all_stand
     }
 
-    /// Whether a confirming read failed. No watch will tell when it would succeed, so a waiter has to try again.
+    /// Whether a read failed. No watch will tell when it would succeed, so a waiter has to try again.
     pub fn has_failed_read(&self) -> bool {
         self.confirmed.values().any(Result::is_err)
+            || self.reviews.lock().values().flatten().any(Result::is_err)
+            || self.releases.lock().values().flatten().any(Result::is_err)
     }
 
     fn health_of(&self, feed: &Arc<Feed>) -> Result<(), Blind> {
@@ -134,7 +164,43 @@ impl<'a> View<'a> {
     }
 }
 
+async fn fill<Key: Clone + Eq + Hash, T, Fetch: Future<Output = Result<T, Blind>>>(
+    slots: &mut HashMap<Key, Fetched<T>>,
+    deadline: Instant,
+    fetch: impl Fn(Key) -> Fetch,
+) -> bool {
+    let missing = slots.iter().filter(|(_, slot)| slot.is_none()).map(|(key, _)| (key.clone(), fetch(key.clone())));
+    let fetches: Vec<_> =
+        missing.map(|(key, fetch)| timeout_at(deadline, fetch).map(|fetched| (key, fetched))).collect();
+    let fetched: Vec<_> = stream::iter(fetches).buffer_unordered(PARALLEL_READS).collect().await;
+    let was_missing = !fetched.is_empty();
+    slots.extend(fetched.into_iter().map(|(key, fetched)| (key, fetched.ok().or(Some(Err(Error::TimedOut.into()))))));
+    was_missing
+}
+
+fn not_fetched<T>() -> Result<T, Blind> {
+    Err(Blind("it has not been read yet".into()))
+}
+
 impl World for View<'_> {
+    fn config(&self) -> &Config {
+        &self.config
+    }
+
+    fn allows(&self, user: &User, access: &Access) -> Result<bool, Blind> {
+        let question = (user.clone(), access.clone());
+        if self.cache.reviews.is_known_allowed(&question) {
+            return Ok(true);
+        }
+        self.reviews.lock().entry(question).or_default().clone().unwrap_or_else(not_fetched)
+    }
+
+    fn members(&self, secret: &Arc<Record>) -> Result<Arc<[Member]>, Blind> {
+        let revision = (secret.key.clone(), secret.version.clone());
+        let known = self.cache.releases.known(&revision);
+        known.or_else(|| self.releases.lock().entry(revision).or_default().clone()).unwrap_or_else(not_fetched)
+    }
+
     fn catalog(&self) -> &Catalog {
         &self.catalog
     }

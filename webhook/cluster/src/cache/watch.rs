@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::digest::{self, Header};
+use super::digest::Header;
 use super::feed::{Feed, Health};
 use crate::api::{Api, Collection, Error, WATCH_SECONDS};
 
@@ -32,7 +32,7 @@ struct Event<'a> {
 
 pub async fn run(api: Api, feed: Arc<Feed>, selector: Selector) {
     let kind = feed.kind();
-    let objects = Collection { kind, namespace: "", selector: &selector, depth: digest::depth(kind) };
+    let objects = Collection { kind, namespace: "", selector: &selector, depth: feed.digester.depth() };
     let mut watch = Watch { api: &api, feed: &feed, objects, list: 0, version: String::new() };
     let mut delay = FIRST_RETRY;
     loop {
@@ -64,7 +64,7 @@ impl Watch<'_> {
     async fn list_and_follow(&mut self) -> Result<Infallible, Error> {
         self.list = self.list.wrapping_add(1);
         let mut outcome = Ok(());
-        let put = |json: &str| match digest::record(self.objects.kind, json) {
+        let put = |json: &str| match self.feed.digester.record(json) {
             Ok(record) => self.feed.put(record, self.list),
             Err(error) => outcome = Err(error),
         };
@@ -104,7 +104,7 @@ impl Watch<'_> {
         let json = event.object.get();
         self.version = match event.r#type {
             "ADDED" | "MODIFIED" => {
-                let record = digest::record(self.objects.kind, json)?;
+                let record = self.feed.digester.record(json)?;
                 let version = record.version.to_string();
                 self.feed.put(record, self.list);
                 version

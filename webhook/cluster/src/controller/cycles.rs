@@ -22,7 +22,7 @@ impl Controller {
             tokio::time::sleep(GATHER_FOR).await;
             let mut parked = self.all_parked();
             parked.retain(|record| record.policy().is_some_and(|policy| policy.waits()));
-            let search = |view: &crate::cache::View<'_>| cycle::among(view, &self.config.parking, &parked);
+            let search = |view: &crate::cache::View<'_>| cycle::among(view, &parked);
             let found = subscription.view().settle(search, |_| Confirm::Nothing).await;
             let earlier = std::mem::replace(&mut *self.cycles.lock(), found.clone());
             let changed: HashSet<&ObjectKey> =

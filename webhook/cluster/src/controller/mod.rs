@@ -10,7 +10,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use depgate_core::catalog::Catalog;
-use depgate_core::config::Config;
 use depgate_core::cycle::Cycle;
 use depgate_core::keys;
 use depgate_core::labels::Selector;
@@ -30,7 +29,6 @@ const PARALLEL_STEPS: usize = 32;
 
 struct Controller {
     cache: Arc<Cache>,
-    config: Arc<Config>,
     events: Events,
     /// For each kind that can be parked, a watch on its parked objects only.
     feeds: Mutex<HashMap<GroupKind, Arc<Feed>>>,
@@ -43,11 +41,10 @@ struct Controller {
 }
 
 /// Runs until `stopped` is cancelled.
-pub async fn run(cache: Arc<Cache>, config: Arc<Config>, events: Events, stopped: CancellationToken) {
-    let mut catalogs = cache.catalog_changes();
+pub async fn run(cache: Arc<Cache>, events: Events, stopped: CancellationToken) {
+    let (mut catalogs, mut configs) = (cache.catalog_changes(), cache.config_changes());
     let controller = Arc::new(Controller {
         cache,
-        config,
         events,
         feeds: Mutex::default(),
         tended: Mutex::default(),
@@ -60,8 +57,10 @@ pub async fn run(cache: Arc<Cache>, config: Arc<Config>, events: Events, stopped
         loop {
             let catalog = catalogs.borrow_and_update().clone();
             controller.follow_kinds(&catalog);
-            if catalogs.changed().await.is_err() {
-                break;
+            tokio::select! {
+                Ok(()) = catalogs.changed() => {}
+                Ok(()) = configs.changed() => {}
+                else => break,
             }
         }
     };
@@ -73,7 +72,7 @@ impl Controller {
     fn follow_kinds(self: &Arc<Self>, catalog: &Catalog) {
         let mut feeds = self.feeds.lock();
         feeds.extract_if(|id, feed| catalog.get(id) != Some(feed.kind())).for_each(|(_, feed)| feed.stop());
-        for kind in self.config.parking.kinds().iter().filter_map(|id| catalog.get(id)) {
+        for kind in self.cache.config().parking.kinds().iter().filter_map(|id| catalog.get(id)) {
             feeds.entry(kind.id.clone()).or_insert_with(|| {
                 let controller = Arc::downgrade(self);
                 let listener =

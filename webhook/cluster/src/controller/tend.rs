@@ -8,6 +8,7 @@ use depgate_core::keys;
 use depgate_core::object::ObjectKey;
 use depgate_core::parking::Parking;
 use depgate_core::record::{Dependent, Met, Record};
+use depgate_core::tenancy::Sight;
 use serde_json::json;
 use smol_str::SmolStr;
 use tokio::sync::Notify;
@@ -119,7 +120,8 @@ impl Task<'_> {
         };
         let mut view = self.subscription.view();
         let (mut evaluation, lineage) = view.settle(decide, confirm).await;
-        let has_failed_read = view.has_failed_read();
+        let (has_failed_read, sight) =
+            (view.has_failed_read(), Sight::of_namespace(&view, &record.key.namespace, &evaluation));
         drop(view);
         match &lineage {
             Some(lineage) => remember_on_workload(&self.controller.cache, lineage, &evaluation.met),
@@ -134,10 +136,15 @@ impl Task<'_> {
 
         self.controller.graph_changed.notify_one();
         let cycle = self.controller.cycles.lock().get(&record.key).cloned();
-        let (mut mark, mut reason) = (evaluation.mark(&|_| true), class_of(&evaluation));
+        let (mut mark, mut reason) = (evaluation.mark(&|key| sight.sees(key)), class_of(&evaluation));
         if let Some(cycle) = cycle {
-            (mark, reason) =
-                (format!("dependency cycle: {}\n{mark}", cycle.path(&record.key, &|_| true)), Reason::Cycle);
+            (mark, reason) = (
+                format!(
+                    "dependency cycle: {}\n{mark}",
+                    cycle.path(&record.key, &|key| key.namespace == record.key.namespace)
+                ),
+                Reason::Cycle,
+            );
         }
         let next = self.mark(record, dependent, &evaluation.met, &mark, reason).await?;
         Ok(if has_failed_read { Next::Retry } else { next })

@@ -17,7 +17,6 @@ pub use self::needs::Edges;
 use self::needs::Explorer;
 use crate::evaluate::Visible;
 use crate::object::ObjectKey;
-use crate::parking::Table;
 use crate::record::Record;
 use crate::world::World;
 
@@ -52,20 +51,15 @@ impl Cycle {
 pub struct TooLarge;
 
 /// The cycle that admitting `incoming` would close, if any.
-pub fn closed_by(
-    world: &dyn World,
-    table: &Table,
-    incoming: &Arc<Record>,
-    edges: Edges,
-) -> Result<Option<Cycle>, TooLarge> {
+pub fn closed_by(world: &dyn World, incoming: &Arc<Record>, edges: Edges) -> Result<Option<Cycle>, TooLarge> {
     let roots = std::slice::from_ref(incoming);
-    let stuck = Waits::explore(&Explorer::new(world, table, roots, edges), roots, MAX_WALK)?.stuck();
+    let stuck = Waits::explore(&Explorer::new(world, roots, edges), roots, MAX_WALK)?.stuck();
     Ok(shortest_loop(&stuck, NodeIndex::new(0)))
 }
 
 /// The cycle that each of the `parked` objects is caught in, for those that are in one.
-pub fn among(world: &dyn World, table: &Table, parked: &[Arc<Record>]) -> HashMap<ObjectKey, Arc<Cycle>> {
-    let explorer = Explorer::new(world, table, parked, Edges::Waiting);
+pub fn among(world: &dyn World, parked: &[Arc<Record>]) -> HashMap<ObjectKey, Arc<Cycle>> {
+    let explorer = Explorer::new(world, parked, Edges::Waiting);
     let Ok(waits) = Waits::explore(&explorer, parked, usize::MAX) else { return HashMap::new() };
     let stuck = waits.stuck();
     let mut cycles = HashMap::new();

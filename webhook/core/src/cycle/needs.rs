@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::bind::bind;
+use crate::bind::{Bound, bind};
+use crate::evaluate::release::{Membership, latest_revision, memberships};
 use crate::evaluate::{Lineage, Subject, standing};
 use crate::grammar::{Entry, Goal, Reference, Target};
 use crate::labels::Labels;
 use crate::object::ObjectKey;
 use crate::object::well_known::{CRON_JOB, DAEMON_SET, DEPLOYMENT, POD, SERVICE, STATEFUL_SET};
-use crate::parking::Table;
 use crate::policy::Mode;
 use crate::readiness::{Proviso, State};
 use crate::record::{Fact, Record};
@@ -30,14 +30,13 @@ pub type Need = Vec<Vec<Arc<Record>>>;
 /// Reads needs off a world in which the roots stand in for the stored objects of their names.
 pub struct Explorer<'a> {
     world: &'a dyn World,
-    table: &'a Table,
     roots: HashMap<&'a ObjectKey, &'a Arc<Record>>,
     edges: Edges,
 }
 
 impl<'a> Explorer<'a> {
-    pub fn new(world: &'a dyn World, table: &'a Table, roots: &'a [Arc<Record>], edges: Edges) -> Self {
-        Self { world, table, roots: roots.iter().map(|root| (&root.key, root)).collect(), edges }
+    pub fn new(world: &'a dyn World, roots: &'a [Arc<Record>], edges: Edges) -> Self {
+        Self { world, roots: roots.iter().map(|root| (&root.key, root)).collect(), edges }
     }
 
     pub fn needs(&self, record: &Record) -> Vec<Need> {
@@ -73,12 +72,17 @@ impl<'a> Explorer<'a> {
     fn targets(&self, subject: &Subject, reference: &Reference, is_waiting: bool) -> Vec<Arc<Record>> {
         let Ok(bound) = bind(self.world.catalog(), subject.home(), reference) else { return Vec::new() };
         let is_selector = matches!(reference.target, Target::Selected { .. });
-        let found = bound.queries.iter().flat_map(|query| self.find(query));
+        let found: Vec<Arc<Record>> = match (bound.is_release, &reference.goal) {
+            (true, Goal::Ready) => self.members(subject, &bound).unwrap_or_default(),
+            (true, _) => Vec::new(),
+            (false, _) => bound.queries.iter().flat_map(|query| self.find(query)).collect(),
+        };
         found
+            .into_iter()
             .filter(|target| may_wait(target) && !(is_selector && subject.is(&target.key)))
             .filter(|target| {
-                let parks =
-                    self.table.parks(&target.key.kind) && target.policy().is_none_or(|own| own.mode == Mode::Auto);
+                let parks = self.world.config().parking.parks(&target.key.kind)
+                    && target.policy().is_none_or(|own| own.mode == Mode::Auto);
                 match reference.goal {
                     Goal::Absent => false,
                     _ if reference.optional && !(is_waiting && (is_stored(target) || parks)) => false,
@@ -87,6 +91,15 @@ impl<'a> Explorer<'a> {
                 }
             })
             .collect()
+    }
+
+    fn members(&self, subject: &Subject, bound: &Bound) -> Option<Vec<Arc<Record>>> {
+        let revision = latest_revision(self.world, bound).ok()??;
+        let find = |(member, _): (Membership, bool)| match member {
+            Membership::Open(key) => self.find(&Query::Named(key)).pop(),
+            _ => member.find(self.world, &revision).ok()?,
+        };
+        Some(memberships(self.world, subject, &revision).ok()?.into_iter().filter_map(find).collect())
     }
 
     /// Any one of the workloads whose pods a Service selects. None if it has another way to get an endpoint.

@@ -9,7 +9,7 @@ fn waiting(name: &str, entries: &str) -> Value {
 }
 
 fn path(world: &FixedWorld, root: &Arc<Record>, edges: Edges) -> String {
-    let cycle = closed_by(world, &Table::default(), root, edges).unwrap();
+    let cycle = closed_by(world, root, edges).unwrap();
     let path = cycle.map(|cycle| cycle.path(&root.key, &|_| true)).unwrap_or_default();
     path.replace("Deployment/n/", "")
 }
@@ -99,10 +99,10 @@ proptest! {
             free[node] = graph[node].iter().all(|entry| entry.iter().any(|target| free[*target]));
         }
         let world = FixedWorld::of(&objects);
-        let cycles = among(&world, &Table::default(), &world.records);
+        let cycles = among(&world, &world.records);
         prop_assert_eq!(cycles.is_empty(), free.iter().all(|free| *free));
         for (record, free) in world.records.iter().zip(free) {
-            let at_admission = closed_by(&world, &Table::default(), record, Edges::Waiting).unwrap();
+            let at_admission = closed_by(&world, record, Edges::Waiting).unwrap();
             prop_assert_eq!(at_admission.is_some(), cycles.contains_key(&record.key));
             prop_assert!(!(free && at_admission.is_some()));
         }

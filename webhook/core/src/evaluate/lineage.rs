@@ -6,6 +6,7 @@ use super::{Blocker, Cause, Subject};
 use crate::object::{Owner, well_known};
 use crate::parking::Parking;
 use crate::record::Record;
+use crate::request::User;
 use crate::world::World;
 
 /// What a pod's owners say.
@@ -15,6 +16,8 @@ pub struct Lineage {
     pub workload: Owner,
     /// The record of the highest built-in owner, which keeps `depends-on/met` for its pods.
     pub keeper: Option<Arc<Record>>,
+    /// The requester on record nearest to the pod. An old ReplicaSet keeps the one of its own template.
+    pub requester: Option<Arc<User>>,
     /// Set while an owner is parked, or cannot be seen.
     pub blocker: Option<Blocker>,
 }
@@ -30,7 +33,7 @@ impl Lineage {
             _ => None,
         };
         let owner = pod.owner.as_deref().or(remembered).filter(|owner| owner.kind.is_workload())?;
-        let mut lineage = Self { workload: owner.clone(), keeper: None, blocker: None };
+        let mut lineage = Self { workload: owner.clone(), keeper: None, requester: None, blocker: None };
         // Pod, ReplicaSet or Job, Deployment or CronJob: owner references are user input and may loop.
         for _ in 0..2 {
             let Some(record) = lineage.visit(world, &pod.key.namespace) else { break };
@@ -63,6 +66,7 @@ impl Lineage {
             blocker.laggards.push(record.clone());
             self.blocker = Some(blocker);
         }
+        self.requester = self.requester.take().or_else(|| record.dependent.as_ref()?.requester.clone());
         self.keeper = Some(record.clone());
         Some(record)
     }
@@ -71,6 +75,7 @@ impl Lineage {
     pub fn subject(&self, pod: &Record) -> Subject {
         let mut subject = Subject::of(pod);
         subject.author = self.workload.key(&pod.key.namespace);
+        subject.requester = subject.requester.or_else(|| self.requester.clone());
         let kept = self.keeper.as_ref().and_then(|keeper| keeper.dependent.as_ref());
         subject.met.0.extend(kept.into_iter().flat_map(|dependent| dependent.met.0.iter().cloned()));
         subject

@@ -3,6 +3,7 @@
 mod lineage;
 mod met;
 mod reference;
+pub(crate) mod release;
 mod report;
 mod stall;
 mod standing;
@@ -21,6 +22,7 @@ use crate::grammar::Entry;
 use crate::labels::Labels;
 use crate::object::ObjectKey;
 use crate::record::{Met, Record};
+use crate::request::User;
 use crate::world::World;
 
 /// The object whose entries are evaluated.
@@ -34,13 +36,16 @@ pub struct Subject {
     pub author: ObjectKey,
     /// The run-once references met before.
     pub met: Met,
+    /// Whose rights its entries need; None where admission has checked all there is to check.
+    pub requester: Option<Arc<User>>,
 }
 
 impl Subject {
     /// A record, speaking for itself.
     pub fn of(record: &Record) -> Self {
         let met = record.dependent.as_ref().map(|dependent| dependent.met.clone()).unwrap_or_default();
-        Self { key: record.key.clone(), labels: record.labels.clone(), author: record.key.clone(), met }
+        let requester = record.dependent.as_ref().and_then(|dependent| dependent.requester.clone());
+        Self { key: record.key.clone(), labels: record.labels.clone(), author: record.key.clone(), met, requester }
     }
 
     /// What its short references are relative to.
@@ -149,7 +154,9 @@ pub fn evaluate_record(world: &dyn World, record: &Record, entries: &[Entry]) ->
     let Some(lineage) = Lineage::of(world, record) else {
         return (evaluate(world, &Subject::of(record), entries), None);
     };
-    let mut evaluation = evaluate(world, &lineage.subject(record), entries);
+    // Until the workload is seen, neither the kind of a bare name nor the requester is known.
+    let is_seen = lineage.blocker.as_ref().is_none_or(|blocker| blocker.cause == Cause::Progressing);
+    let mut evaluation = evaluate(world, &lineage.subject(record), if is_seen { entries } else { &[] });
     evaluation.unmet.splice(..0, lineage.blocker.clone().map(|blocker| vec![blocker]));
     (evaluation, Some(lineage))
 }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::met::met_token;
-use super::{Blocker, Cause, Subject, standing};
+use super::{Blocker, Cause, Subject, release, standing};
 use crate::bind::{Bound, bind};
 use crate::catalog::{Catalog, Resolution};
 use crate::grammar::{Goal, Reference, Target};
 use crate::object::{ObjectKey, well_known};
 use crate::readiness::{Outcome, State};
 use crate::record::{Fact, Met, Record};
+use crate::tenancy::{self, Denial};
 use crate::text::quoted;
 use crate::world::{Blind, Query, World};
 
@@ -21,8 +22,14 @@ pub fn check(world: &dyn World, subject: &Subject, reference: &Reference, met: &
     };
     let token = met_token(subject, reference, &bound);
     let was_met = token.as_ref().is_some_and(|token| subject.met.0.contains(token));
-    let check = Check { world, subject, reference, bound: &bound, was_met };
-    let (blocker, is_met) = match check.run() {
+    let verdict = match tenancy::check(world, subject, &bound) {
+        Err(Denial::Forbidden(reason)) => return Some(Blocker::new(&bound.title, Cause::Unknown, reason)),
+        Err(Denial::Blind(blind)) => Err(blind),
+        Ok(()) if bound.is_release => release::check(world, subject, reference, &bound)
+            .map(|blocker| blocker.map(Box::new).map_or(Ok(Vec::new()), Err)),
+        Ok(()) => Check { world, subject, reference, bound: &bound, was_met }.run(),
+    };
+    let (blocker, is_met) = match verdict {
         Ok(Ok(found)) => {
             // A pod that is merely ready has not run its course, so its removal does count.
             let lasts = |record: &Arc<Record>| record.key.kind != well_known::POD || record.is_finished();

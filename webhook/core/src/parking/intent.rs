@@ -3,10 +3,9 @@
 use serde_json::Value;
 use smol_str::SmolStr;
 
+use crate::keys::LAST_APPLIED;
 use crate::object::{annotation, at};
 use crate::request::Request;
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The value that the request gives the field, or None if it only carries along depgate's `parked_value`.
 pub fn stated_value(request: &Request, path: &[SmolStr], parked_value: &Value) -> Option<Value> {
