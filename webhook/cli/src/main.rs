@@ -1,7 +1,11 @@
 //! The one binary, `depgate`.
 
 mod cluster;
+mod manifests;
+mod output;
 mod serve;
+mod snapshot;
+mod status;
 
 use std::process::ExitCode;
 
@@ -19,14 +23,17 @@ struct Cli {
 enum Command {
     /// Run the webhook and the controller
     Serve(serve::Args),
+    /// Show the readiness of saved objects, offline
+    Status(status::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(args) => serve::run(args),
+        Command::Status(args) => status::run(&args),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("depgate: {error:#}");
+        output::note(format_args!("{error:#}"));
         ExitCode::from(2)
     })
 }

@@ -1,0 +1,70 @@
+//! Finds the input files and reads their text.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail};
+use depgate_core::text::plain;
+use walkdir::{DirEntry, WalkDir};
+
+const MAX_MIB: u64 = 256;
+const MAX_BYTES: u64 = MAX_MIB << 20;
+const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "jsonl"];
+
+pub fn is_standard_input(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// A path as messages show it.
+pub fn display_name(path: &Path) -> String {
+    if is_standard_input(path) { "standard input".into() } else { plain(&path.to_string_lossy(), 1000) }
+}
+
+/// The manifest files below `folder`, sorted by name, without the hidden ones.
+pub fn in_folder(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_wanted = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && has_extension(entry.path()) => files.push(entry.into_path()),
+            Ok(_) => {}
+            // Editors lock a file with a hidden link to nowhere, which fails before the filter sees it.
+            Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => {}
+            Err(error) => bail!("cannot read {}: {}", display_name(folder), plain(&error.to_string(), 2000)),
+        }
+    }
+    Ok(files)
+}
+
+fn has_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
+}
+
+/// The text of a file or of standard input: UTF-8, or what its byte order mark says.
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let name = display_name(path);
+    let bytes = read_bytes(path).with_context(|| format!("cannot read {name}"))?;
+    let bytes = bytes.ok_or_else(|| anyhow!("{name}: larger than {MAX_MIB} MiB; split it into several files"))?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        let line = text.split('\n').take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+        bail!("{name}:{line}: not UTF-8 text; save the file as UTF-8");
+    }
+    Ok(text.into_owned())
+}
+
+/// None if there are too many.
+fn read_bytes(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let source: Box<dyn Read> = if is_standard_input(path) {
+        Box::new(io::stdin().lock())
+    } else if path.metadata()?.len() > MAX_BYTES {
+        return Ok(None);
+    } else {
+        Box::new(File::open(path)?)
+    };
+    let mut bytes = Vec::new();
+    let count = source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok((count as u64 <= MAX_BYTES).then_some(bytes))
+}
