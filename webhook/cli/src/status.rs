@@ -9,7 +9,7 @@ use anyhow::Context;
 use depgate_core::config::Config;
 use depgate_core::evaluate::standing;
 use depgate_core::object::{ObjectKey, text};
-use depgate_core::readiness::{self, State};
+use depgate_core::readiness::State;
 use depgate_core::record::Record;
 use depgate_core::text::plain;
 use serde::Serialize;
@@ -68,13 +68,13 @@ fn read_config(path: &Path) -> anyhow::Result<Config> {
     Config::parse(&manifests::read_text(path)?).with_context(|| manifests::display_name(path))
 }
 
-fn digest(object: &Value, _config: &Config) -> Record {
+fn digest(object: &Value, config: &Config) -> Record {
     let mut key = ObjectKey::of(object);
     if key.name.is_empty() {
         key.name = text(&object["metadata"]["generateName"]).into();
     }
     // With no CRD at hand, a custom kind is taken to declare a status.
-    Record::new(key, object, readiness::assess(object, true))
+    Record::new(key, object, config.readiness.assess(object, true))
 }
 
 fn row<'a>(snapshot: &Snapshot, record: &'a Record) -> Row<'a> {

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use crate::BadInput;
 use crate::labels::is_namespace_name;
 use crate::parking::Table;
+use crate::readiness;
 use crate::text::quoted;
 
 /// What the API server does with a pod when depgate does not answer.
@@ -30,6 +31,8 @@ pub struct Config {
     pub pod_webhook_failure_policy: FailurePolicy,
     /// How many requests one replica keeps open at once.
     pub max_held: usize,
+    /// The operator's readiness rules, which outrank the built-in ones.
+    pub readiness: readiness::Rules,
     /// How each kind is parked.
     #[serde(skip)]
     pub parking: Table,
@@ -41,6 +44,7 @@ impl Default for Config {
             exclude_namespaces: vec!["kube-system".into()],
             pod_webhook_failure_policy: FailurePolicy::Ignore,
             max_held: 100,
+            readiness: readiness::Rules::default(),
             parking: Table::default(),
         }
     }

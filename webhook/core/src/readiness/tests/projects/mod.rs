@@ -1,5 +1,15 @@
 //! The built-in rules of each project, one fixture a line.
 
+mod cloudnativepg;
+mod crossplane;
+mod eck;
+mod keda;
+mod knative;
+mod olm;
+mod prometheus_operator;
+mod strimzi;
+mod volume_snapshots;
+
 use super::object;
 use crate::readiness::{State, assess};
 
