@@ -36,6 +36,7 @@ pub fn unpack(document: Document, accept: &mut impl FnMut(Value, usize)) -> Resu
     let Document { mut value, line, item_lines } = document;
     if !is_list(&value) {
         check(&value).map_err(|message| Flaw { line, message })?;
+        make_whole_numbers_integers(&mut value);
         accept(value, line);
         return Ok(());
     }
@@ -86,4 +87,18 @@ fn check(object: &Value) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Generators that have only floats write `replicas: 2.0`, which kubectl sends as `2`.
+fn make_whole_numbers_integers(value: &mut Value) {
+    const LARGEST_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_whole_numbers_integers),
+        Value::Object(fields) => fields.values_mut().for_each(make_whole_numbers_integers),
+        _ => {
+            if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < LARGEST_EXACT) {
+                *value = (whole as i64).into();
+            }
+        }
+    }
 }

@@ -60,9 +60,9 @@ fn items_of_a_typed_list_get_its_type() {
 #[test]
 fn scalars_anchors_and_merges_read_as_for_kubectl() {
     let spec = "base: &base {a: 1, b: 2}\nspec:\n  <<: *base\n  b: 3\n  at: 2024-01-02T03:04:05Z\n  mode: 0644\n  \
-                flag: yes\n  quoted: 'yes'\n  80: web\n  hash: 12e4567\n  twice: 1\n  twice: 2\n  none: ~\n";
+                flag: yes\n  quoted: 'yes'\n  80: web\n  whole: 2.0\n  twice: 1\n  twice: 2\n  none: ~\n";
     let expected = json!({"a": 1, "b": 3, "at": "2024-01-02T03:04:05Z", "mode": 420, "flag": true, "quoted": "yes",
-        "80": "web", "hash": "12e4567", "twice": 2, "none": null});
+        "80": "web", "whole": 2, "twice": 2, "none": null});
     assert_eq!(read(format!("{A}{spec}")).unwrap().0[0].object["spec"], expected);
 }
 
@@ -73,7 +73,8 @@ fn errors_give_the_line_and_the_fix_and_never_the_input() {
         (format!("{A}data:\n  key: *hunter2\n"), ":5: an alias has no anchor"),
         (format!("{A}data:\n  key: !!int hunter2\n"), ":5: invalid YAML"),
         (format!("{A}data:\n  key: {{{{ hunter2 }}}}\n"), ":5: invalid YAML that looks like a template"),
-        (format!("{A}{B}"), ":4: a second apiVersion"),
+        (format!("{A}---\n{A}{B}"), ":5: this document has apiVersion, kind or metadata twice"),
+        (format!("{A}hash: 12e4567"), ":4: a value reads as a number"),
         (format!("{JSON_A}\n{JSON_A}\n{{\"key\": hunter2}}"), ":3: invalid JSON"),
         (format!("{A}---\nkind: Secret\nmetadata: {{name: hunter2}}"), ":5: this object has no apiVersion"),
         ("apiVersion: v1\nmetadata: {name: hunter2}".into(), ":1: this object has no kind"),

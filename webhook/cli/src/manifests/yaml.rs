@@ -11,7 +11,7 @@ use super::{Document, Flaw};
 
 /// As deep as serde_json goes.
 const MAX_DEPTH: usize = 128;
-const MISSING_SEPARATOR: &str = "a second apiVersion, kind or metadata in one document; put `---` between objects";
+const MISSING_SEPARATOR: &str = "this document has apiVersion, kind or metadata twice; put `---` between objects";
 
 pub fn parse(text: &str) -> Result<Vec<Document>, Flaw> {
     let documents: Vec<Spanned<Node>> =
@@ -49,8 +49,8 @@ fn options(size: usize) -> Options {
     // Charts often repeat a label, and write file modes as `0644`.
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
     options.legacy_octal_numbers = true;
-    // A hash such as `12e4567` overflows a float, and is then text.
-    options.non_finite_float_policy = NonFiniteFloatPolicy::AsString;
+    // A hash such as `12e4567` overflows a float. The other policies would change it to `.inf` or null.
+    options.non_finite_float_policy = NonFiniteFloatPolicy::Reject;
     options
 }
 
@@ -74,6 +74,7 @@ fn flaw(error: &Error, text: &str) -> Flaw {
             "an alias has no anchor before it in this document; define it, or quote a value that starts with `*`".into()
         }
         Error::MergeValueNotMapOrSeqOfMaps { .. } => "`<<` merges maps only; give it a map or a list of maps".into(),
+        Error::NonFiniteFloat { .. } => "a value reads as a number that JSON cannot hold; put it in quotes".into(),
         _ if is_template => "invalid YAML that looks like a template; render it first, as with `helm template`".into(),
         _ => format!(
             "invalid YAML at column {column}; check the indentation (spaces, not tabs), close quotes and brackets, \
