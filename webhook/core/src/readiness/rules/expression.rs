@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::budget::{self, MAX_STEPS};
 use super::fault::Fault;
 use super::input::{self, Absent, Paths};
+use super::zeros::without_zeros;
 use crate::text::plain;
 
 const MAX_BYTES: usize = 4096;
@@ -82,9 +83,11 @@ impl Expression {
     }
 
     fn evaluate(&self, object: &Value, absent: Absent) -> Result<cel::Value, Fault> {
-        let env = ENV.as_ref().map_err(|error| Fault::Broken(format!("cannot run: {error}")))?;
+        let cannot_run = |error: &DeclarationError| Fault::Broken(format!("cannot run: {error}"));
+        let env = ENV.as_ref().map_err(cannot_run)?;
         contained(|| {
             let mut context = Context::with_env(Arc::clone(env));
+            context.add_function("withoutZeros", without_zeros).map_err(|error| cannot_run(&error))?;
             input::bind(&mut context, &self.paths, object, absent)?;
             budget::within(|| context.resolve(&self.tree))
                 .ok_or_else(|| Fault::Broken(format!("loops over more than {MAX_STEPS} items: nest fewer loops")))?

@@ -5,6 +5,7 @@ mod checks;
 mod expression;
 mod fault;
 mod input;
+mod zeros;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 pub(super) use checks::Checks;
 pub(super) use expression::Expression;
 pub(super) use input::Absent;
-use serde::de::{Error, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -24,9 +25,11 @@ use crate::text::quoted;
 /// The user's readiness rules, compiled. Clones are cheap, and rules are equal when their source text is.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
-    /// By group, then kind. The empty kind stands for every kind of its group.
-    by_group: Arc<BTreeMap<String, BTreeMap<String, Checks>>>,
+    by_group: Arc<ByGroup>,
 }
+
+/// By group, then kind. The empty kind stands for every kind of its group.
+type ByGroup = BTreeMap<String, BTreeMap<String, Checks>>;
 
 impl Rules {
     /// Decides whether `object` is ready: by the guards, the user's rule, the built-in rule, or else the generic one.
@@ -105,17 +108,28 @@ impl<'de> Visitor<'de> for RuleList {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Rules, A::Error> {
-        let mut by_group = BTreeMap::<_, BTreeMap<_, _>>::new();
-        while let Some(Rule { api_version: Group(group), kind, in_progress, failed, current }) = list.next_element()? {
-            let checks = Checks { in_progress, failed, current, reason: None };
-            if by_group.entry(group.clone()).or_default().insert(kind.clone(), checks).is_some() {
-                let kind = if kind.is_empty() { "every kind".to_owned() } else { quoted(&kind) };
-                let group = if group.is_empty() { "the core group".to_owned() } else { quoted(&group) };
-                return Err(A::Error::custom(format!(
-                    "two rules for {kind} of {group}: keep one, since a rule holds for every version"
-                )));
-            }
-        }
+        let mut by_group = ByGroup::new();
+        while list.next_element_seed(AddRule(&mut by_group))?.is_some() {}
         Ok(Rules { by_group: Arc::new(by_group) })
+    }
+}
+
+/// Adds a rule while the deserializer still stands on it, so that a duplicate is refused with its line.
+struct AddRule<'a>(&'a mut ByGroup);
+
+impl<'de> DeserializeSeed<'de> for AddRule<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        let Rule { api_version: Group(group), kind, in_progress, failed, current } = Rule::deserialize(deserializer)?;
+        let checks = Checks { in_progress, failed, current, reason: None };
+        if self.0.entry(group.clone()).or_default().insert(kind.clone(), checks).is_none() {
+            return Ok(());
+        }
+        let kind = if kind.is_empty() { "every kind".to_owned() } else { quoted(&kind) };
+        let group = if group.is_empty() { "the core group".to_owned() } else { quoted(&group) };
+        Err(D::Error::custom(format!(
+            "two rules for {kind} of {group}: keep one, since a rule holds for every version"
+        )))
     }
 }

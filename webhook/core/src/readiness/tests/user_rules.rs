@@ -91,7 +91,7 @@ fn a_bad_rule_is_refused_with_its_line() {
         ("  ready: 'true'\n", "line 4", "unknown field `ready`"),
         ("- apiVersion: a.io\n  current: 'true'\n", "line 4", "is not an apiVersion"),
         ("- {apiVersion: a.io/v1, kind: B}\n", "line 4", "missing field `current`"),
-        ("- {apiVersion: a.io/v2, kind: A, current: 'true'}\n", "line ", "two rules for `A` of `a.io`"),
+        ("- {apiVersion: a.io/v2, kind: A, current: 'true'}\n", "line 4", "two rules for `A` of `a.io`"),
     ] {
         let error = parse(&format!("{first}{rest}")).unwrap_err();
         assert!(error.contains(line) && error.contains(cause), "{rest}: {error}");

@@ -1,5 +1,12 @@
 //! The built-in rules of each project, one fixture a line.
 
+mod argo;
+mod cert_manager;
+mod cluster_api;
+mod flux;
+mod gateway_api;
+mod secrets;
+
 use super::object;
 use crate::readiness::{State, assess};
 
@@ -38,4 +45,24 @@ fn conditions(short: &str) -> String {
         format!("{{type: '{name}', status: '{status}'{reason}{generation}}}")
     });
     format!("[{}]", items.collect::<Vec<_>>().join(", "))
+}
+
+#[test]
+fn reasons_name_what_is_wrong() {
+    let route = "spec: {parentRefs: [{name: a}]}, status: {parents: [{parentRef: {name: a}, conditions: CONDITIONS}]}";
+    let unresolved = route.replace("CONDITIONS", "<Accepted=True ResolvedRefs=False/BackendNotFound>");
+    let unseen = route.replace("CONDITIONS", "[]");
+    let listener = "status: {listeners: [{name: web, conditions: <Conflicted=True/HostnameConflict>}]}";
+    let drifted = "status: {sync: {status: OutOfSync}, health: {status: Missing}}";
+    let gateway = "gateway.networking.k8s.io/v1";
+    for (api_version, kind, fields, reason) in [
+        (gateway, "HTTPRoute", &*unresolved, "parent a: ResolvedRefs is False: BackendNotFound"),
+        (gateway, "HTTPRoute", &*unseen, "not accepted by every parent yet"),
+        (gateway, "Gateway", listener, "listener web: Conflicted is True: HostnameConflict"),
+        ("argoproj.io/v1alpha1", "Application", drifted, "sync is OutOfSync, health is Missing"),
+        ("helm.toolkit.fluxcd.io/v2", "HelmRelease", "spec: {suspend: true}", "suspended"),
+        ("cert-manager.io/v1", "Issuer", "spec: {}", "no status yet"),
+    ] {
+        assert_eq!(assess(&fixture(api_version, kind, fields), true).reason, reason);
+    }
 }
