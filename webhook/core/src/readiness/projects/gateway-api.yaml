@@ -35,6 +35,7 @@
   reason: *listener
 
 # Every parent in the spec must have accepted this generation. Entries of former parents linger, and are ignored.
+# Sections are not matched: one controller answers for all of a Gateway, and `inProgress` sees any that it refuses.
 - apiVersion: gateway.networking.k8s.io/v1
   kinds: [HTTPRoute, GRPCRoute, TCPRoute, TLSRoute, UDPRoute]
   inProgress: >-
@@ -45,7 +46,6 @@
   current: >-
     size(status.parents) > 0 && size(spec.?parentRefs.orValue([])) > 0
     && spec.parentRefs.all(r, status.parents.exists(p, p.parentRef.name == r.name
-    && p.parentRef.?sectionName.orValue(r.?sectionName.orValue('')) == r.?sectionName.orValue('')
     && (!has(r.namespace) || p.parentRef.?namespace.orValue(metadata.?namespace.orValue(r.namespace)) == r.namespace)
     && p.?conditions.orValue([]).exists(c, c.type == 'Accepted' && c.status == 'True'
     && (!has(c.observedGeneration) || c.observedGeneration >= metadata.?generation.orValue(0)))))

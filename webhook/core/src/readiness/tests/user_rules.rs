@@ -144,3 +144,13 @@ fn deep_expressions_run_or_are_refused_within_a_small_stack() {
     };
     std::thread::Builder::new().stack_size(2 << 20).spawn(nest).unwrap().join().unwrap();
 }
+
+#[test]
+fn the_line_is_right_inside_a_larger_file() {
+    let first = "readiness:\n  - {apiVersion: a.io/v1, current: a}\n  - apiVersion: a.io/v1\n";
+    for (rest, line) in [("    kind: A\n    current: (a\n", "line 5"), ("    current: a\n", "line 3")] {
+        let file = serde_saphyr::from_str::<std::collections::HashMap<String, Rules>>(&format!("{first}{rest}"));
+        let error = file.unwrap_err().to_string();
+        assert!(error.lines().next().unwrap().contains(line), "{error}");
+    }
+}

@@ -14,6 +14,7 @@ fn every_listener_and_parent_counts() {
         ("HTTPRoute", "spec: {parentRefs: [{name: a}, {name: b}]}, status: {parents: [{parentRef: {name: a}, conditions: <Accepted=True>}]}", Waiting),
         ("HTTPRoute", "metadata: {generation: 2}, spec: {parentRefs: [{name: a}]}, status: {parents: [{parentRef: {name: a}, conditions: <Accepted=True@1>}]}", Waiting),
         ("HTTPRoute", "metadata: {generation: 2}, spec: {parentRefs: [{name: a}]}, status: {parents: [{parentRef: {name: a}, conditions: <Accepted=True@2>}, {parentRef: {name: b}, conditions: <Accepted=False@1>}]}", Ready),
+        ("HTTPRoute", "spec: {parentRefs: [{name: a, sectionName: b}, {name: a, sectionName: c}]}, status: {parents: [{parentRef: {name: a, sectionName: b}, conditions: <Accepted=True>}, {parentRef: {name: a, sectionName: c}, conditions: <Accepted=False>}]}", Waiting),
         ("GRPCRoute", "spec: {parentRefs: [{name: a}]}, status: {parents: [{parentRef: {name: a}, conditions: <Accepted=True ResolvedRefs=False>}]}", Waiting),
         ("BackendTLSPolicy", "status: {ancestors: [{conditions: <Accepted=True>}]}", Ready),
         ("BackendTLSPolicy", "status: {ancestors: []}", Waiting),
