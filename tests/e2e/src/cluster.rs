@@ -51,6 +51,18 @@ impl Cluster {
         self.depgate.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Writes the configuration file, and waits until depgate has taken or refused it. Returns that log line.
+    pub fn reconfigure(&self, config: &str) -> String {
+        let outcomes = || {
+            let log = self.depgate().log();
+            let is_outcome = |line: &&str| line.contains("configuration reloaded") || line.contains("configuration refused");
+            log.lines().filter(is_outcome).map(str::to_owned).collect::<Vec<_>>()
+        };
+        let before = outcomes().len();
+        std::fs::write(self.depgate().config_path(), config).unwrap();
+        depgate_testbed::wait_for("the reload", || outcomes().into_iter().nth(before)).unwrap()
+    }
+
     /// Stock kubectl, as the administrator.
     pub fn kubectl(&self, arguments: &str) -> Run {
         Run::new(self.plane.command("kubectl"), arguments)

@@ -2,11 +2,13 @@
 //!
 //! Everything here panics on failure, with what a reader needs to see why.
 
+mod chart;
 mod cluster;
 pub mod manifests;
 mod namespace;
 mod run;
 
+pub use chart::Chart;
 pub use cluster::{Cluster, depgate_binary, shared};
 pub use namespace::{Apply, Namespace, is_parked, version, waiting_for};
 pub use run::{Finished, Run, Running};

@@ -3,7 +3,11 @@
 mod bad_input;
 mod cache;
 mod cycles;
+mod helm_releases;
 mod hold;
 mod never_gated;
 mod outage;
 mod parking;
+mod references;
+mod rules;
+mod tenancy;
