@@ -55,7 +55,8 @@ impl Cluster {
     pub fn reconfigure(&self, config: &str) -> String {
         let outcomes = || {
             let log = self.depgate().log();
-            let is_outcome = |line: &&str| line.contains("configuration reloaded") || line.contains("configuration refused");
+            let is_outcome =
+                |line: &&str| line.contains("configuration reloaded") || line.contains("configuration refused");
             log.lines().filter(is_outcome).map(str::to_owned).collect::<Vec<_>>()
         };
         let before = outcomes().len();

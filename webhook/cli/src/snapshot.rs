@@ -4,9 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use depgate_core::catalog::Catalog;
+use depgate_core::config::Config;
+use depgate_core::helm::Member;
 use depgate_core::labels::Selector;
 use depgate_core::object::{ObjectKey, well_known};
 use depgate_core::record::Record;
+use depgate_core::request::User;
+use depgate_core::tenancy::Access;
 use depgate_core::world::{Blind, Query, World};
 
 const SERVICE_NAME: &str = "kubernetes.io/service-name";
@@ -16,6 +20,7 @@ const SERVICE_NAME: &str = "kubernetes.io/service-name";
 /// The input is only part of a cluster, so what it lacks is unknown, not absent.
 pub struct Snapshot {
     catalog: Catalog,
+    config: Config,
     answers: HashMap<Query, Vec<Arc<Record>>>,
 }
 
@@ -30,7 +35,7 @@ impl Snapshot {
             }
         }
         answers.values_mut().for_each(|answer| answer.sort_by(|left, right| left.key.cmp(&right.key)));
-        Self { catalog: Catalog::default(), answers }
+        Self { catalog: Catalog::default(), config: Config::default(), answers }
     }
 }
 
@@ -46,6 +51,19 @@ fn query_for_slice(record: &Record) -> Option<Query> {
 impl World for Snapshot {
     fn catalog(&self) -> &Catalog {
         &self.catalog
+    }
+
+    fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Whoever has the files has seen all that is in them.
+    fn allows(&self, _: &User, _: &Access) -> Result<bool, Blind> {
+        Ok(true)
+    }
+
+    fn members(&self, _: &Arc<Record>) -> Result<Arc<[Member]>, Blind> {
+        Err(Blind("Secrets in the input are not opened".into()))
     }
 
     fn find(&self, query: &Query) -> Result<Vec<Arc<Record>>, Blind> {

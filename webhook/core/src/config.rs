@@ -5,8 +5,8 @@ use serde::Deserialize;
 use crate::BadInput;
 use crate::labels::is_namespace_name;
 use crate::parking::Table;
-use crate::tenancy::CrossNamespace;
 use crate::readiness;
+use crate::tenancy::CrossNamespace;
 use crate::text::quoted;
 
 /// What the API server does with a pod when depgate does not answer.
