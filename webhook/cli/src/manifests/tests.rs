@@ -73,7 +73,7 @@ fn errors_give_the_line_and_the_fix_and_never_the_input() {
         (format!("{A}data:\n  key: *hunter2\n"), ":5: an alias has no anchor"),
         (format!("{A}data:\n  key: !!int hunter2\n"), ":5: invalid YAML"),
         (format!("{A}data:\n  key: {{{{ hunter2 }}}}\n"), ":5: invalid YAML that looks like a template"),
-        (format!("{A}---\n{A}{B}"), ":5: this document has apiVersion, kind or metadata twice"),
+        (format!("{A}---\n{A}{B}"), ":8: a second apiVersion"),
         (format!("{A}hash: 12e4567"), ":4: a value reads as a number"),
         (format!("{JSON_A}\n{JSON_A}\n{{\"key\": hunter2}}"), ":3: invalid JSON"),
         (format!("{A}---\nkind: Secret\nmetadata: {{name: hunter2}}"), ":5: this object has no apiVersion"),

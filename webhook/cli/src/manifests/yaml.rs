@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Budget, DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, Options, Spanned};
@@ -11,11 +11,15 @@ use super::{Document, Flaw};
 
 /// As deep as serde_json goes.
 const MAX_DEPTH: usize = 128;
-const MISSING_SEPARATOR: &str = "this document has apiVersion, kind or metadata twice; put `---` between objects";
 
 pub fn parse(text: &str) -> Result<Vec<Document>, Flaw> {
     let documents: Vec<Spanned<Node>> =
         serde_saphyr::from_str_multiple_with_options(text, options(text.len())).map_err(|error| flaw(&error, text))?;
+    // Letting the last key win here would drop a whole object.
+    if let Some(line) = documents.iter().find_map(|node| node.value.second_object_line) {
+        let message = "a second apiVersion, kind or metadata in one object; put `---` between objects".into();
+        return Err(Flaw { line, message });
+    }
     let document = |node: Spanned<Node>| Document {
         line: line_of(&node),
         value: node.value.value,
@@ -63,7 +67,6 @@ fn flaw(error: &Error, text: &str) -> Flaw {
     }
     let is_template = text.lines().nth(line.saturating_sub(1)).is_some_and(|line| line.contains("{{"));
     let message = match cause {
-        Error::Message { msg, .. } if msg == MISSING_SEPARATOR => MISSING_SEPARATOR.into(),
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
             format!("nested more than {MAX_DEPTH} levels deep; flatten it")
         }
@@ -93,11 +96,13 @@ fn line_of<T>(spanned: &Spanned<T>) -> usize {
 struct Node {
     value: Value,
     item_lines: Vec<usize>,
+    /// Where it, or one of its items, repeats a key that an object has once.
+    second_object_line: Option<usize>,
 }
 
 impl Node {
     fn scalar<E>(value: impl Into<Value>) -> Result<Self, E> {
-        Ok(Self { value: value.into(), item_lines: Vec::new() })
+        Ok(Self { value: value.into(), ..Self::default() })
     }
 }
 
@@ -117,31 +122,32 @@ impl<'de> Visitor<'de> for NodeVisitor {
     }
 
     fn visit_map<Fields: MapAccess<'de>>(self, mut fields: Fields) -> Result<Node, Fields::Error> {
-        let (mut map, mut item_lines) = (Map::new(), Vec::new());
-        while let Some(key) = fields.next_key::<String>()? {
-            // Letting the last one win here would drop a whole object.
-            if matches!(key.as_str(), "apiVersion" | "kind" | "metadata") && map.contains_key(&key) {
-                return Err(de::Error::custom(MISSING_SEPARATOR));
+        let (mut map, mut node) = (Map::new(), Node::default());
+        while let Some(key) = fields.next_key::<Spanned<String>>()? {
+            if matches!(key.value.as_str(), "apiVersion" | "kind" | "metadata") && map.contains_key(&key.value) {
+                node.second_object_line.get_or_insert(line_of(&key));
             }
-            let value = if key == "items" {
+            let value = if key.value == "items" {
                 let items: Node = fields.next_value()?;
-                item_lines = items.item_lines;
+                node.item_lines = items.item_lines;
+                node.second_object_line = node.second_object_line.or(items.second_object_line);
                 items.value
             } else {
                 fields.next_value()?
             };
-            map.insert(key, value);
+            map.insert(key.value, value);
         }
-        Ok(Node { value: map.into(), item_lines })
+        Ok(Node { value: map.into(), ..node })
     }
 
     fn visit_seq<Items: SeqAccess<'de>>(self, mut items: Items) -> Result<Node, Items::Error> {
-        let (mut values, mut item_lines) = (Vec::new(), Vec::new());
+        let (mut values, mut node) = (Vec::new(), Node::default());
         while let Some(item) = items.next_element::<Spanned<Node>>()? {
-            item_lines.push(line_of(&item));
+            node.item_lines.push(line_of(&item));
+            node.second_object_line = node.second_object_line.or(item.value.second_object_line);
             values.push(item.value.value);
         }
-        Ok(Node { value: Value::Array(values), item_lines })
+        Ok(Node { value: Value::Array(values), ..node })
     }
 
     fn visit_unit<E>(self) -> Result<Node, E> {
