@@ -9,8 +9,8 @@ use serde_saphyr::{Budget, DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, Opti
 
 use super::{Document, Flaw};
 
-/// As deep as serde_json goes.
-const MAX_DEPTH: usize = 128;
+/// The parser recurses with large frames, and this fits a 2 MiB stack in a debug build.
+const MAX_DEPTH: usize = 64;
 
 pub fn parse(text: &str) -> Result<Vec<Document>, Flaw> {
     let documents: Vec<Spanned<Node>> =
