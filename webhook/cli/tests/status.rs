@@ -108,3 +108,12 @@ fn a_closed_pipe_ends_the_command_quietly() {
         assert_eq!((output.status.code(), output.stderr.len()), (Some(0), 0), "{output:?}");
     }
 }
+
+#[test]
+fn deep_nesting_is_refused_before_the_stack_runs_out() {
+    for opener in ["- ", "[", "{items: [", "{items: ", "{\"items\": ["] {
+        let output = finish(start(&["-f", "-"]), &[&opener.repeat(200)]);
+        assert_eq!(output.status.code(), Some(2), "{opener}: {output:?}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains("standard input:1: "), "{opener}: {output:?}");
+    }
+}

@@ -82,7 +82,6 @@ fn errors_give_the_line_and_the_fix_and_never_the_input() {
         (A.replace("name: a", "name: a, namespace: no"), ":1: this object's metadata.namespace is not a string"),
         (format!("[{JSON_A},\n\"hunter2\"]"), ":2: this item is not a Kubernetes object"),
         (format!("{A}x: {}{}", "[".repeat(200), "]".repeat(200)), ":4: nested more than 64"),
-        ("- ".repeat(200), ":1: nested more than 64"),
         ("password: hunter2".into(), ": holds no Kubernetes object"),
         (String::new(), ": holds no Kubernetes object"),
     ] {

@@ -9,7 +9,7 @@ use serde_saphyr::{Budget, DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, Opti
 
 use super::{Document, Flaw};
 
-/// The parser recurses with large frames, and this fits a 2 MiB stack in a debug build.
+/// The parser recurses with large frames: at this depth a debug build needs the main thread's stack.
 const MAX_DEPTH: usize = 64;
 
 pub fn parse(text: &str) -> Result<Vec<Document>, Flaw> {
