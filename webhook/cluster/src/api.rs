@@ -5,7 +5,7 @@ use std::time::Duration;
 use depgate_core::catalog::Kind;
 use depgate_core::keys;
 use depgate_core::labels::Selector;
-use depgate_core::object::ObjectKey;
+use depgate_core::object::{ObjectKey, well_known};
 use depgate_core::text::plain;
 use depgate_core::world::Blind;
 use futures::{AsyncBufReadExt, Stream, TryStreamExt};
@@ -178,10 +178,11 @@ impl Api {
         Ok(body.lines().map_err(|cause| Error::Unreachable(cause.into())))
     }
 
-    /// Merges `patch` into an object, strategically for a pod, as depgate's own write. Returns the new metadata.
+    /// Merges `patch` into an object, strategically for a pod or a webhook configuration, as depgate's own write. Returns the new metadata.
     pub async fn patch(&self, kind: &Kind, key: &ObjectKey, patch: &Value) -> Result<Value, Error> {
-        let is_pod = key.kind == depgate_core::object::well_known::POD;
-        let format = if is_pod { "application/strategic-merge-patch+json" } else { "application/merge-patch+json" };
+        let merges_lists = key.kind == well_known::POD || key.kind == well_known::VALIDATING_WEBHOOKS;
+        let format =
+            if merges_lists { "application/strategic-merge-patch+json" } else { "application/merge-patch+json" };
         let request = http::Request::patch(format!("{}?fieldManager={}", object_path(kind, key), keys::FIELD_MANAGER))
             .header(CONTENT_TYPE, format)
             .header(ACCEPT, Depth::Metadata.accept(false));

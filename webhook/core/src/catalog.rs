@@ -101,6 +101,11 @@ impl Catalog {
         self.by_id.get(id)
     }
 
+    /// Every kind.
+    pub fn kinds(&self) -> impl Iterator<Item = &Arc<Kind>> {
+        self.by_id.values()
+    }
+
     /// Looks up a lower-case Kind, plural or short name, optionally with `.group`. A built-in kind wins.
     pub fn resolve(&self, spelling: &str) -> Resolution<'_> {
         let (name, qualifier) = spelling.split_once('.').map_or((spelling, None), |(name, rest)| (name, Some(rest)));

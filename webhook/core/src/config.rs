@@ -37,8 +37,9 @@ pub struct Config {
     /// The operator's readiness rules, which outrank the built-in ones.
     pub readiness: readiness::Rules,
     /// How each kind is parked.
-    #[serde(skip)]
     pub parking: Table,
+    /// Whether `config.kubernetes.io/depends-on` counts too.
+    pub read_kpt_annotation: bool,
 }
 
 impl Default for Config {
@@ -50,6 +51,7 @@ impl Default for Config {
             max_held: 100,
             readiness: readiness::Rules::default(),
             parking: Table::default(),
+            read_kpt_annotation: false,
         }
     }
 }
@@ -92,6 +94,8 @@ mod tests {
             ("\nmaxHeld: many", "invalid"),
             ("\nexcludeNamespaces: [kube-*]", "`kube-*` is not a namespace"),
             ("\npodWebhookFailurePolicy: Open", "Ignore"),
+            ("parking:\n- {apiVersion: a.b/v1, kind: C, field: spec.paused}", "such as /spec/paused"),
+            ("parking:\n- {apiVersion: a.b/v1, kind: C}", "either `field` or `annotation`"),
         ] {
             let error = Config::parse(yaml).unwrap_err().0;
             assert!(error.contains(expected) && error.contains("line 2"), "{yaml:?}: {error}");

@@ -17,6 +17,8 @@ pub const ALLOW_FROM: &str = "depends-on/allow-from";
 
 /// Label written by depgate: `"true"` while parked.
 pub const PARKED: &str = "depends-on/parked";
+/// Label written by depgate: `"true"` on a dependent that asks for deletion order.
+pub const PROTECTS: &str = "depends-on/protects";
 /// Annotation written by depgate: what it did to park the object, and so what a release undoes.
 pub const PARKED_BY: &str = "depends-on/parked-by";
 /// Annotation written by depgate: the unmet entries, each with its reason.
@@ -35,8 +37,12 @@ pub const SETTINGS: [&str; 5] = [MODE, WHEN, BYPASS, FOLLOW, ALLOW_FROM];
 /// The annotations that only depgate writes.
 pub const MARK_ANNOTATIONS: [&str; 4] = [PARKED_BY, WAITING_FOR, MET, REQUESTER];
 /// The labels that only depgate writes.
-pub const MARK_LABELS: [&str; 1] = [PARKED];
+pub const MARK_LABELS: [&str; 2] = [PARKED, PROTECTS];
 
+/// Annotation of depgate's validating webhook configuration: the kinds of the dependents that protect.
+pub const PROTECTOR_KINDS: &str = "depends-on.depgate/protector-kinds";
+/// kpt's annotation, read if the configuration says so.
+pub const KPT_DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 /// kubectl's copy of the manifest of a client-side apply.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The field manager of depgate's own writes.

@@ -67,6 +67,8 @@ pub mod well_known {
     pub const SERVICE: GroupKind = GroupKind::fixed("", "Service");
     pub const STATEFUL_SET: GroupKind = GroupKind::fixed("apps", "StatefulSet");
     pub const STORAGE_CLASS: GroupKind = GroupKind::fixed("storage.k8s.io", "StorageClass");
+    pub const VALIDATING_WEBHOOKS: GroupKind =
+        GroupKind::fixed("admissionregistration.k8s.io", "ValidatingWebhookConfiguration");
     pub const WORKFLOW: GroupKind = GroupKind::fixed("argoproj.io", "Workflow");
 
     pub static WORKLOADS: [GroupKind; 7] =

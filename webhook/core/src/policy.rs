@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::grammar::{self, Entry, Reference, Target};
 use crate::object::{annotation, text};
-use crate::text::{did_you_mean, quoted};
+use crate::text::{did_you_mean, list_words, quoted};
 use crate::{BadInput, keys};
 
 /// How to wait.
@@ -21,6 +21,30 @@ pub enum Mode {
     Warn,
 }
 
+/// Which operations wait.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct When {
+    /// The dependent's create.
+    pub create: bool,
+    /// Its changes.
+    pub update: bool,
+    /// The deletes of its dependencies.
+    pub delete: bool,
+}
+
+impl Default for When {
+    fn default() -> Self {
+        Self { create: true, update: true, delete: false }
+    }
+}
+
+impl When {
+    /// Whether a create, or an update, waits.
+    pub fn gates(self, is_update: bool) -> bool {
+        if is_update { self.update } else { self.create }
+    }
+}
+
 /// The user's annotations on one object or template.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct Policy {
@@ -28,6 +52,8 @@ pub struct Policy {
     pub entries: Vec<Entry>,
     /// `depends-on/mode`.
     pub mode: Mode,
+    /// `depends-on/when`.
+    pub when: When,
     /// `depends-on/bypass`.
     pub bypass: Option<String>,
 }
@@ -41,7 +67,8 @@ impl Policy {
                 keys::DEPENDS_ON => policy.entries = grammar::parse(text(value))?,
                 keys::MODE => policy.mode = parse_mode(text(value))?,
                 keys::BYPASS => policy.bypass = Some(parse_bypass(text(value))?),
-                keys::WHEN | keys::FOLLOW => return Err(BadInput(format!("{key} is not supported yet; remove it"))),
+                keys::WHEN => policy.when = parse_when(text(value))?,
+                keys::FOLLOW => return Err(BadInput(format!("{key} is not supported yet; remove it"))),
                 keys::ALLOW_FROM => {}
                 _ if keys::MARK_ANNOTATIONS.contains(&key.as_str()) || !key.starts_with(keys::PREFIX) => {}
                 _ => return Err(unknown_key(key)),
@@ -61,12 +88,21 @@ impl Policy {
     pub fn waits(&self) -> bool {
         !self.entries.is_empty() && self.bypass.is_none() && self.mode != Mode::Warn
     }
+
+    /// The entries that a create, or an update, has to meet.
+    pub fn entries_for(&self, is_update: bool) -> &[Entry] {
+        if self.when.gates(is_update) { &self.entries } else { &[] }
+    }
+
+    /// Whether it asks for deletion order.
+    pub fn protects(&self) -> bool {
+        self.when.delete && !self.entries.is_empty() && self.bypass.is_none()
+    }
 }
 
 fn check_supported(reference: &Reference) -> Result<(), BadInput> {
     let unsupported = match reference {
         Reference { target: Target::Probe(_), .. } => "a probe",
-        Reference { same: Some(_), .. } => "`same=`",
         _ => return Ok(()),
     };
     Err(BadInput::in_entry(&reference.to_string(), format!("{unsupported} is not supported yet; name the objects")))
@@ -86,6 +122,26 @@ fn parse_mode(value: &str) -> Result<Mode, BadInput> {
             did_you_mean(other, ["auto", "hold", "deny", "warn"])
         ))),
     }
+}
+
+fn parse_when(value: &str) -> Result<When, BadInput> {
+    let mut when = When { create: false, update: false, delete: false };
+    let words: Vec<String> = list_words(value).collect();
+    for word in &words {
+        match word.as_str() {
+            "create" => when.create = true,
+            "update" => when.update = true,
+            "delete" => when.delete = true,
+            other => {
+                let suggestion = did_you_mean(other, ["create", "update", "delete"]);
+                let (key, word) = (keys::WHEN, quoted(word));
+                return Err(BadInput(format!(
+                    "{key} has {word}; {suggestion}it takes any of create, update and delete"
+                )));
+            }
+        }
+    }
+    Ok(if words.is_empty() { When::default() } else { when })
 }
 
 fn parse_bypass(value: &str) -> Result<String, BadInput> {
@@ -119,6 +175,8 @@ mod tests {
     fn settings_are_read_as_people_type_them() {
         assert_eq!(policy("depends-on/mode", " Deny\r\n").unwrap().mode, Mode::Deny);
         assert_eq!(policy("depends-on/bypass", " outage\n").unwrap().bypass.as_deref(), Some("outage"));
+        let when = policy("depends-on/when", "- Delete\r\n- create,").unwrap().when;
+        assert_eq!(when, When { create: true, update: false, delete: true });
         assert!(policy("depends-on/waiting-for", "anything").unwrap().waits());
         assert!(!policy("depends-on/mode", "warn").unwrap().waits());
     }
@@ -128,6 +186,7 @@ mod tests {
         for (key, value, expected) in [
             ("depends-on/mode", "hodl", "did you mean `hold`?"),
             ("depends-on/mod", "hold", "did you mean `depends-on/mode`?"),
+            ("depends-on/when", "create,delte", "did you mean `delete`?"),
             ("depends-on/bypass", "False", "give a reason"),
             ("depends-on/mode", "sidecar", "not supported yet"),
             ("depends-on/follow", "true", "not supported yet"),

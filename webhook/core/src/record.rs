@@ -13,8 +13,10 @@ use crate::labels::Labels;
 use crate::object::{self, ObjectKey, Owner, annotation, text, well_known};
 use crate::parking::Parking;
 use crate::policy::Policy;
+use crate::protection::Protection;
 use crate::readiness::{self, Outcome, Readiness};
 use crate::request::User;
+use crate::text::list_words;
 use crate::{BadInput, keys, request};
 
 /// One object, without its body.
@@ -76,6 +78,8 @@ pub enum Fact {
     BindsLate,
     /// A Namespace lets these namespaces, or `*`, depend on its objects.
     AllowsFrom(Vec<SmolStr>),
+    /// depgate's own webhook configuration says which deletes it sees, and whom to ask about them.
+    Protection(Protection),
     /// An established CRD serves this kind.
     Defines(Arc<Kind>),
 }
@@ -191,7 +195,7 @@ impl Dependent {
             return None;
         }
         let inherited = request::has_inherited_entries(&key.kind, object);
-        let pod_policy = Policy::of(template).ok().filter(|policy| policy.waits() && !inherited);
+        let pod_policy = Policy::of(template).ok().filter(|policy| policy.waits() && policy.when.create && !inherited);
         Some(Self {
             policy: if inherited {
                 Ok(Policy::default())
@@ -219,10 +223,9 @@ impl Fact {
         } else if *kind == well_known::STORAGE_CLASS {
             readiness::binds_late(object).then_some(Self::BindsLate)
         } else if *kind == well_known::NAMESPACE {
-            let is_separator = |character: char| character.is_whitespace() || ",[]\"'".contains(character);
-            let lines = annotation(object, keys::ALLOW_FROM)?.lines().filter_map(|line| line.split('#').next());
-            let names = lines.flat_map(|line| line.split(is_separator)).filter(|name| !name.is_empty());
-            Some(Self::AllowsFrom(names.map(|name| name.to_ascii_lowercase().into()).collect()))
+            Some(Self::AllowsFrom(list_words(annotation(object, keys::ALLOW_FROM)?).map(SmolStr::from).collect()))
+        } else if *kind == well_known::VALIDATING_WEBHOOKS {
+            Some(Self::Protection(Protection::of(object)?))
         } else if *kind == well_known::CRD {
             let mut conditions = object["status"]["conditions"].as_array()?.iter();
             let is_established = conditions.any(|each| each["type"] == "Established" && each["status"] == "True");

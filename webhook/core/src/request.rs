@@ -7,6 +7,7 @@ use smol_str::SmolStr;
 
 use crate::keys;
 use crate::object::{GroupKind, ObjectKey, Owner, TEMPLATE_PATHS, annotation, at, well_known};
+use crate::parking::Switch;
 
 /// Top-level fields whose change is no change of content. Argo's kinds have no status subresource.
 pub const NOT_CONTENT: [&str; 5] = ["apiVersion", "kind", "metadata", "status", "operation"];
@@ -30,6 +31,17 @@ pub const HOUSEKEEPING_CONTROLLERS: [&str; 5] = [
     "system:serviceaccount:kube-system:expand-controller",
     "system:serviceaccount:kube-system:generic-garbage-collector",
     "system:serviceaccount:kube-system:persistent-volume-binder",
+];
+
+/// The control plane's other identities that delete users' objects.
+pub const CLEANERS: [&str; 7] = [
+    "system:kube-scheduler",
+    "system:serviceaccount:kube-system:cronjob-controller",
+    "system:serviceaccount:kube-system:endpointslice-controller",
+    "system:serviceaccount:kube-system:namespace-controller",
+    "system:serviceaccount:kube-system:node-controller",
+    "system:serviceaccount:kube-system:pod-garbage-collector",
+    "system:serviceaccount:kube-system:ttl-after-finished-controller",
 ];
 
 /// Who asks.
@@ -81,8 +93,13 @@ pub struct Request {
 
 impl Request {
     /// Whether this is a create, or an update of more than metadata, scale, pause and status.
-    pub fn changes_content(&self, object: &Value) -> bool {
+    pub fn changes_content(&self, object: &Value, switch: Option<&Switch>) -> bool {
         let Some(old) = &self.old else { return true };
+        if let Some(Switch { path, .. }) = switch.filter(|switch| at(object, &switch.path) != at(old, &switch.path)) {
+            let mut unswitched = object.clone();
+            crate::object::set_or_remove(&mut unswitched, path, at(old, path).clone());
+            return self.changes_content(&unswitched, None);
+        }
         differs(object, old, |key, new, old| match key {
             "spec" => new != old && differs(new, old, |key, new, old| !SCALE_AND_PAUSE.contains(&key) && new != old),
             _ => !NOT_CONTENT.contains(&key) && new != old,
@@ -162,7 +179,7 @@ mod tests {
         ] {
             let mut new = old.clone();
             json_patch::merge(&mut new, &edit);
-            assert_eq!(update(new.clone(), old.clone()).changes_content(&new), expected, "{edit}");
+            assert_eq!(update(new.clone(), old.clone()).changes_content(&new, None), expected, "{edit}");
         }
     }
 }

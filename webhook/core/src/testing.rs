@@ -76,7 +76,7 @@ pub fn depending(key: &str, entries: &str) -> Value {
 }
 
 pub fn parked(mut object: Value) -> Value {
-    Table::default().parking_for(&GroupKind::of(&object), &object, false).unwrap().apply(&mut object);
+    Table::default().parking_for(&GroupKind::of(&object), &object, None).unwrap().apply(&mut object);
     object
 }
 

@@ -59,6 +59,16 @@ pub fn joined(lines: &[String], separator: &str, limit: usize) -> String {
     text
 }
 
+/// The words of a list, in lower case, however it is punctuated: commas, lines, `- `, brackets, quotes, `#` comments.
+pub fn list_words(list: &str) -> impl Iterator<Item = String> {
+    let is_separator = |character: char| character.is_whitespace() || ",[]\"'".contains(character);
+    let lines = list.lines().filter_map(|line| line.split('#').next());
+    lines
+        .flat_map(move |line| line.split(is_separator))
+        .filter(|word| !["", "-"].contains(word))
+        .map(str::to_ascii_lowercase)
+}
+
 /// How many slips of the finger turn `typed` into `meant`, if few enough to call it a typo.
 pub fn typo_distance(typed: &str, meant: &str) -> Option<usize> {
     let allowed = match meant.len() {

@@ -3,17 +3,19 @@
 //! The API server runs these on every write. Each is one expression, since separate ones do not short-circuit, and
 //! none may ever fail, whatever shape a custom resource has: a failure would refuse the write.
 
+use depgate_core::config::Config;
 use depgate_core::keys;
 use depgate_core::object::TEMPLATE_PATHS;
-use depgate_core::request::{HOUSEKEEPING_CONTROLLERS, NOT_CONTENT, SCALE_AND_PAUSE, WORKLOAD_CONTROLLERS};
+use depgate_core::request::{CLEANERS, HOUSEKEEPING_CONTROLLERS, NOT_CONTENT, SCALE_AND_PAUSE, WORKLOAD_CONTROLLERS};
 
 /// Past this many keys in a map, comparing key by key would exceed CEL's cost limit, so depgate is asked.
 const MAX_KEYS: usize = 500;
 const IS_CREATE: &str = "request.operation == 'CREATE'";
 
 /// For the webhooks that fail closed. `own_user` is who depgate's own writes come from.
-pub fn objects(own_user: &str) -> String {
-    let is_involved = any([is_dependent("object"), all([format!("!({IS_CREATE})"), is_dependent("oldObject")])]);
+pub fn objects(config: &Config, own_user: &str) -> String {
+    let is_involved =
+        any([is_dependent(config, "object"), all([format!("!({IS_CREATE})"), is_dependent(config, "oldObject")])]);
     let never_gated = any([
         is_resource("", &["events", "nodes"]),
         is_resource("events.k8s.io", &["events"]),
@@ -29,37 +31,59 @@ pub fn objects(own_user: &str) -> String {
         "!has(oldObject.metadata.deletionTimestamp)".into(),
         format!("!{is_own_write}"),
         format!("!{}", is_from_controller_manager()),
-        any([changes_a_key(), changes_a_parked_object(), changes_content()]),
+        any([changes_a_key(config), changes_a_parked_object(), changes_content()]),
     ]);
     all([is_involved, format!("!{never_gated}"), any([IS_CREATE.into(), is_reviewed_update])])
 }
 
 /// For the mutating pod webhook: new pods of a stamped workload or of an annotated template, which [`objects`] leaves.
-pub fn stamped_or_templated_pods() -> String {
-    let is_stamped = all([has_label("object", keys::STAMP), format!("!{}", is_dependent("object"))]);
-    any([is_stamped, templated_pods()])
+pub fn stamped_or_templated_pods(config: &Config) -> String {
+    let is_stamped = all([has_label("object", keys::STAMP), format!("!{}", is_dependent(config, "object"))]);
+    any([is_stamped, templated_pods(config)])
 }
 
 /// For the validating pod webhook.
-pub fn templated_pods() -> String {
-    all([is_dependent("object"), is_from(&WORKLOAD_CONTROLLERS)])
+pub fn templated_pods(config: &Config) -> String {
+    all([is_dependent(config, "object"), is_from(&WORKLOAD_CONTROLLERS)])
 }
 
 /// For the status subresource.
-pub fn status_writes_to_keys() -> String {
+pub fn status_writes_to_keys(config: &Config) -> String {
     all([
-        any([is_dependent("object"), is_dependent("oldObject")]),
+        any([is_dependent(config, "object"), is_dependent(config, "oldObject")]),
         format!("!{}", is_from_controller_manager()),
-        changes_a_key(),
+        changes_a_key(config),
     ])
 }
 
-fn is_dependent(object: &str) -> String {
-    let own = [
-        format!("{object}.metadata.?annotations[?'{}'].hasValue()", keys::DEPENDS_ON),
-        has_label(object, keys::PARKED),
-    ];
-    any(own.into_iter().chain(TEMPLATE_PATHS.map(|path| has_template_entries(object, path))))
+/// For the deletes of protected kinds: not those of the cluster's own clean-up, nor of what is on its way out already.
+pub fn deletes() -> String {
+    let is_node = "request.userInfo.username.startsWith('system:node:')".to_owned();
+    let never_held = any([
+        is_from_controller_manager(),
+        is_from(&CLEANERS),
+        is_node,
+        "has(oldObject.metadata.deletionTimestamp)".into(),
+    ]);
+    format!("!{never_held}")
+}
+
+/// For the delete of an object whose update is parked, and whose controller has something to finalize.
+pub fn deletes_of_parked_updates() -> String {
+    all([
+        "has(oldObject.metadata.finalizers) && !has(oldObject.metadata.deletionTimestamp)".into(),
+        format!("oldObject.metadata.?annotations[?'{}'].orValue('').contains('serving')", keys::PARKED_BY),
+    ])
+}
+
+fn is_dependent(config: &Config, object: &str) -> String {
+    let own = entry_keys(config).map(|key| format!("{object}.metadata.?annotations[?'{key}'].hasValue()"));
+    let templates = TEMPLATE_PATHS.map(|path| has_template_entries(object, path));
+    any(own.chain([has_label(object, keys::PARKED)]).chain(templates))
+}
+
+fn entry_keys(config: &Config) -> impl Iterator<Item = &'static str> {
+    [keys::DEPENDS_ON].into_iter().chain(config.read_kpt_annotation.then_some(keys::KPT_DEPENDS_ON))
 }
 
 fn has_label(object: &str, key: &str) -> String {
@@ -90,8 +114,8 @@ fn is_inheriting_child() -> String {
     any([all([is_built_in_child, is_from_controller_manager()]), all([is_certificate_child, has_controller.into()])])
 }
 
-fn changes_a_key() -> String {
-    let annotations = [keys::DEPENDS_ON].into_iter().chain(keys::SETTINGS).chain(keys::MARK_ANNOTATIONS);
+fn changes_a_key(config: &Config) -> String {
+    let annotations = entry_keys(config).chain(keys::SETTINGS).chain(keys::MARK_ANNOTATIONS);
     let changes = |map: &str, keys: String| format!("{keys}.exists(k, {})", differs(&format!("metadata.?{map}[?k]")));
     any([changes("annotations", list(annotations)), changes("labels", list(keys::MARK_LABELS))])
 }

@@ -54,7 +54,7 @@ impl<'a> Review<'a> {
         }
     }
 
-    /// Reads the objects of a create or an update.
+    /// Reads the objects. For a delete, the request's object is the stored one.
     pub fn request(&self) -> Result<Request, Refusal> {
         let read = |json: &RawValue| match serde_json::from_str(json.get()) {
             Ok(object @ Value::Object(_)) => Ok(object),
@@ -62,7 +62,9 @@ impl<'a> Review<'a> {
                 "depgate reads objects nested up to 127 levels deep; remove depends-on from this one".into(),
             )),
         };
-        let object = read(self.object.ok_or_else(|| Refusal::Forbidden("the review has no object".into()))?)?;
+        let object = read(
+            self.object.or(self.old_object).ok_or_else(|| Refusal::Forbidden("the review has no object".into()))?,
+        )?;
         // A Namespace's request is in that namespace, but the object is not.
         let namespace = if self.kind == well_known::NAMESPACE { "" } else { &self.namespace };
         Ok(Request {

@@ -63,7 +63,7 @@ async fn answer(step: Step, admission: &Admission, review: &Review<'_>, max_hold
     if review.kind == canary::KIND {
         return Ok(Admitted::warning(vec![canary::warning(step)]));
     }
-    if !matches!(review.operation.as_str(), "CREATE" | "UPDATE") {
+    if !matches!(review.operation.as_str(), "CREATE" | "UPDATE" | "DELETE") {
         return Ok(Admitted::default());
     }
     // The match conditions send no other write to a subresource.
@@ -72,8 +72,15 @@ async fn answer(step: Step, admission: &Admission, review: &Review<'_>, max_hold
             "a status write may not change depends-on keys; change the object itself".into(),
         ));
     }
-    let request = review.request()?;
+    let is_delete = review.operation == "DELETE";
+    let read = review.request().and_then(|mut request| admission.adopt_kpt(&mut request).map(|()| request));
+    // A delete is never refused for what cannot be read.
+    if is_delete && (read.is_err() || step == Step::Mutate) {
+        return Ok(Admitted::default());
+    }
+    let request = read?;
     let answer = match step {
+        _ if is_delete => admission.delete(&request, max_hold).await,
         Step::Mutate => admission.mutate(&request).await,
         Step::Validate => admission.validate(&request, max_hold).await,
     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use depgate_cluster::api::{self, Api, within_deadline};
 use depgate_core::config::Config;
-use depgate_core::keys;
+use depgate_core::{keys, protection};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use kube::api::{Patch, PatchParams};
@@ -17,7 +17,7 @@ use crate::conditions;
 use crate::routes::Step;
 
 /// The name of both configurations, and of the Service.
-pub const NAME: &str = "depgate";
+pub const NAME: &str = protection::CONFIGURATION;
 
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -59,11 +59,15 @@ impl Webhooks {
 
     fn configuration(&self, config: &Config, step: Step) -> Value {
         let (kind, verb, pods) = match step {
-            Step::Mutate => ("MutatingWebhookConfiguration", "park", conditions::stamped_or_templated_pods()),
-            Step::Validate => ("ValidatingWebhookConfiguration", "hold", conditions::templated_pods()),
+            Step::Mutate => ("MutatingWebhookConfiguration", "park", conditions::stamped_or_templated_pods(config)),
+            Step::Validate => ("ValidatingWebhookConfiguration", "hold", conditions::templated_pods(config)),
         };
-        let mut objects =
-            self.webhook(config, step, &format!("{verb}.depends-on.depgate"), &conditions::objects(&self.own_user));
+        let mut objects = self.webhook(
+            config,
+            step,
+            &format!("{verb}.depends-on.depgate"),
+            &conditions::objects(config, &self.own_user),
+        );
         objects["failurePolicy"] = "Fail".into();
         objects["rules"] =
             json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "UPDATE"]}]);
@@ -74,6 +78,7 @@ impl Webhooks {
         let mut webhooks = vec![objects, pods];
         if step == Step::Validate {
             webhooks.extend(self.status_guards(config));
+            webhooks.extend(self.delete_webhooks(config));
         }
         json!({
             "apiVersion": "admissionregistration.k8s.io/v1",
@@ -86,7 +91,7 @@ impl Webhooks {
     /// A status write to a built-in kind can change annotations too, which would get entries past the tenancy check.
     fn status_guards(&self, config: &Config) -> [Value; 2] {
         let guard = |name: &str, groups: Value, resources: Value| {
-            let mut guard = self.webhook(config, Step::Validate, name, &conditions::status_writes_to_keys());
+            let mut guard = self.webhook(config, Step::Validate, name, &conditions::status_writes_to_keys(config));
             guard["failurePolicy"] = "Fail".into();
             guard["rules"] =
                 json!([{"apiGroups": groups, "apiVersions": ["*"], "resources": resources, "operations": ["UPDATE"]}]);
@@ -99,6 +104,24 @@ impl Webhooks {
         // Spares every other pod's status writes the match condition.
         pods["objectSelector"] = json!({"matchExpressions": [{"key": keys::PARKED, "operator": "Exists"}]});
         [guard("status.depends-on.depgate", json!(["", "apps", "batch"]), workloads), pods]
+    }
+
+    /// Both fail open, so that deletes work with depgate down.
+    fn delete_webhooks(&self, config: &Config) -> [Value; 2] {
+        // Its rules are the kinds protected now, which are written apart from this definition.
+        let mut ordered = self.webhook(config, Step::Validate, protection::WEBHOOK, &conditions::deletes());
+        ordered["failurePolicy"] = "Ignore".into();
+        let mut parked = self.webhook(
+            config,
+            Step::Validate,
+            "parked-deletes.depends-on.depgate",
+            &conditions::deletes_of_parked_updates(),
+        );
+        parked["failurePolicy"] = "Ignore".into();
+        parked["objectSelector"] = json!({"matchExpressions": [{"key": keys::PARKED, "operator": "Exists"}]});
+        parked["rules"] =
+            json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["DELETE"]}]);
+        [ordered, parked]
     }
 
     /// The reinvocation policy stays `Never`: a second call would take depgate's own pause for the user's.

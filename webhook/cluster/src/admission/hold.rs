@@ -15,15 +15,15 @@ use crate::cache::{Confirm, View};
 use crate::events::Reason;
 
 /// A stalled wait may be for a later object of the same apply, which cannot arrive while this one is held.
-const STALLED_HOLD: Duration = Duration::from_secs(1);
+pub(super) const STALLED_HOLD: Duration = Duration::from_secs(1);
 const ADVICE: &str = "If that comes later in the same apply, it cannot arrive while this object is held: \
                       split the two, or put depends-on on the workload instead";
 
 /// One of the API server's seats, which a held request occupies.
-struct Seat<'a>(&'a AtomicUsize);
+pub(super) struct Seat<'a>(&'a AtomicUsize);
 
 impl<'a> Seat<'a> {
-    fn take(held: &'a AtomicUsize, limit: usize) -> Option<Self> {
+    pub(super) fn take(held: &'a AtomicUsize, limit: usize) -> Option<Self> {
         let taken =
             held.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| (count < limit).then_some(count + 1));
         taken.ok().map(|_| Self(held))

@@ -36,7 +36,10 @@ impl Parents {
         let Some(kind) = cache.catalog().get(&owner.kind).cloned() else { return false };
         let key = owner.key(&request.key.namespace);
         let read = tokio::time::timeout(Duration::from_secs(2), cache.api().get(&kind, &key, Depth::Metadata)).await;
-        let Ok(Ok(Some(parent))) = read else { return false };
+        let Ok(Ok(Some(mut parent))) = read else { return false };
+        if cache.config().read_kpt_annotation && depgate_core::kpt::adopt(&mut parent).is_err() {
+            return false;
+        }
         let is_inherited =
             parent["metadata"]["uid"] == *owner.uid && annotation(&parent, keys::DEPENDS_ON) == Some(entries);
         if is_inherited {

@@ -4,6 +4,7 @@
 //! stored, does the rest: it refuses cycles, holds what is not parked, and tells the client.
 
 mod answer;
+mod delete;
 mod hold;
 mod inherit;
 mod mutate;
@@ -14,6 +15,8 @@ mod validate;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
+use depgate_core::kpt;
+use depgate_core::request::Request;
 use tokio_util::sync::CancellationToken;
 
 pub use self::answer::{Admitted, Answer, Refusal};
@@ -33,5 +36,15 @@ impl Admission {
     /// Once `draining` is cancelled, no request is held any longer.
     pub fn new(cache: Arc<Cache>, events: Events, draining: CancellationToken) -> Self {
         Self { cache, events, parents: inherit::Parents::default(), held: AtomicUsize::new(0), draining }
+    }
+
+    /// Gives a request's objects the entries of kpt's annotation, if the settings say so.
+    pub fn adopt_kpt(&self, request: &mut Request) -> Result<(), Refusal> {
+        if !self.cache.config().read_kpt_annotation {
+            return Ok(());
+        }
+        // A mistake that is stored already is the concern of whoever changes it.
+        let _ = request.old.as_mut().map(kpt::adopt);
+        Ok(kpt::adopt(&mut request.object)?)
     }
 }

@@ -2,7 +2,7 @@
 
 use depgate_core::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate_record, met_for_pods, optimistic_met};
 use depgate_core::keys;
-use depgate_core::object::{self, annotation_path, label};
+use depgate_core::object::{self, annotation_path, label, label_path};
 use depgate_core::parking::{self, Parking};
 use depgate_core::policy::Mode;
 use depgate_core::request::Request;
@@ -23,27 +23,29 @@ impl Admission {
         if is_new_wait && !request.dry_run && review.policy.bypass.is_none() {
             self.park_if_unmet(&review, &mut object).await?;
         }
+        let protects = if review.policy.protects() { "true".into() } else { Value::Null };
+        object::set_or_remove(&mut object, &label_path(keys::PROTECTS), protects);
         record_requester(&review, &mut object);
         let patch = Some(json_patch::diff(&request.object, &object)).filter(|patch| !patch.is_empty());
         Ok(Admitted { patch, ..Admitted::default() })
     }
 
     async fn park_if_unmet(&self, review: &Review<'_>, object: &mut Value) -> Result<(), Refusal> {
-        let Review { request, policy, record, .. } = review;
+        let (Review { request, policy, record, .. }, entries) = (review, review.entries());
         let is_create = request.old.is_none();
         let follows_workload = is_create && record.owner.is_some() && label(object, keys::STAMP).is_some();
-        if policy.entries.is_empty() && !follows_workload {
+        if entries.is_empty() && !follows_workload {
             return Ok(());
         }
-        let parking = self.cache.config().parking.parking_for(&record.key.kind, object, !is_create);
+        let parking = self.cache.config().parking.parking_for(&record.key.kind, object, request.old.as_ref());
         let parks = parking.is_some() && policy.mode == Mode::Auto;
         // Where the validating step will confirm and hold, this look serves only `depends-on/met`.
         let confirm = |(evaluation, _): &(Evaluation, Option<Lineage>)| {
             let is_unknown = follows_workload && evaluation.is_blocked_by(&[Cause::Absent, Cause::Unknown]);
-            if is_unknown || parks && !policy.entries.is_empty() { Confirm::Everything } else { Confirm::Nothing }
+            if is_unknown || parks && !entries.is_empty() { Confirm::Everything } else { Confirm::Nothing }
         };
         let decide = |view: &View<'_>| {
-            let (mut evaluation, lineage) = evaluate_record(view, record, &policy.entries);
+            let (mut evaluation, lineage) = evaluate_record(view, record, entries);
             if parks {
                 evaluation.suggest(view, &record.key);
             }
@@ -57,7 +59,7 @@ impl Admission {
             remember_on_workload(&self.cache, lineage, &evaluation.met);
         } else {
             if !parks && policy.waits() {
-                evaluation.met.0.extend(optimistic_met(&catalog, &Subject::of(record), &policy.entries).0);
+                evaluation.met.0.extend(optimistic_met(&catalog, &Subject::of(record), entries).0);
             }
             evaluation.met.0.extend(met_for_pods(&catalog, record).0);
         }
@@ -88,10 +90,13 @@ impl Admission {
 fn record_requester(review: &Review<'_>, object: &mut Value) {
     let path = annotation_path(keys::REQUESTER);
     // The first requester stays while the entries do, so that an administrator's later change lends them no rights.
-    if review.request.changes_entries() {
+    let starts_protecting =
+        review.policy.protects() && review.request.old.as_ref().is_none_or(|old| label(old, keys::PROTECTS).is_none());
+    if review.request.changes_entries() || starts_protecting {
         object::remove(object, &path);
     }
-    let outlives_request = Parking::of(object).is_some() || object::has_template_entries(object);
+    let outlives_request =
+        Parking::of(object).is_some() || object::has_template_entries(object) || review.policy.protects();
     if let Some(requester) =
         review.lasting_requester.as_ref().filter(|_| outlives_request && object::at(object, &path).is_null())
     {

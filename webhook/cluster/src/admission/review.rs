@@ -5,8 +5,8 @@ use std::sync::Arc;
 use depgate_core::BadInput;
 use depgate_core::bind::{Bound, Home, bind};
 use depgate_core::catalog::Catalog;
-use depgate_core::evaluate::Subject;
-use depgate_core::grammar::{Entry, references};
+use depgate_core::evaluate::{Evaluation, Subject, evaluate_record};
+use depgate_core::grammar::{Entry, Goal, Reference, references};
 use depgate_core::object::{TEMPLATE_PATHS, at, well_known};
 use depgate_core::parking::Parking;
 use depgate_core::policy::Policy;
@@ -17,6 +17,7 @@ use depgate_core::tenancy::CrossNamespace;
 use serde_json::Value;
 
 use super::{Admission, Refusal};
+use crate::cache::View;
 
 pub struct Review<'a> {
     pub request: &'a Request,
@@ -34,6 +35,8 @@ pub struct Review<'a> {
 pub struct Written {
     pub text: String,
     pub bound: Bound,
+    /// Whether it asks for deletion order.
+    pub protects: bool,
 }
 
 impl Admission {
@@ -54,15 +57,16 @@ impl Admission {
                 record.owner = record.owner.or(workload.map(Box::new));
             }
         }
-        let changes_content = request.changes_content(object);
+        let changes_content = request.changes_content(object, self.cache.config().parking.switch(&request.key.kind));
         let requester = self.requester(request, &record).await?;
         let is_checked = !request.is_from_template() && (changes_content || request.changes_policy());
         if is_checked {
             self.check_tenancy(&Subject { requester: requester.clone(), ..Subject::of(&record) }, &written).await?;
         }
         let is_open_ended = is_checked && written.iter().any(|reference| reference.bound.is_open_ended());
-        let is_needed_later =
-            request.is_from_template() || is_open_ended && self.cache.config().cross_namespace != CrossNamespace::Allow;
+        let is_needed_later = request.is_from_template()
+            || is_checked && policy.protects()
+            || is_open_ended && self.cache.config().cross_namespace != CrossNamespace::Allow;
         let lasting_requester = requester.clone().filter(|_| is_needed_later);
         // A submitted pod has had no wait yet, whoever owns it.
         record.dependent =
@@ -86,18 +90,40 @@ fn read_policies(
     let own = if is_inherited { Policy::default() } else { Policy::of(object)? };
     let home = Home { namespace: &request.key.namespace, kind: &request.key.kind };
     // Bare names on a workload's pod mean the workload's kind, and were checked with it.
-    let mut written = if request.is_workload_pod() { Vec::new() } else { bind_all(catalog, home, &own.entries)? };
+    let mut written = if request.is_workload_pod() { Vec::new() } else { bind_all(catalog, home, &own)? };
     for path in TEMPLATE_PATHS {
         let in_template = |error: BadInput| BadInput(format!("in {}: {error}", path.join(".")));
         let policy = Policy::of(at(object, path)).map_err(in_template)?;
+        if policy.when.delete {
+            return Err(in_template(BadInput(
+                "depends-on/when cannot be `delete` here; put it on the workload".into(),
+            )));
+        }
         let kind = if path.last() == Some(&"jobTemplate") { &well_known::JOB } else { home.kind };
-        written.extend(bind_all(catalog, Home { kind, ..home }, &policy.entries).map_err(in_template)?);
+        written.extend(bind_all(catalog, Home { kind, ..home }, &policy).map_err(in_template)?);
     }
     Ok((own, written))
 }
 
-fn bind_all(catalog: &Catalog, home: Home<'_>, entries: &[Entry]) -> Result<Vec<Written>, BadInput> {
-    references(entries)
-        .map(|reference| Ok(Written { text: reference.to_string(), bound: bind(catalog, home, reference)? }))
-        .collect()
+fn bind_all(catalog: &Catalog, home: Home<'_>, policy: &Policy) -> Result<Vec<Written>, BadInput> {
+    let written = |reference: &Reference| {
+        let protects = policy.when.delete && reference.goal != Goal::Absent;
+        Ok(Written { text: reference.to_string(), bound: bind(catalog, home, reference)?, protects })
+    };
+    references(&policy.entries).map(written).collect()
+}
+
+impl Review<'_> {
+    /// The entries that this write has to meet. A parked object still waits as it did when it was parked.
+    pub fn entries(&self) -> &[Entry] {
+        let parking = self.record.parking().cloned().or_else(|| Parking::of(self.request.old.as_ref()?));
+        self.policy.entries_for(parking.map_or(self.request.old.is_some(), |parking| parking.is_update()))
+    }
+
+    /// Those entries' state, with suggestions.
+    pub fn evaluate(&self, view: &View<'_>) -> Evaluation {
+        let (mut evaluation, _) = evaluate_record(view, &self.record, self.entries());
+        evaluation.suggest(view, &self.record.key);
+        evaluation
+    }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use depgate_core::BadInput;
 use depgate_core::evaluate::{Evaluation, Subject};
 use depgate_core::object::{ObjectKey, has_entries};
+use depgate_core::protection;
 use depgate_core::record::Record;
 use depgate_core::request::{Request, User};
 use depgate_core::tenancy::{self, Denial, Sight};
@@ -34,8 +35,9 @@ impl Admission {
 
     pub(super) async fn check_tenancy(&self, subject: &Subject, written: &[Written]) -> Result<(), Refusal> {
         let check = |view: &View<'_>| {
-            let denial = |reference: &Written| {
-                Some((reference.text.clone(), tenancy::check(view, subject, &reference.bound).err()?))
+            let denial = |Written { text, bound, protects }: &Written| {
+                let may_protect = || if *protects { protection::check(view, subject, bound) } else { Ok(()) };
+                Some((text.clone(), tenancy::check(view, subject, bound).and_then(|()| may_protect()).err()?))
             };
             // All are asked, so that their access reviews run together.
             written.iter().filter_map(denial).collect::<Vec<_>>().into_iter().next()

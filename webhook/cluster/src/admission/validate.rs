@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use depgate_core::cycle::{self, Edges, MAX_WALK, TooLarge};
-use depgate_core::evaluate::{Evaluation, evaluate_record};
+use depgate_core::evaluate::Evaluation;
+use depgate_core::parking::Parking;
 use depgate_core::policy::Mode;
 use depgate_core::request::Request;
 use tokio::time::Instant;
@@ -11,6 +12,7 @@ use tokio::time::Instant;
 use super::review::Review;
 use super::{Admission, Admitted, Answer, Refusal};
 use crate::cache::{Confirm, View};
+use crate::controller::register_protection;
 use crate::events::Reason;
 
 /// How many unmet entries get a warning of their own; the API server cuts long ones short.
@@ -26,8 +28,8 @@ impl Admission {
             return Ok(self.bypass(&review, reason));
         }
         let is_parked = record.parking().is_some_and(|parking| parking.is_in_force(&request.object));
-        let was_parked = request.old.as_ref().and_then(depgate_core::parking::Parking::of).is_some();
-        let is_gated = !is_parked && (review.changes_content || was_parked) && !policy.entries.is_empty();
+        let was_parked = request.old.as_ref().and_then(Parking::of).is_some();
+        let is_gated = !is_parked && (review.changes_content || was_parked) && !review.entries().is_empty();
         let evaluation =
             if is_parked || is_gated { self.first_look(&review, is_parked).await } else { Evaluation::default() };
 
@@ -45,6 +47,11 @@ impl Admission {
         if !request.dry_run && !matches!(answer, Err(Refusal::Retry(_) | Refusal::Denied(_))) {
             self.cache.forget_pending(&record.key);
         }
+        if answer.is_ok() && policy.protects() && !request.dry_run {
+            // Before the dependent is stored, so that a delete right behind it is seen.
+            let registered = register_protection(&self.cache, record).await;
+            registered.map_err(|blind| Refusal::Retry(format!("deletion order is not in force yet: {blind}")))?;
+        }
         answer
     }
 
@@ -59,7 +66,7 @@ impl Admission {
 
     async fn first_look(&self, review: &Review<'_>, is_parked: bool) -> Evaluation {
         let Review { request, policy, record, .. } = review;
-        let parking = self.cache.config().parking.parking_for(&record.key.kind, &request.object, request.old.is_some());
+        let parking = self.cache.config().parking.parking_for(&record.key.kind, &request.object, request.old.as_ref());
         let is_confirmed_already = parking.is_some() && policy.mode == Mode::Auto && !request.dry_run;
         let confirm = |evaluation: &Evaluation| {
             if is_parked || is_confirmed_already && evaluation.holds() { Confirm::Nothing } else { Confirm::Everything }
@@ -70,7 +77,8 @@ impl Admission {
     async fn refuse_cycle(&self, review: &Review<'_>, evaluation: &Evaluation) -> Result<(), Refusal> {
         let Review { request, record, .. } = review;
         // A loop that stands already must not block changes to objects that are running.
-        let edges = if request.changes_entries() { Edges::Declared } else { Edges::Waiting };
+        let starts_protecting = review.policy.protects() && request.changes_policy();
+        let edges = if request.changes_entries() || starts_protecting { Edges::Declared } else { Edges::Waiting };
         let may_close_loop = request.changes_policy() || review.changes_content;
         if request.is_workload_pod() || !may_close_loop || edges == Edges::Waiting && evaluation.holds() {
             return Ok(());
@@ -112,14 +120,13 @@ impl Admission {
         let lines = evaluation.lines(&|key| sight.sees(key));
         let shown = lines.iter().take(MAX_WARNINGS).map(|line| format!("{} {lead} waiting for {line}", record.key));
         let rest = (lines.len() > MAX_WARNINGS).then(|| format!("and for {} more", lines.len() - MAX_WARNINGS));
-        Admitted::warning(shown.chain(rest).collect())
-    }
-}
-
-impl Review<'_> {
-    pub fn evaluate(&self, view: &View<'_>) -> Evaluation {
-        let (mut evaluation, _) = evaluate_record(view, &self.record, &self.policy.entries);
-        evaluation.suggest(view, &self.record.key);
-        evaluation
+        let was_users = request.old.as_ref().and_then(Parking::of).is_none_or(|parking| parking.is_also_users());
+        let suspended = (!was_users && record.parking().is_some_and(Parking::is_also_users)).then(|| {
+            format!(
+                "{} is now paused by you too, and stays so after its release; unset the field to undo that",
+                record.key
+            )
+        });
+        Admitted::warning(shown.chain(rest).chain(suspended).collect())
     }
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use depgate_core::catalog::{Catalog, Kind};
 use depgate_core::config::Config;
-use depgate_core::keys;
 use depgate_core::object::{self, GroupKind, ObjectKey, annotation_path, well_known};
 use depgate_core::readiness::{self, Readiness, State};
 use depgate_core::record::Record;
+use depgate_core::{keys, kpt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -51,6 +51,7 @@ impl Digester {
     pub fn is_current(&self, catalog: &Catalog, config: &Config) -> bool {
         let GroupKind { group, kind } = &self.kind.id;
         catalog.get(&self.kind.id) == Some(&self.kind)
+            && self.config.read_kpt_annotation == config.read_kpt_annotation
             && !self.config.readiness.differs_for(&config.readiness, group, kind)
     }
 
@@ -78,6 +79,10 @@ impl Digester {
         if kind.id == well_known::SECRET {
             // A client-side apply leaves a copy of the values here, which a rule could quote.
             object::remove(&mut object, &annotation_path(keys::LAST_APPLIED));
+        }
+        if self.config.read_kpt_annotation {
+            // Its record then has the error.
+            let _ = kpt::adopt(&mut object);
         }
         let assess = || self.config.readiness.assess(&object, kind.declares_status);
         // An operator's rule may be slow, and must not keep other tasks waiting.

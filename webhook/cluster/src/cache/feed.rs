@@ -5,7 +5,8 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use depgate_core::catalog::Kind;
+use depgate_core::catalog::{Catalog, Kind};
+use depgate_core::config::Config;
 use depgate_core::labels::Selector;
 use depgate_core::object::ObjectKey;
 use depgate_core::record::Record;
@@ -89,6 +90,11 @@ impl Feed {
     /// The kind that is watched.
     pub fn kind(&self) -> &Arc<Kind> {
         &self.digester.kind
+    }
+
+    /// Whether it reads its kind as the catalog and the settings have it now.
+    pub fn is_current(&self, catalog: &Catalog, config: &Config) -> bool {
+        self.digester.is_current(catalog, config)
     }
 
     /// Whether the records can be believed.

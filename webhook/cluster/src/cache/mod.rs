@@ -152,7 +152,7 @@ impl Cache {
     fn stop_feeds(&self, is_done: impl Fn(&Feed) -> bool) {
         let (catalog, config) = (self.catalog(), self.config());
         let mut feeds = self.feeds.lock();
-        let done = feeds.extract_if(|_, feed| is_done(feed) || !feed.digester.is_current(&catalog, &config));
+        let done = feeds.extract_if(|_, feed| is_done(feed) || !feed.is_current(&catalog, &config));
         done.for_each(|(_, feed)| feed.stop());
     }
 

@@ -3,6 +3,7 @@
 //! It finds them by their label and reads all else from their marks, so a restart loses nothing.
 
 mod cycles;
+mod protection;
 mod release;
 mod tend;
 
@@ -20,6 +21,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+pub use self::protection::register_protection;
 pub use self::release::{release, remember_on_workload};
 use crate::cache::{Cache, Feed};
 use crate::events::Events;
@@ -64,15 +66,20 @@ pub async fn run(cache: Arc<Cache>, events: Events, stopped: CancellationToken) 
             }
         }
     };
-    stopped.run_until_cancelled(async { tokio::join!(follow_catalog, controller.report_cycles()) }).await;
+    stopped
+        .run_until_cancelled(async {
+            tokio::join!(follow_catalog, controller.report_cycles(), protection::keep_exact(&controller.cache))
+        })
+        .await;
     controller.feeds.lock().drain().for_each(|(_, feed)| feed.stop());
 }
 
 impl Controller {
     fn follow_kinds(self: &Arc<Self>, catalog: &Catalog) {
+        let config = self.cache.config();
         let mut feeds = self.feeds.lock();
-        feeds.extract_if(|id, feed| catalog.get(id) != Some(feed.kind())).for_each(|(_, feed)| feed.stop());
-        for kind in self.cache.config().parking.kinds().iter().filter_map(|id| catalog.get(id)) {
+        feeds.extract_if(|_, feed| !feed.is_current(catalog, &config)).for_each(|(_, feed)| feed.stop());
+        for kind in catalog.kinds().filter(|kind| config.parking.parks(&kind.id)) {
             feeds.entry(kind.id.clone()).or_insert_with(|| {
                 let controller = Arc::downgrade(self);
                 let listener =

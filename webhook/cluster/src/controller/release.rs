@@ -30,7 +30,9 @@ fn kind_is_gone() -> Error {
 pub async fn release(cache: &Cache, record: &Record, parking: &Parking, met: &Met) -> Result<Value, Error> {
     let mut patch = parking.release_patch();
     object::set(&mut patch, &annotation_path(keys::MET), met.to_json());
-    if !record.dependent.as_ref().is_some_and(|dependent| dependent.has_template_entries) {
+    if !record.dependent.as_ref().is_some_and(|dependent| dependent.has_template_entries)
+        && record.labels.get(keys::PROTECTS).is_none()
+    {
         object::set(&mut patch, &annotation_path(keys::REQUESTER), Value::Null);
     }
     let Parking::Field { path, .. } = parking else { return patch_exactly(cache, record, patch).await };

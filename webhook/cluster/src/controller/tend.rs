@@ -97,7 +97,8 @@ impl Task<'_> {
             let why = format!("released because depends-on is bypassed: {reason}");
             return self.release(record, parking, &dependent.met, Some((Reason::Bypassed, &why))).await;
         }
-        let entries = if policy.waits() { &policy.entries[..] } else { &[] };
+        let is_reverted = matches!(parking, Parking::Field { reverted: true, .. });
+        let entries = if policy.waits() && !is_reverted { policy.entries_for(parking.is_update()) } else { &[] };
         // A pod that only follows its workload has the workload's Events.
         let is_quiet = policy.entries.is_empty() && matches!(parking, Parking::Gate { workload: Some(_) });
         let is_new = self.greeted.replace(record.uid.clone()).as_ref() != Some(&record.uid);
@@ -125,6 +126,7 @@ impl Task<'_> {
         drop(view);
         match &lineage {
             Some(lineage) => remember_on_workload(&self.controller.cache, lineage, &evaluation.met),
+            None if entries.is_empty() => evaluation.met = dependent.met.clone(),
             None => evaluation.met.0.extend(met_for_pods(&self.controller.cache.catalog(), record).0),
         }
         if evaluation.holds() {

@@ -10,7 +10,7 @@ use crate::grammar::{Entry, Goal, Reference, Target};
 use crate::labels::Labels;
 use crate::object::ObjectKey;
 use crate::object::well_known::{CRON_JOB, DAEMON_SET, DEPLOYMENT, POD, SERVICE, STATEFUL_SET};
-use crate::policy::Mode;
+use crate::policy::{Mode, When};
 use crate::readiness::{Proviso, State};
 use crate::record::{Fact, Record};
 use crate::world::{Query, World};
@@ -44,7 +44,12 @@ impl<'a> Explorer<'a> {
         let subject = lineage.as_ref().map_or_else(|| Subject::of(record), |lineage| lineage.subject(record));
         let is_waiting = record.parking().is_some() || self.roots.contains_key(&record.key) || !is_stored(record);
         let counts = |is_waiting: bool| is_waiting || self.edges == Edges::Declared;
-        let own = record.policy().filter(|policy| policy.waits() && counts(is_waiting));
+        let applies = |when: When| {
+            record.parking().is_some()
+                || is_waiting && when.gates(is_stored(record))
+                || self.edges == Edges::Declared && (when.create || when.delete)
+        };
+        let own = record.policy().filter(|policy| policy.waits() && applies(policy.when));
         let mut needs = self.entry_needs(&subject, own.map_or(&[], |policy| &policy.entries), is_waiting);
 
         let pods_wait = is_waiting || record.readiness.state != State::Ready;

@@ -7,6 +7,7 @@ use crate::bind::Bound;
 use crate::grammar::{Goal, Reference};
 use crate::helm::revision_number;
 use crate::object::{ObjectKey, well_known};
+use crate::protection::owns;
 use crate::readiness::State;
 use crate::record::Record;
 use crate::tenancy;
@@ -59,10 +60,9 @@ pub fn memberships(
 impl Membership {
     /// The member, if it is there and may be looked at.
     pub fn find(&self, world: &dyn World, revision: &Record) -> Result<Option<Arc<Record>>, Blind> {
-        let release = format!("{}/{}", revision.key.namespace, revision.labels.get("name").unwrap_or_default());
         match self {
             Self::Open(key) => world.get(key),
-            Self::IfOwned(key) => Ok(world.get(key)?.filter(|record| record.release.as_deref() == Some(&release))),
+            Self::IfOwned(key) => Ok(world.get(key)?.filter(|record| owns(revision, record))),
             Self::Closed => Ok(None),
         }
     }

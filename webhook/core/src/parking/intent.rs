@@ -12,7 +12,8 @@ pub fn stated_value(request: &Request, path: &[SmolStr], parked_value: &Value) -
     let submitted = at(&request.object, path);
     let is_stated = submitted != parked_value
         || is_in_server_side_apply(request, path)
-        || is_in_client_side_apply(request, path, parked_value);
+        || is_in_client_side_apply(request, path, parked_value)
+        || is_empty_command(request, path);
     is_stated.then(|| submitted.clone())
 }
 
@@ -31,4 +32,13 @@ fn is_in_client_side_apply(request: &Request, path: &[SmolStr], parked_value: &V
         && applied
             .and_then(|json| serde_json::from_str::<Value>(json).ok())
             .is_some_and(|manifest| at(&manifest, path) == parked_value)
+}
+
+/// Setting the field to the value that depgate gave it changes nothing, and a review does not carry the patch. So a write
+/// that changes nothing, by a command that people suspend with, can only be taken to mean that.
+fn is_empty_command(request: &Request, path: &[SmolStr]) -> bool {
+    let is_annotation = path.first().is_some_and(|top| top == "metadata");
+    let manager = request.field_manager.as_str();
+    (["kubectl-patch", "flux", "argo"].contains(&manager) || is_annotation && manager == "kubectl-annotate")
+        && request.old.as_ref() == Some(&request.object)
 }

@@ -6,13 +6,14 @@ mod table;
 mod tests;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
 
 pub use self::table::{Switch, Table};
 use crate::keys;
 use crate::object::{self, GroupKind, Owner, annotation, annotation_path, at, label, label_path, well_known};
-use crate::request::Request;
+use crate::request::{NOT_CONTENT, Request, SCALE_AND_PAUSE};
 
 const GATES: [&str; 2] = ["spec", "schedulingGates"];
 const STAMP: [&str; 5] = ["spec", "template", "metadata", "labels", keys::STAMP];
@@ -38,9 +39,12 @@ pub enum Parking {
         /// What the user wants there; null for nothing.
         #[serde(default, skip_serializing_if = "Value::is_null")]
         was: Value,
-        /// Whether an earlier version of the object is in effect.
+        /// For a parked update, the fingerprint of the version that is in effect.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        serving: Option<String>,
+        /// Whether the update was rolled back to that version, so that nothing is left to wait for.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        update: bool,
+        reverted: bool,
     },
 }
 
@@ -58,6 +62,16 @@ impl Parking {
             Some(field @ Self::Field { .. }) => field,
             _ => Self::Stamp,
         })
+    }
+
+    /// Whether an earlier version of the object is in effect.
+    pub fn is_update(&self) -> bool {
+        matches!(self, Self::Field { serving: Some(_), .. })
+    }
+
+    /// Whether the user wants the object paused too.
+    pub fn is_also_users(&self) -> bool {
+        matches!(self, Self::Field { value, was, .. } if value == was)
     }
 
     /// Makes `object` inert and marks it so.
@@ -101,6 +115,18 @@ impl Parking {
     }
 }
 
+/// A hash of an object's content, without its scale and its switches.
+fn fingerprint(object: &Value, switch: &[SmolStr]) -> String {
+    let fields = object.as_object().into_iter().flatten().filter(|(key, _)| !NOT_CONTENT.contains(&key.as_str()));
+    let mut content: Value = fields.map(|(key, value)| (key.clone(), value.clone())).collect::<Map<_, _>>().into();
+    object::remove(&mut content, switch);
+    for key in SCALE_AND_PAUSE {
+        object::remove(&mut content, &["spec", key]);
+    }
+    content.sort_all_objects();
+    Sha256::digest(content.to_string()).iter().take(12).map(|byte| format!("{byte:02x}")).collect()
+}
+
 fn is_our_gate(gate: &Value) -> bool {
     gate["name"] == keys::GATE
 }
@@ -125,10 +151,11 @@ pub fn with_true_marks(request: &Request) -> Value {
         object::set(&mut object, &STAMP, at(old, &STAMP).clone());
     }
     if let Some(mut parking) = parked {
-        if let Parking::Field { path, value, was, .. } = &mut parking
-            && let Some(wanted) = intent::stated_value(request, path, value)
-        {
-            *was = wanted;
+        if let Parking::Field { path, value, was, serving, reverted } = &mut parking {
+            if let Some(wanted) = intent::stated_value(request, path, value) {
+                *was = wanted;
+            }
+            *reverted = serving.as_ref().is_some_and(|serving| *serving == fingerprint(&object, path));
         }
         parking.apply(&mut object);
     }

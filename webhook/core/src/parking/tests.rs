@@ -21,7 +21,7 @@ fn each_kind_is_parked_its_own_way() {
         ("ConfigMap/a/x", json!({}), json!(null)),
     ] {
         let object = object(key, json!({"spec": spec}));
-        assert_eq!(json!(Table::default().parking_for(&GroupKind::of(&object), &object, false)), expected, "{object}");
+        assert_eq!(json!(Table::default().parking_for(&GroupKind::of(&object), &object, None)), expected, "{object}");
     }
 }
 
@@ -68,4 +68,29 @@ fn a_release_restores_what_the_user_last_asked_for() {
     assert_eq!(after_release(applied_by("someone-else")), false);
     assert_eq!(after_release(applied_by("kubectl")), true);
     assert_eq!(after_release(last_applied), true);
+}
+
+#[test]
+fn the_table_has_each_projects_own_switch_and_the_operators_rows_come_first() {
+    let rows = "[{apiVersion: keda.sh/v1, kind: scaledjob, field: /spec/a~1b, value: 0}, {apiVersion: a.b/v1, kind: C, annotation: a.b/off, value: true}]";
+    let table: Table = serde_saphyr::from_str(rows).unwrap();
+    for (group, kind, expected) in [
+        ("batch", "CronJob", "spec suspend true"),
+        ("helm.toolkit.fluxcd.io", "HelmRelease", "spec suspend true"),
+        ("argoproj.io", "Application", "metadata annotations argocd.argoproj.io/skip-reconcile \"true\""),
+        ("s3.aws.upbound.io", "Bucket", "metadata annotations crossplane.io/paused \"true\""),
+        ("aws.upbound.io", "ProviderConfig", ""),
+        ("apiextensions.crossplane.io", "Composition", ""),
+        ("cluster.x-k8s.io", "Cluster", "spec paused true"),
+        ("keda.sh", "ScaledObject", "metadata annotations autoscaling.keda.sh/paused \"true\""),
+        ("keda.sh", "ScaledJob", "spec a/b 0"),
+        ("a.b", "C", "metadata annotations a.b/off \"true\""),
+    ] {
+        let switch = table.switch(&GroupKind::fixed(group, kind));
+        assert_eq!(
+            switch.map(|each| format!("{} {}", each.path.join(" "), each.value)).unwrap_or_default(),
+            expected,
+            "{kind}"
+        );
+    }
 }

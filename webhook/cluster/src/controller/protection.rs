@@ -1,0 +1,105 @@
+//! Keeps the delete webhook matching the kinds that are protected now, and no others.
+//!
+//! Any replica adds what an admitted dependent needs. The controller adds what changes later, such as a Helm release's
+//! members, and takes out what no dependent needs any more.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use depgate_core::object::GroupKind;
+use depgate_core::protection::{Protection, protectors};
+use depgate_core::record::Record;
+use depgate_core::world::{Blind, Query, World};
+use futures::{StreamExt, stream};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
+
+use super::release::patch_exactly;
+use crate::api::{Collection, Depth};
+use crate::cache::{Cache, Confirm, View};
+
+/// How long something stays unneeded before it is taken out: its dependent may be admitted and not yet stored.
+const GRACE: Duration = Duration::from_secs(5);
+/// The API server takes up a changed webhook from a watch, and does not say when.
+const TAKES_EFFECT: Duration = Duration::from_millis(100);
+const ATTEMPTS: usize = 5;
+
+/// Makes sure that the webhook sees the deletes that `dependent` has a say in.
+pub async fn register_protection(cache: &Cache, dependent: &Record) -> Result<(), Blind> {
+    for _ in 0..ATTEMPTS {
+        let plan = |view: &View<'_>| {
+            let (registered, configuration) = Protection::registered(view)?;
+            let mut wanted = registered.clone();
+            wanted.add(view, dependent)?;
+            Ok::<_, Blind>((wanted != registered).then_some((wanted, configuration)))
+        };
+        let Some((wanted, configuration)) = cache.view().settle(plan, |_| Confirm::Everything).await? else {
+            return Ok(());
+        };
+        match patch_exactly(cache, &configuration, wanted.patch()).await {
+            Err(error) if error.is(409) => {}
+            written => {
+                written?;
+                tokio::time::sleep(TAKES_EFFECT).await;
+                return Ok(());
+            }
+        }
+    }
+    Err(Blind("the webhook configuration keeps changing".into()))
+}
+
+pub(super) async fn keep_exact(cache: &Arc<Cache>) {
+    let changed = Arc::new(Notify::new());
+    let wake = changed.clone();
+    let subscription = cache.subscribe(move || wake.notify_one());
+    let mut kinds = kinds_with_protectors(cache).await;
+    let mut surplus: Option<(Protection, Instant)> = None;
+    loop {
+        let survey = |view: &View<'_>| {
+            let (registered, configuration) = Protection::registered(view)?;
+            let mut needed = Protection::default();
+            for kind in kinds.union(&registered.protectors) {
+                view.find(&protectors(kind.clone()))?.iter().try_for_each(|dependent| needed.add(view, dependent))?;
+            }
+            Ok::<_, Blind>((registered, needed, configuration))
+        };
+        let mut view = subscription.view();
+        let surveyed = view.settle(survey, |_| Confirm::Nothing).await;
+        let mut again_at = view.has_failed_read().then(|| Instant::now() + GRACE);
+        drop(view);
+        if let Ok((registered, needed, configuration)) = surveyed {
+            kinds.extend(registered.protectors.iter().cloned());
+            let both = registered.union(&needed);
+            let earlier = surplus.take().filter(|(earlier, _)| *earlier == both).map(|(_, due)| due);
+            let due = earlier.unwrap_or_else(|| Instant::now() + GRACE);
+            surplus = (both != needed).then(|| (both.clone(), due));
+            let wanted = if due <= Instant::now() { needed } else { both };
+            again_at = surplus.as_ref().map(|(_, due)| *due).filter(|due| *due > Instant::now());
+            if wanted != registered
+                && let Err(error) = patch_exactly(cache, &configuration, wanted.patch()).await
+            {
+                tracing::warn!(%error, "cannot update the delete webhook");
+                again_at = Some(Instant::now() + GRACE);
+            }
+        }
+        tokio::select! {
+            () = changed.notified() => {}
+            () = sleep_until(again_at.unwrap_or_else(Instant::now)), if again_at.is_some() => {}
+        }
+    }
+}
+
+/// One list of each kind by label, since the webhook configuration may have been made anew.
+async fn kinds_with_protectors(cache: &Cache) -> BTreeSet<GroupKind> {
+    let kinds: Vec<_> = cache.catalog().kinds().filter(|kind| kind.plural != "events").cloned().collect();
+    let lists = kinds.into_iter().map(|kind| async move {
+        let Query::Matching { selector, .. } = protectors(kind.id.clone()) else { return None };
+        let mut has_any = false;
+        let objects = Collection { kind: &kind, namespace: "", selector: &selector, depth: Depth::Metadata };
+        // A kind that depgate may not read has no dependents that it could serve.
+        cache.api().list(objects, |_| has_any = true).await.ok()?;
+        has_any.then(|| kind.id.clone())
+    });
+    stream::iter(lists.collect::<Vec<_>>()).buffer_unordered(2).filter_map(std::future::ready).collect().await
+}
