@@ -3,6 +3,7 @@
 mod bad_input;
 mod cache;
 mod cycles;
+mod deletion;
 mod helm_releases;
 mod hold;
 mod never_gated;
@@ -10,4 +11,6 @@ mod outage;
 mod parking;
 mod references;
 mod rules;
+mod switches;
 mod tenancy;
+mod upgrades;

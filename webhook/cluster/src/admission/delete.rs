@@ -11,7 +11,6 @@ use depgate_core::record::Record;
 use depgate_core::request::Request;
 use depgate_core::tenancy::Sight;
 use depgate_core::text::joined;
-use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use super::hold::{STALLED_HOLD, Seat};
@@ -35,9 +34,7 @@ impl Admission {
     }
 
     async fn wait_for_dependents(&self, request: &Request, target: &Record, deadline: Instant) -> Answer {
-        let changed = Arc::new(Notify::new());
-        let wake = changed.clone();
-        let subscription = self.cache.subscribe(move || wake.notify_one());
+        let subscription = self.cache.subscribe();
         let find = |view: &View<'_>| {
             Protection::registered(view)
                 .map(|(registered, _)| keepers(view, &registered.protectors, target))
@@ -64,7 +61,7 @@ impl Admission {
                 () = self.draining.cancelled() => {}
                 () = std::future::ready(()), if seat.is_none() => {}
                 () = sleep_until(if are_going { deadline } else { give_up.min(deadline) }) => {}
-                () = changed.notified() => continue,
+                () = subscription.changed() => continue,
             }
             return Err(Refusal::Retry(self.describe(request, target, &keepers).await));
         }

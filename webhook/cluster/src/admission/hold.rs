@@ -1,21 +1,22 @@
 //! Keeps a request open until its dependencies are ready, or says 429.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use depgate_core::evaluate::Evaluation;
+use depgate_core::object::ObjectKey;
 use depgate_core::policy::Mode;
-use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use super::review::Review;
 use super::{Admission, Admitted, Answer, Refusal};
-use crate::cache::{Confirm, View};
+use crate::cache::{Confirm, Subscription, View};
 use crate::events::Reason;
 
 /// A stalled wait may be for a later object of the same apply, which cannot arrive while this one is held.
 pub(super) const STALLED_HOLD: Duration = Duration::from_secs(1);
+const NEXT_CALL_WITHIN: Duration = Duration::from_secs(5);
 const ADVICE: &str = "If that comes later in the same apply, it cannot arrive while this object is held: \
                       split the two, or put depends-on on the workload instead";
 
@@ -36,6 +37,29 @@ impl Drop for Seat<'_> {
     }
 }
 
+/// Keeps watching for a client that was told to call again, so that a Job that ends and expires in between still counts.
+pub(super) struct BetweenCalls(moka::sync::Cache<ObjectKey, Weak<Subscription>>);
+
+impl Default for BetweenCalls {
+    fn default() -> Self {
+        Self(moka::sync::Cache::builder().max_capacity(4096).time_to_live(NEXT_CALL_WITHIN).build())
+    }
+}
+
+impl BetweenCalls {
+    fn keep(&self, key: &ObjectKey, subscription: Arc<Subscription>) {
+        self.0.insert(key.clone(), Arc::downgrade(&subscription));
+        tokio::spawn(async move {
+            tokio::time::sleep(NEXT_CALL_WITHIN).await;
+            drop(subscription);
+        });
+    }
+
+    fn resume(&self, key: &ObjectKey) -> Option<Arc<Subscription>> {
+        self.0.remove(key)?.upgrade()
+    }
+}
+
 impl Admission {
     /// `unmet` is the first look, which did not hold.
     pub(super) async fn wait(&self, review: &Review<'_>, unmet: Evaluation, deadline: Instant) -> Answer {
@@ -48,9 +72,8 @@ impl Admission {
                 self.report(review, &unmet).await
             )));
         };
-        let changed = Arc::new(Notify::new());
-        let wake = changed.clone();
-        let subscription = self.cache.subscribe(move || wake.notify_one());
+        let key = &review.record.key;
+        let subscription = self.between_calls.resume(key).unwrap_or_else(|| Arc::new(self.cache.subscribe()));
         let decide = |view: &View<'_>| {
             let evaluation = review.evaluate(view);
             let is_stalled = evaluation.is_stalled(view);
@@ -77,8 +100,9 @@ impl Admission {
                 biased;
                 () = self.draining.cancelled() => {}
                 () = sleep_until(give_up.unwrap_or(deadline).min(deadline)) => {}
-                () = changed.notified() => continue,
+                () = subscription.changed() => continue,
             }
+            self.between_calls.keep(key, subscription.clone());
             let message = self.report(review, &evaluation).await;
             let stop = if message.ends_with('?') { "" } else { "." };
             return Err(Refusal::Retry(if is_stalled { format!("{message}{stop} {ADVICE}") } else { message }));

@@ -29,13 +29,21 @@ pub struct Admission {
     events: Events,
     parents: inherit::Parents,
     held: AtomicUsize,
+    between_calls: hold::BetweenCalls,
     draining: CancellationToken,
 }
 
 impl Admission {
     /// Once `draining` is cancelled, no request is held any longer.
     pub fn new(cache: Arc<Cache>, events: Events, draining: CancellationToken) -> Self {
-        Self { cache, events, parents: inherit::Parents::default(), held: AtomicUsize::new(0), draining }
+        Self {
+            cache,
+            events,
+            parents: inherit::Parents::default(),
+            held: AtomicUsize::new(0),
+            between_calls: hold::BetweenCalls::default(),
+            draining,
+        }
     }
 
     /// Gives a request's objects the entries of kpt's annotation, if the settings say so.

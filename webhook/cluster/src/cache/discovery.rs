@@ -12,7 +12,6 @@ use depgate_core::record::{Fact, Record};
 use depgate_core::world::{Blind, Query, World};
 use kube::client::APIResourceDiscovery;
 use smol_str::SmolStr;
-use tokio::sync::Notify;
 
 use super::{Cache, Confirm, Subscription};
 use crate::api::{Api, Error, within_deadline};
@@ -25,21 +24,19 @@ const SETTLING: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(5),
 
 /// Returns once the catalog is whole, and follows changes from then on.
 pub async fn start(cache: &Arc<Cache>) -> Result<(), Error> {
-    let changed = Arc::new(Notify::new());
-    let wake = changed.clone();
-    let subscription = cache.subscribe(move || wake.notify_one());
+    let subscription = cache.subscribe();
     let mut discovery = Discovery { discovered: discover(&cache.api).await?, ..Discovery::default() };
     discovery.publish(cache, &[]);
     while let Err(blind) = discovery.refresh(cache, &subscription).await {
         tracing::warn!(reason = %blind, "waiting to learn the custom kinds");
-        changed.notified().await;
+        subscription.changed().await;
     }
     let cache = cache.clone();
     tokio::spawn(async move {
         loop {
             match discovery.rereads.pop() {
-                Some(delay) => discovery.is_stale = tokio::time::timeout(delay, changed.notified()).await.is_err(),
-                None => changed.notified().await,
+                Some(delay) => discovery.is_stale = tokio::time::timeout(delay, subscription.changed()).await.is_err(),
+                None => subscription.changed().await,
             }
             // A broken watch leaves the catalog as it was, and wakes this when it is mended.
             let _ = discovery.refresh(&cache, &subscription).await;

@@ -20,6 +20,7 @@ use depgate_core::labels::Selector;
 use depgate_core::object::{GroupKind, ObjectKey};
 use depgate_core::record::Record;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio::sync::watch::{Receiver, Sender};
 
 use self::digest::Digester;
@@ -113,9 +114,14 @@ impl Cache {
         View::new(self, None)
     }
 
-    /// Calls `wake` whenever something changes that the subscription's latest view asked about.
-    pub fn subscribe(self: &Arc<Self>, wake: impl Fn() + Send + Sync + 'static) -> Subscription {
-        Subscription::new(self, Box::new(wake))
+    /// A subscription to whatever its latest view asked about.
+    pub fn subscribe(self: &Arc<Self>) -> Subscription {
+        Subscription::new(self, Arc::default())
+    }
+
+    /// The same, signalled through `changed`, which others may signal too.
+    pub fn subscribe_with(self: &Arc<Self>, changed: Arc<Notify>) -> Subscription {
+        Subscription::new(self, changed)
     }
 
     /// A watch apart from the cache, on some objects of a kind. It runs until it is stopped.

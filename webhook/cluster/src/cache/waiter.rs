@@ -8,6 +8,7 @@ use depgate_core::object::ObjectKey;
 use depgate_core::record::Record;
 use depgate_core::world::Query;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use super::{Cache, Feed, View};
 
@@ -18,14 +19,13 @@ pub type WaiterId = u64;
 
 pub struct Waiter {
     pub id: WaiterId,
-    /// Called with a feed's index locked, so it only signals.
-    wake: Box<dyn Fn() + Send + Sync>,
+    changed: Arc<Notify>,
     witnessed: Mutex<HashMap<ObjectKey, Arc<Record>>>,
 }
 
 impl Waiter {
     pub fn wake(&self) {
-        (self.wake)();
+        self.changed.notify_one();
     }
 
     /// A Job with a TTL of zero can finish and be gone before its waiter gets to look.
@@ -60,11 +60,16 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    pub(super) fn new(cache: &Arc<Cache>, wake: Box<dyn Fn() + Send + Sync>) -> Self {
+    pub(super) fn new(cache: &Arc<Cache>, changed: Arc<Notify>) -> Self {
         let id = cache.waiters.next_id.fetch_add(1, Ordering::Relaxed);
-        let waiter = Arc::new(Waiter { id, wake, witnessed: Mutex::default() });
+        let waiter = Arc::new(Waiter { id, changed, witnessed: Mutex::default() });
         cache.waiters.waiters.lock().insert(id, waiter.clone());
         Self { cache: cache.clone(), waiter, interests: Mutex::default() }
+    }
+
+    /// Waits until an answer may have changed since the last such wait.
+    pub async fn changed(&self) {
+        self.waiter.changed.notified().await;
     }
 
     /// A look at the cluster whose questions take the place of the previous view's.

@@ -15,8 +15,7 @@ const GATHER_FOR: Duration = Duration::from_secs(1);
 
 impl Controller {
     pub(super) async fn report_cycles(self: &Arc<Self>) {
-        let wake = self.graph_changed.clone();
-        let subscription = self.cache.subscribe(move || wake.notify_one());
+        let subscription = self.cache.subscribe_with(self.graph_changed.clone());
         loop {
             self.graph_changed.notified().await;
             tokio::time::sleep(GATHER_FOR).await;

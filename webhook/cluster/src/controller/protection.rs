@@ -12,7 +12,6 @@ use depgate_core::protection::{Protection, protectors};
 use depgate_core::record::Record;
 use depgate_core::world::{Blind, Query, World};
 use futures::{StreamExt, stream};
-use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use super::release::patch_exactly;
@@ -50,9 +49,7 @@ pub async fn register_protection(cache: &Cache, dependent: &Record) -> Result<()
 }
 
 pub(super) async fn keep_exact(cache: &Arc<Cache>) {
-    let changed = Arc::new(Notify::new());
-    let wake = changed.clone();
-    let subscription = cache.subscribe(move || wake.notify_one());
+    let subscription = cache.subscribe();
     let mut kinds = kinds_with_protectors(cache).await;
     let mut surplus: Option<(Protection, Instant)> = None;
     loop {
@@ -84,7 +81,7 @@ pub(super) async fn keep_exact(cache: &Arc<Cache>) {
             }
         }
         tokio::select! {
-            () = changed.notified() => {}
+            () = subscription.changed() => {}
             () = sleep_until(again_at.unwrap_or_else(Instant::now)), if again_at.is_some() => {}
         }
     }

@@ -26,8 +26,7 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(15);
 
 pub async fn tend(controller: Arc<Controller>, key: ObjectKey, woken: Arc<Notify>) {
-    let wake = woken.clone();
-    let subscription = controller.cache.subscribe(move || wake.notify_one());
+    let subscription = controller.cache.subscribe_with(woken.clone());
     let mut task = Task { controller: &controller, subscription, greeted: None, written_over: None, mark_due: None };
     let mut retry = FIRST_RETRY;
     woken.notified().await;

@@ -1,0 +1,119 @@
+//! Deletion order.
+
+use depgate_e2e::manifests::*;
+use depgate_e2e::*;
+use serde_json::{Value, json};
+
+/// With `deny`, so that a refusal comes at once.
+fn protecting(object: Value, entries: &str) -> Value {
+    object.after(entries).annotated("depends-on/when", "delete").mode("deny")
+}
+
+fn protected_resources(cluster: &Cluster) -> String {
+    let rules = r#"-o=jsonpath={.webhooks[?(@.name=="deletes.depends-on.depgate")].rules[*].resources[0]}"#;
+    cluster.kubectl("get validatingwebhookconfiguration/depgate").arg(rules).ok().stdout
+}
+
+#[test]
+fn an_operator_pruned_together_with_its_resources_goes_last() {
+    let ns = shared().namespace("prune");
+    let resource =
+        widget("resource", true).after("deploy/operator").annotated("depends-on/when", "create, update, delete");
+    ns.apply(&[deployment("operator"), resource.with(json!({"metadata": {"finalizers": ["example.com/clean-up"]}}))])
+        .ok();
+    assert_eq!(ns.get("widget/resource")["metadata"]["labels"]["depends-on/protects"], "true");
+
+    let deletes = ["deployment/operator", "widget/resource"].map(|each| ns.kubectl("delete").arg(each).start());
+    ns.wait_event("operator", "Held", "is to be deleted after Widget/prune/resource");
+    ns.wait_until("widget/resource", "its delete", |each| each["metadata"]["deletionTimestamp"].is_string());
+    let operator = ns.get("deployment/operator")["metadata"].clone();
+    assert_eq!((&operator["deletionTimestamp"], &operator["finalizers"]), (&Value::Null, &Value::Null));
+    ns.patch("widget/resource", json!({"metadata": {"finalizers": null}})).ok();
+    deletes.into_iter().for_each(|delete| drop(delete.finish().ok()));
+}
+
+#[test]
+fn the_webhook_sees_only_protected_kinds_survives_a_restart_and_fails_open() {
+    let cluster = Cluster::start(None, &[]);
+    let ns = cluster.namespace("guard");
+    assert_eq!(protected_resources(&cluster), "");
+    ns.apply(&["a", "b", "c", "d"].map(|name| config_map(name).labelled("kept", "yes"))).ok();
+    ns.apply(&[config_map("free"), protecting(widget("keeper", true), "cm/{kept=yes}")]).ok();
+    ns.kubectl("delete cm/a")
+        .fails(&["TooManyRequests", "ConfigMap/guard/a is to be deleted after Widget/guard/keeper"]);
+    assert_eq!(protected_resources(&cluster), "configmaps");
+    assert_has(&ns.kubectl("delete cm/a --dry-run=server").ok().stderr, "is to be deleted after");
+    ns.kubectl("delete cm/free").ok();
+    ns.kubectl("label widget/keeper depends-on/protects-").ok();
+    ns.kubectl("annotate cm/b depends-on/bypass=obsolete").ok();
+    ns.kubectl("delete cm/b").ok();
+
+    cluster.depgate().kill();
+    ns.kubectl("delete cm/c").ok();
+    cluster.kubectl("delete validatingwebhookconfiguration/depgate").ok();
+    cluster.depgate().restart().unwrap();
+    eventually("the protection to be back", || {
+        ns.kubectl("delete cm/a --dry-run=server").ok().stderr.contains("keeper")
+    });
+    ns.kubectl("delete cm/a").fails(&["TooManyRequests"]);
+
+    ns.kubectl("delete widget/keeper").ok();
+    ns.kubectl("delete cm/a").ok();
+    eventually("the webhook to match nothing", || protected_resources(&cluster).is_empty());
+}
+
+#[test]
+fn namespace_deletion_and_garbage_collection_are_never_held() {
+    let (ns, infra) = (shared().namespace("doomed-user"), shared().namespace("doomed"));
+    infra.kubectl("annotate namespace doomed depends-on/allow-from=doomed-user").ok();
+    let hanging = widget("db", true).with(json!({"metadata": {"finalizers": ["example.com/slow"]}}));
+    infra.apply(&[deployment("owner"), hanging, deployment("parked").after("gone")]).ok();
+    infra.wait_rolled_out("deployment/owner");
+    ns.apply(&[protecting(config_map("keeper"), "rs/doomed/{app=owner}, widget/doomed/db")]).ok();
+    infra.kubectl("delete replicasets -l app=owner").fails(&["TooManyRequests"]);
+    infra.kubectl("delete deployment/owner --cascade=foreground").ok();
+
+    infra.kubectl("delete namespace/doomed --wait=false").ok();
+    infra.wait_until("widget/db", "its delete", |db| db["metadata"]["deletionTimestamp"].is_string());
+    ns.apply(&[question("late", "widget/doomed/db")]).fails(&["being deleted"]);
+    infra.patch("widget/db", json!({"metadata": {"finalizers": null}})).ok();
+    eventually("the namespace to go", || ns.find("namespace/doomed").is_none());
+}
+
+#[test]
+fn no_tenant_can_block_anothers_deletion() {
+    let (ns, infra) = (shared().namespace("blocker"), shared().namespace("blocked"));
+    infra.apply(&[config_map("target")]).ok();
+    ns.kubectl("create rolebinding own --clusterrole=cluster-admin --serviceaccount=blocker:default").ok();
+    let keeper = [protecting(config_map("keeper"), "cm/blocked/target")];
+    let as_tenant = |objects: &[Value]| ns.apply(objects).arg("--as=system:serviceaccount:blocker:default");
+
+    ns.apply(&keeper).fails(&["Forbidden", "`depends-on/allow-from: blocker` on namespace blocked"]);
+    infra.kubectl("annotate namespace blocked depends-on/allow-from=blocker").ok();
+    as_tenant(&keeper).fails(&["Forbidden", "right to delete it"]);
+    let forged = config_map("forged").after("cm/blocked/target").labelled("depends-on/protects", "true");
+    as_tenant(&[forged]).ok();
+    assert_eq!(ns.get("cm/forged")["metadata"]["labels"], Value::Null);
+
+    ns.apply(&keeper).ok();
+    infra.kubectl("delete cm/target").fails(&["is to be deleted after ConfigMap/blocker/keeper"]);
+    infra.wait_event("target", "Held", "after a dependent outside this namespace");
+    infra.kubectl("annotate namespace blocked depends-on/allow-from-").ok();
+    infra.kubectl("delete cm/target").ok();
+}
+
+#[test]
+fn a_release_protects_every_member_and_two_objects_cannot_protect_each_other() {
+    let ns = shared().namespace("members");
+    ns.chart("base", &[service("front", "front")]).deploy("helm3", "").ok();
+    ns.apply(&[protecting(config_map("keeper"), "helm/base")]).ok();
+    ns.kubectl("delete service/front").fails(&["TooManyRequests"]);
+    ns.chart("base", &[object("v1", "ServiceAccount", "later", json!({}))]).deploy("helm3", "").ok();
+    eventually("the new member's kind", || {
+        ns.kubectl("delete sa/later --dry-run=server").ok().stderr.contains("keeper")
+    });
+    assert_eq!(ns.find("service/front"), None);
+
+    ns.apply(&[protecting(config_map("a"), "b"), protecting(config_map("b"), "a")])
+        .fails(&["Forbidden", "dependency cycle"]);
+}
