@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the pinned programs that the tests need, from conda-forge, unless they are there already.
 #
-#   tests/tools.sh [k8s] [helm3] [helm4] [shellcheck]     (default: these four)
+#   tests/tools.sh [k8s] [helm3] [helm4] [helmfile] [shellcheck]     (default: these five)
 #   tests/tools.sh [rust] [make] [cc]                     (for a CI machine that lacks them)
 #
 #   DEPGATE_TOOLS  where to install; default .tools in the repository
@@ -47,16 +47,17 @@ provide_k8s() {
   provide "k8s${K8S_VERSION:+-$K8S_VERSION}" "kubernetes-server=$version" "kubernetes-client=$version" etcd=3.4.16
 }
 
-(($# > 0)) || set -- k8s helm3 helm4 shellcheck
+(($# > 0)) || set -- k8s helm3 helm4 helmfile shellcheck
 for tool; do
   case $tool in
     k8s) provide_k8s ;;
     helm3) provide helm3 kubernetes-helm=3.19.0 ;;
     helm4) provide helm4 kubernetes-helm=4.2.0 ;;
+    helmfile) provide helmfile helmfile=1.5.2 ;;
     shellcheck) provide shellcheck shellcheck=0.11.0 ;;
     rust) provide rust rust=1.95 ;;
     make) provide make make=4.4.1 ;;
     cc) provide cc c-compiler=1 ;;
-    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, shellcheck, rust, make and cc" ;;
+    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, helmfile, shellcheck, rust, make and cc" ;;
   esac
 done

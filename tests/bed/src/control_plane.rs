@@ -66,7 +66,9 @@ impl ControlPlane {
     /// If one of the three named tools is not installed.
     pub fn command(&self, program: &str) -> Command {
         let mut command = match program {
-            "kubectl" | "helm3" | "helm4" => Command::new(tools::locate(program).unwrap_or_else(|e| panic!("{e}"))),
+            "kubectl" | "helm3" | "helm4" | "helmfile" => {
+                Command::new(tools::locate(program).unwrap_or_else(|e| panic!("{e}")))
+            }
             _ => Command::new(program),
         };
         let mut path = self.kubectl_dir().into_os_string();

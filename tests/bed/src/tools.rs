@@ -17,10 +17,11 @@ pub(crate) fn k8s_bin() -> PathBuf {
     }
 }
 
-/// The path of `helm3`, `helm4` or a program in [`k8s_bin`].
+/// The path of `helm3`, `helm4`, `helmfile` or a program in [`k8s_bin`].
 pub(crate) fn locate(program: &str) -> Result<PathBuf> {
     let path = match program {
         "helm3" | "helm4" => tools_dir().join(program).join("bin/helm"),
+        "helmfile" => tools_dir().join("helmfile/bin/helmfile"),
         _ => k8s_bin().join(program),
     };
     ensure!(path.is_file(), "{} is missing: run `make tools`", path.display());

@@ -1,5 +1,6 @@
 //! The one binary, `depgate`.
 
+mod annotate;
 mod cluster;
 mod manifests;
 mod output;
@@ -25,12 +26,15 @@ enum Command {
     Serve(serve::Args),
     /// Show the readiness of saved objects, offline
     Status(status::Args),
+    /// Add entries to the manifests on standard input, and print them
+    Annotate(annotate::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(args) => serve::run(args),
         Command::Status(args) => status::run(&args),
+        Command::Annotate(args) => annotate::run(&args),
     };
     outcome.unwrap_or_else(|error| {
         output::note(format_args!("{error:#}"));

@@ -5,6 +5,8 @@
 mod files;
 mod json;
 mod objects;
+mod outline;
+mod source;
 #[cfg(test)]
 mod tests;
 mod yaml;
@@ -17,6 +19,7 @@ use anyhow::{anyhow, bail};
 use serde_json::Value;
 
 pub use self::files::{display_name, read_text};
+pub use self::source::{Annotations, Source};
 
 /// The `-f` flag.
 #[derive(clap::Args)]
@@ -32,7 +35,6 @@ pub struct Manifest {
     /// Its content.
     pub object: Value,
     /// Where it starts.
-    #[cfg_attr(not(test), expect(dead_code, reason = "`status` names objects, not their places"))]
     pub place: Place,
 }
 

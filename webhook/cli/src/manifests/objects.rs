@@ -60,7 +60,7 @@ pub fn unpack(document: Document, accept: &mut impl FnMut(Value, usize)) -> Resu
 }
 
 /// A custom kind may be called `AllowList` and have `items`, but then it has a name.
-fn is_list(value: &Value) -> bool {
+pub fn is_list(value: &Value) -> bool {
     let kind = text(&value["kind"]);
     let is_nameless = text(&value["metadata"]["name"]).is_empty();
     let is_typed_list = (kind.is_empty() || kind.ends_with("List")) && is_nameless;
