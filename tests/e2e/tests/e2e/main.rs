@@ -3,7 +3,10 @@
 mod bad_input;
 mod cache;
 mod cycles;
+mod helm;
 mod helm_releases;
+mod helm_upgrades;
+mod helmfile;
 mod hold;
 mod never_gated;
 mod outage;
