@@ -43,10 +43,10 @@ impl<'a> Namespace<'a> {
         self.client(helm, &format!("{arguments} -n {}", self.name))
     }
 
-    /// Helmfile over `helm`, in this namespace, with `state` as its file. Charts are named as `./NAME`.
-    pub fn helmfile(&self, helm: &str, state: &Value, arguments: &str) -> Run {
+    /// Helmfile over `helm`, in this namespace, with a file of `releases`. Charts are named as `./NAME`.
+    pub fn helmfile(&self, helm: &str, releases: &[Value], arguments: &str) -> Run {
         let file = self.charts().join("helmfile.yaml");
-        fs::write(&file, format!("{state:#}")).unwrap();
+        fs::write(&file, format!("releases: {}\n", Value::from(releases))).unwrap();
         self.client("helmfile", &format!("{arguments} --skip-deps -n {}", self.name))
             .arg(format!("--file={}", file.display()))
             .arg(format!("--helm-binary={}", self.cluster.plane.command(helm).get_program().display()))
@@ -112,7 +112,7 @@ impl<'a> Namespace<'a> {
         let (depgate, path) = (depgate_binary(), env::var("PATH").unwrap());
         Run::new(self.cluster.plane.command(program), arguments)
             .env("PATH", format!("{}:{path}", depgate.parent().unwrap().display()))
-            .env("HELM_PLUGINS", self.charts().join(".plugins"))
+            .env("HELM_DATA_HOME", self.charts().join(".data"))
     }
 }
 

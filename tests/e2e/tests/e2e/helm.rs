@@ -28,20 +28,27 @@ fn a_chart_in_the_worst_order_converges_in_one_install() {
 }
 
 #[test]
-fn wait_never_reports_success_while_a_new_workload_is_parked() {
+fn wait_times_out_on_a_parked_workload_that_needs_a_ready_pod() {
     shared().each_helm("honest", |ns, helm| {
         let timed = job("timed").with(json!({"spec": {"activeDeadlineSeconds": 600}}));
-        let kinds = ["Deployment", "StatefulSet", "DaemonSet", "Job"];
-        let objects = kinds.map(|kind| workload(kind, &kind.to_lowercase())).into_iter().chain([pod("pod"), timed]);
+        let strategy = json!({"spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}}}});
+        let strict = workload("DaemonSet", "strict").with(strategy);
+        let kinds = ["Deployment", "StatefulSet", "DaemonSet", "Job"].map(|kind| workload(kind, &kind.to_lowercase()));
+        let objects = kinds.into_iter().chain([pod("pod"), timed, strict]);
         let installs = objects.map(|object| {
             let name = object["metadata"]["name"].as_str().unwrap().to_owned();
             let chart = ns.chart(&name, &[object.after("widget/db")]);
             (chart.deploy(helm, "--wait --wait-for-jobs --timeout=5s").start(), name)
         });
         let installs: Vec<_> = installs.collect();
-        let outcomes = installs.into_iter().map(|(install, name)| (install.finish(), name));
-        let passed = outcomes.filter(|(outcome, _)| !outcome.stderr.contains("deadline exceeded"));
-        assert_eq!(passed.map(|(_, name)| name).collect::<Vec<_>>(), [""; 0]);
+        for (install, name) in installs {
+            // Helm 3 lets `maxUnavailable` pods be unready, parked or not. That is 1 by default, and there is one node.
+            if (helm, name.as_str()) == ("helm3", "daemonset") {
+                install.finish().ok();
+            } else {
+                install.finish().fails(&["deadline exceeded"]);
+            }
+        }
     });
 }
 
