@@ -200,12 +200,12 @@ fn an_operator_outlives_the_finalizers_of_its_own_charts_resources() {
         let tenant = protector("deployment/operator").with(json!({"metadata": {"finalizers": ["example.com/clean"]}}));
         ns.chart("all", &[deployment("operator"), tenant]).deploy(helm, "").ok();
         wait_protected(ns, "deployment/operator");
-        let uninstall = ns.helm(helm, "uninstall all").start();
-        ns.wait_until("widget/tenant", "its deletion", |tenant| tenant["metadata"]["deletionTimestamp"].is_string());
-        eventually("a refusal", || ns.times_told_to_wait("Deployment", "operator") >= 1);
+        // Helm deletes custom resources last, so it has given up on the operator by then.
+        ns.helm(helm, "uninstall all").fails(&["failed to delete release"]);
+        assert!(ns.get("widget/tenant")["metadata"]["deletionTimestamp"].is_string());
         assert!(ns.find("deployment/operator").is_some());
         ns.patch("widget/tenant", json!({"metadata": {"finalizers": null}})).ok();
-        uninstall.finish().ok();
+        ns.helm(helm, "uninstall all").ok();
         assert_eq!(ns.list("deployments,widgets").len(), 0);
     });
 }

@@ -5,7 +5,11 @@ use depgate_e2e::*;
 use serde_json::{Value, json};
 
 fn force_flags(helm: &str) -> &'static [&'static str] {
-    if helm == "helm3" { &["--force"] } else { &["--force-conflicts", "--force-replace --server-side=false"] }
+    if helm == "helm3" {
+        &["--force"]
+    } else {
+        &["--force-conflicts --server-side=true", "--force-replace --server-side=false"]
+    }
 }
 
 fn app(image: &str) -> Value {
@@ -74,8 +78,7 @@ fn wait_passes_a_paused_update_and_a_rollback_releases_it() {
     shared().each_helm("paused", |ns, helm| {
         install_then_break_the_dependency(ns, helm, &[app("app:1")]);
         let chart = ns.chart("shop", &[app("app:2")]);
-        let upgrade = chart.deploy(helm, "--wait --timeout=8s").finish();
-        eprintln!("MEASURE {helm} paused {upgrade:?}");
+        assert_has(&chart.deploy(helm, "--wait").ok().stderr, "app is parked, waiting for Widget/");
         let parked = ns.wait_until("deployment/app", "its status", |app| {
             app["status"]["observedGeneration"] == app["metadata"]["generation"]
         });
