@@ -5,7 +5,7 @@ BED := "$(DEBUG_DIR)/depgate-bed" --depgate "$(DEBUG_DIR)/depgate"
 SHELLCHECK := "$(or $(DEPGATE_TOOLS),.tools)/shellcheck/bin/shellcheck"
 SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -name '*.sh' -print)
 
-.PHONY: build debug-build tools k8s-tools demo playground test lint
+.PHONY: build debug-build driver tools k8s-tools demo playground test lint
 
 # Gives target/release/depgate.
 build:
@@ -13,6 +13,10 @@ build:
 
 debug-build:
 	cargo build --workspace --locked
+
+# The apply engines of Flux and Argo CD, for the end-to-end tests.
+driver:
+	tests/driver/make.sh build "$(abspath $(DEBUG_DIR))/gitops-driver"
 
 tools:
 	tests/tools.sh
@@ -29,11 +33,12 @@ playground: k8s-tools debug-build
 	$(BED)
 
 # The end-to-end tests run the debug build of depgate. They mostly wait, so more run at once than there are cores.
-test: tools debug-build
+test: tools debug-build driver
 	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),4) cargo test --workspace --locked
 
 lint:
 	tests/tools.sh shellcheck
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	tests/driver/make.sh lint
 	$(SHELLCHECK) $(SCRIPTS)

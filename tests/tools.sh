@@ -2,6 +2,7 @@
 # Installs the pinned programs that the tests need, from conda-forge, unless they are there already.
 #
 #   tests/tools.sh [k8s] [helm3] [helm4] [shellcheck]     (default: these four)
+#   tests/tools.sh [go]                                   (unless the one on PATH is 1.21 or newer)
 #   tests/tools.sh [rust] [make] [cc]                     (for a CI machine that lacks them)
 #
 #   DEPGATE_TOOLS  where to install; default .tools in the repository
@@ -47,6 +48,13 @@ provide_k8s() {
   provide "k8s${K8S_VERSION:+-$K8S_VERSION}" "kubernetes-server=$version" "kubernetes-client=$version" etcd=3.4.16
 }
 
+provide_go() {
+  local version
+  version=$(GOTOOLCHAIN=local go version 2>/dev/null) || true
+  [[ $version =~ go1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 21)) && return
+  provide go go-nocgo=1.26.3
+}
+
 (($# > 0)) || set -- k8s helm3 helm4 shellcheck
 for tool; do
   case $tool in
@@ -54,9 +62,10 @@ for tool; do
     helm3) provide helm3 kubernetes-helm=3.19.0 ;;
     helm4) provide helm4 kubernetes-helm=4.2.0 ;;
     shellcheck) provide shellcheck shellcheck=0.11.0 ;;
+    go) provide_go ;;
     rust) provide rust rust=1.95 ;;
     make) provide make make=4.4.1 ;;
     cc) provide cc c-compiler=1 ;;
-    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, shellcheck, rust, make and cc" ;;
+    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, shellcheck, go, rust, make and cc" ;;
   esac
 done

@@ -3,6 +3,7 @@
 mod bad_input;
 mod cache;
 mod cycles;
+mod gitops;
 mod helm_releases;
 mod hold;
 mod never_gated;

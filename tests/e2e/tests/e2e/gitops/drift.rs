@@ -1,0 +1,93 @@
+//! A controller that reverts what others changed must find nothing to revert.
+
+use depgate_e2e::gitops::*;
+use depgate_e2e::manifests::*;
+use depgate_e2e::*;
+use serde_json::{Value, json};
+
+use super::{bucket, cron_job, timed_job};
+
+const KINDS: &str = "deployments,statefulsets,jobs,cronjobs,buckets";
+
+/// Whether Kubernetes' own controllers have nothing more to write, while it is parked or once it runs.
+fn is_at_rest(object: &Value) -> bool {
+    let status = &object["status"];
+    let is_observed = status["observedGeneration"] == object["metadata"]["generation"];
+    match (object["kind"].as_str().unwrap(), is_parked(object)) {
+        ("Deployment" | "StatefulSet", true) => is_observed && status["replicas"] == 1,
+        ("Deployment" | "StatefulSet", false) => {
+            is_observed && ["replicas", "updatedReplicas", "availableReplicas"].iter().all(|count| status[count] == 1)
+        }
+        ("Job", true) => status["active"] == 1 || status["conditions"][0]["type"] == "Suspended",
+        ("Job", false) => status["ready"] == 1,
+        _ => true,
+    }
+}
+
+/// Syncs again once everything is at rest, and asserts that no resource version moves.
+#[track_caller]
+fn assert_sync_writes_nothing(ns: &Namespace<'_>, app: &App<'_>, parked: bool) {
+    let read = || ns.list(&format!("{KINDS} --show-managed-fields"));
+    let mut before = vec![];
+    eventually("the objects to come to rest", || {
+        let last = std::mem::replace(&mut before, read());
+        last == before && before.iter().all(|each| is_parked(each) == parked && is_at_rest(each))
+    });
+    app.sync().ok();
+    let after = read();
+    assert_eq!(before.len(), after.len());
+    let written = before.iter().zip(&after).filter(|(before, after)| version(before) != version(after));
+    let written: Vec<_> =
+        written.map(|(before, after)| format!("{}: {}", reference(before), json_patch::diff(before, after))).collect();
+    assert!(written.is_empty(), "{}", written.join("\n"));
+}
+
+#[test]
+fn a_second_sync_finds_no_drift_and_writes_nothing_while_parked_and_after_release() {
+    each_engine("drift", |ns, mut app| {
+        ns.apply(&[widget("db", false)]).ok();
+        app.commit(&[deployment("changed")]).ok();
+        ns.wait_rolled_out("deployment/changed");
+        let objects = [
+            deployment("new"),
+            deployment("changed").image("app:2"),
+            workload("StatefulSet", "set"),
+            job("job"),
+            timed_job("timed"),
+            cron_job("cron"),
+            bucket("source"),
+        ];
+        app.commit(&objects.map(|each| each.after("widget/db"))).ok();
+        assert_sync_writes_nothing(ns, &app, true);
+        assert_eq!(app.drift(), [""; 0]);
+
+        ns.apply(&[widget("db", true)]).ok();
+        assert_sync_writes_nothing(ns, &app, false);
+        assert_eq!(app.drift(), [""; 0]);
+
+        // The control: real drift is seen.
+        ns.kubectl("set image deployment/new main=app:3").ok();
+        assert_eq!(app.drift(), ["Deployment/new"]);
+    });
+}
+
+#[test]
+fn an_explicit_suspend_false_is_drift_only_to_a_client_side_diff_that_does_not_ignore_it() {
+    each_engine("explicit", |ns, mut app| {
+        ns.apply(&[widget("db", false)]).ok();
+        let objects = [cron_job("cron"), bucket("source")];
+        app.commit(&objects.map(|each| each.after("widget/db").with(json!({"spec": {"suspend": false}})))).ok();
+        assert_sync_writes_nothing(ns, &app, true);
+        if app.engine == Engine::Argo {
+            assert_eq!(app.drift(), ["CronJob/cron", "Bucket/source"]);
+            app.ignore = vec!["/spec/suspend"];
+        }
+        assert_eq!(app.drift(), [""; 0]);
+        assert!(ns.list(KINDS).iter().all(|each| each["spec"]["suspend"] == true));
+
+        app.ignore.clear();
+        ns.apply(&[widget("db", true)]).ok();
+        assert_sync_writes_nothing(ns, &app, false);
+        assert_eq!(app.drift(), [""; 0]);
+    });
+}
