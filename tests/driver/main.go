@@ -9,10 +9,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -48,8 +46,6 @@ type report struct {
 	Drifted []string `json:"drifted"`
 	// Health has the engine's own words for each object.
 	Health map[string]string `json:"health"`
-	// Throttled counts the 429 answers, most of which the engine never sees.
-	Throttled int64 `json:"throttled"`
 }
 
 type engine interface {
@@ -75,8 +71,7 @@ func run() error {
 	for _, object := range slices.Concat(asked.Objects, asked.Removed) {
 		object.SetNamespace(asked.Namespace)
 	}
-	var throttled atomic.Int64
-	engine, err := connect(asked, &throttled)
+	engine, err := connect(asked)
 	if err != nil {
 		return err
 	}
@@ -100,11 +95,10 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	answer.Throttled = throttled.Load()
 	return json.NewEncoder(os.Stdout).Encode(answer)
 }
 
-func connect(asked request, throttled *atomic.Int64) (engine, error) {
+func connect(asked request) (engine, error) {
 	// There is no default, so that the driver never finds a developer's own cluster.
 	path := os.Getenv("KUBECONFIG")
 	if path == "" {
@@ -117,7 +111,6 @@ func connect(asked request, throttled *atomic.Int64) (engine, error) {
 	log.SetLogger(logr.Discard())
 	config.QPS, config.Burst = 50, 100
 	config.WarningHandler = rest.NoWarnings{}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return throttleCounter{next, throttled} })
 	cluster, err := client.New(config, client.Options{})
 	if err != nil {
 		return nil, err
@@ -129,19 +122,6 @@ func connect(asked request, throttled *atomic.Int64) (engine, error) {
 		return newArgo(asked, cluster, config), nil
 	}
 	return nil, fmt.Errorf("unknown engine %q: choose from flux, argocd and argocd-ssa", asked.Engine)
-}
-
-type throttleCounter struct {
-	next  http.RoundTripper
-	count *atomic.Int64
-}
-
-func (counter throttleCounter) RoundTrip(call *http.Request) (*http.Response, error) {
-	response, err := counter.next.RoundTrip(call)
-	if err == nil && response.StatusCode == http.StatusTooManyRequests {
-		counter.count.Add(1)
-	}
-	return response, err
 }
 
 // reference is how a report names an object.

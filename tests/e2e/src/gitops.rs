@@ -61,7 +61,7 @@ pub struct App<'a> {
 pub struct Synced {
     /// What the controller would put in its status; empty on success.
     pub error: String,
-    /// How many times the API server answered 429.
+    /// How many times depgate answered 429 in the namespace meanwhile. The engine sees only the last.
     pub throttled: u64,
 }
 
@@ -85,8 +85,9 @@ impl<'a> App<'a> {
 
     /// Syncs the last commit again, whether it has drifted or not.
     pub fn sync(&self) -> Synced {
+        let before = refusals(self.namespace);
         let report = self.call("sync");
-        Synced { error: report["error"].as_str().unwrap().into(), throttled: report["throttled"].as_u64().unwrap() }
+        Synced { error: report["error"].as_str().unwrap().into(), throttled: refusals(self.namespace) - before }
     }
 
     /// The objects that the engine finds to differ from the last commit, as `Kind/name`.
@@ -133,6 +134,15 @@ impl Synced {
         }
         self.throttled
     }
+}
+
+/// How many times depgate has answered 429 about an object of this namespace.
+pub fn refusals(namespace: &Namespace<'_>) -> u64 {
+    let log = namespace.cluster.depgate().log();
+    let lines = log.lines().filter(|line| line.contains("told to wait"));
+    let objects =
+        lines.filter_map(|line| Some(serde_json::from_str::<Value>(line).ok()?["object"].as_str()?.to_owned()));
+    objects.filter(|object| object.split('/').nth(1) == Some(&namespace.name)).count() as u64
 }
 
 /// `Kind/name`.

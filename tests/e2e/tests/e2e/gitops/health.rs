@@ -67,7 +67,7 @@ fn hold_keeps_a_sync_open_for_a_job_that_would_pass_while_suspended() {
         ns.apply(&[widget("db", false)]).ok();
         std::thread::scope(|scope| {
             let sync = scope.spawn(|| app.commit(&[timed_job("timed").after("widget/db").mode("hold")]));
-            wait_refused(ns, "Job", "timed", 1);
+            wait_refused(ns);
             assert!(!sync.is_finished() && ns.find("job/timed").is_none());
             ns.apply(&[widget("db", true)]).ok();
             sync.join().unwrap().ok();

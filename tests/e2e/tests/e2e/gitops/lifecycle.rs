@@ -100,7 +100,7 @@ fn an_operator_pruned_with_its_custom_resources_goes_last() {
         std::thread::scope(|scope| {
             let prune = scope.spawn(|| app.commit(&[]));
             ns.wait_until("widget/data", "its deletion", is_terminating);
-            wait_refused(ns, "Deployment", "operator", 1);
+            wait_refused(ns);
             assert!(!is_terminating(&ns.get("deployment/operator")));
             finalize(ns, "widget/data");
             assert!(prune.join().unwrap().ok() > 0);

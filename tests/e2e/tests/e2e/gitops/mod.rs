@@ -33,9 +33,7 @@ fn bucket(name: &str) -> Value {
     object("source.toolkit.fluxcd.io/v1", "Bucket", name, json!({"spec": {"bucketName": name, "interval": "5m"}}))
 }
 
-/// Waits until depgate has answered 429 about an object so many times.
-fn wait_refused(ns: &Namespace<'_>, kind: &str, name: &str, times: usize) {
-    let object = format!("{kind}/{}/{name}", ns.name);
-    let is_refusal = |line: &&str| line.contains("told to wait") && line.contains(&object);
-    eventually("depgate's refusals", || ns.cluster.depgate().log().lines().filter(is_refusal).count() >= times);
+/// Waits until a sync has been told to wait.
+fn wait_refused(ns: &Namespace<'_>) {
+    eventually("a 429", || gitops::refusals(ns) > 0);
 }

@@ -49,7 +49,7 @@ fn a_held_object_converges_in_one_sync_when_another_sync_brings_its_dependency()
         let mut infrastructure = app.sibling("infrastructure");
         let throttled = std::thread::scope(|scope| {
             let held = scope.spawn(|| app.commit(&[config_map("map").after("deployment/db")]));
-            wait_refused(ns, "ConfigMap", "map", 1);
+            wait_refused(ns);
             assert_eq!(ns.find("configmap/map"), None);
             infrastructure.commit(&[deployment("db")]).ok();
             held.join().unwrap().ok()
@@ -68,7 +68,14 @@ fn a_held_object_whose_dependency_comes_later_in_the_same_sync_gets_advice() {
         let synced = app.commit(&[deployment("db"), config_map("map").after("deployment/db")]);
         let reason = format!("waiting for Deployment/{}/db: not found", ns.name);
         assert_eq!(synced.fails(&[&reason, "split the two, or put depends-on on the workload"]), CALLS);
-        assert_eq!((ns.find("configmap/map"), ns.find("deployment/db")), (None, None));
+        assert_eq!(ns.find("configmap/map"), None);
+        // Flux stops at the refusal. Argo CD goes on with the rest of the wave, so its first retry succeeds.
+        if app.engine == Engine::Flux {
+            assert_eq!(ns.find("deployment/db"), None);
+        } else {
+            app.sync().ok();
+            assert_eq!(app.drift(), [""; 0]);
+        }
     });
 }
 
