@@ -24,6 +24,11 @@ fn is_at_rest(object: &Value) -> bool {
     }
 }
 
+/// The API server stores a defaulted status with an object's first update, whoever sends it. Here no controller does.
+fn store_default_status(ns: &Namespace<'_>) {
+    ns.patch("buckets.source.toolkit.fluxcd.io/source", json!({})).arg("--subresource=status").ok();
+}
+
 /// Syncs again once everything is at rest, and asserts that no resource version moves.
 #[track_caller]
 fn assert_sync_writes_nothing(ns: &Namespace<'_>, app: &App<'_>, parked: bool) {
@@ -58,6 +63,7 @@ fn a_second_sync_finds_no_drift_and_writes_nothing_while_parked_and_after_releas
             bucket("source"),
         ];
         app.commit(&objects.map(|each| each.after("widget/db"))).ok();
+        store_default_status(ns);
         assert_sync_writes_nothing(ns, &app, true);
         assert_eq!(app.drift(), [""; 0]);
 
@@ -77,6 +83,7 @@ fn an_explicit_suspend_false_is_drift_only_to_a_client_side_diff_that_does_not_i
         ns.apply(&[widget("db", false)]).ok();
         let objects = [cron_job("cron"), bucket("source")];
         app.commit(&objects.map(|each| each.after("widget/db").with(json!({"spec": {"suspend": false}})))).ok();
+        store_default_status(ns);
         assert_sync_writes_nothing(ns, &app, true);
         if app.engine == Engine::Argo {
             assert_eq!(app.drift(), ["CronJob/cron", "Bucket/source"]);
