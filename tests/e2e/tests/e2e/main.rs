@@ -4,6 +4,7 @@ mod bad_input;
 mod cache;
 mod cycles;
 mod deletion;
+mod gitops;
 mod helm;
 mod helm_releases;
 mod helm_upgrades;
