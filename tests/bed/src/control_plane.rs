@@ -5,12 +5,20 @@ use std::{
     net::{Ipv4Addr, TcpStream},
     path::{Path, PathBuf},
     process::Command,
+    sync::Arc,
 };
 
 use anyhow::Result;
 
 use crate::{
-    Daemon, credentials::Credentials, daemon::read_log, free_port, node::StandInNode, ports, scratch::Scratch, tools,
+    Daemon,
+    credentials::Credentials,
+    daemon::read_log,
+    free_port,
+    node::{GateStatus, Gates, StandInNode},
+    ports,
+    scratch::Scratch,
+    tools,
 };
 
 /// Flags of the API server's two clients: no listener, no election, and no throttling to slow tests down.
@@ -21,6 +29,7 @@ const CLIENT_FLAGS: [&str; 4] =
 pub struct ControlPlane {
     // Fields drop in this order: the folder goes last.
     node: Option<StandInNode>,
+    gates: Arc<Gates>,
     daemons: Vec<Daemon>,
     credentials: Credentials,
     kubeconfig: PathBuf,
@@ -90,6 +99,21 @@ impl ControlPlane {
         tools::k8s_bin()
     }
 
+    /// Names the `depgate` executable that stands for the gate's image. Starting a [`crate::Depgate`] does this.
+    pub fn run_gates_with(&self, binary: &Path) {
+        self.gates.run_with(binary);
+    }
+
+    /// The gate of a pod that the stand-in node has started and that still exists.
+    pub fn gate(&self, namespace: &str, pod: &str) -> Option<GateStatus> {
+        self.gates.status(namespace, pod)
+    }
+
+    /// All that the gate of a pod has printed, over all restarts.
+    pub fn gate_log(&self, namespace: &str, pod: &str) -> String {
+        read_log(&self.gates.log_path(namespace, pod))
+    }
+
     pub(crate) fn log_path(&self, name: &str) -> PathBuf {
         self.scratch.log_path(name)
     }
@@ -99,12 +123,13 @@ impl ControlPlane {
         let api_port = free_port();
         let credentials = Credentials::issue(scratch.path(), format!("https://127.0.0.1:{api_port}"))?;
         let kubeconfig = credentials.kubeconfig_path("admin");
-        let mut plane = Self { node: None, daemons: Vec::new(), credentials, kubeconfig, scratch };
+        let gates = Arc::new(Gates::new(scratch.path().join("pods")));
+        let mut plane = Self { node: None, gates, daemons: Vec::new(), credentials, kubeconfig, scratch };
 
         let etcd_url = plane.start_etcd()?;
         plane.start_api_server(&etcd_url, api_port)?;
         let node_kubeconfig = plane.credentials.kubeconfig_path("stand-in");
-        plane.node = Some(StandInNode::start(&node_kubeconfig, &plane.log_path("stand-in"))?);
+        plane.node = Some(StandInNode::start(&node_kubeconfig, &plane.log_path("stand-in"), plane.gates.clone())?);
         plane.start_controllers()?;
         Ok(plane)
     }

@@ -41,6 +41,7 @@ pub struct Depgate {
 impl Depgate {
     /// Starts depgate and waits until `/readyz` passes. Fails at once, with the log, if the process exits.
     pub fn start(plane: &ControlPlane, options: DepgateOptions) -> Result<Self> {
+        plane.run_gates_with(&options.binary);
         ports::retry_if_taken(|| Self::start_once(plane, &options))
     }
 

@@ -15,6 +15,9 @@
 //!   migrate: succeeded   # or `failed`; both are final, so a ReplicaSet replaces such pods without end
 //!   default: running     # all other pods; `ready` if left out
 //! ```
+//!
+//! The exception is depgate's sidecar gate, which runs as a process, from the pod's spec. The instructions apply once
+//! its startup probe has passed.
 
 mod control_plane;
 mod credentials;
@@ -31,6 +34,7 @@ mod watchdog;
 pub use control_plane::ControlPlane;
 pub use daemon::Daemon;
 pub use depgate::{Depgate, DepgateOptions};
+pub use node::GateStatus;
 pub use ports::free_port;
 pub use proxy::Proxy;
 pub use wait::wait_for;

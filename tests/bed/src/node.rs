@@ -1,7 +1,11 @@
-//! The stand-in node: a kubelet's API traffic, without its containers.
+//! The stand-in node: a kubelet's API traffic, without its containers. Only depgate's gate runs, as a process.
 
+mod container;
+mod gates;
 mod instructions;
 mod pod_status;
+mod sidecar;
+mod volumes;
 
 use std::{
     fs::File,
@@ -28,14 +32,16 @@ use kube::{
     runtime::{
         Controller,
         controller::{self, Action},
-        reflector::ObjectRef,
+        reflector::{ObjectRef, Store},
         watcher,
     },
 };
 use serde_json::json;
 use tokio::sync::oneshot;
 
+pub(crate) use gates::Gates;
 use instructions::PodState;
+pub use sidecar::GateStatus;
 
 /// The name of the node, and of the ConfigMaps that steer it.
 const NAME: &str = "stand-in";
@@ -44,13 +50,14 @@ const NODE_IP: &str = "192.0.2.1";
 const FIRST_POD_IP: Ipv4Addr = Ipv4Addr::new(10, 244, 0, 1);
 const CONCURRENT_PODS: u16 = 16;
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
+const GATE_PAUSE: Duration = Duration::from_millis(100);
 
 /// The thread that plays the node. It stops on drop.
 pub(crate) struct StandInNode(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
 
 impl StandInNode {
     /// Returns once the Node is registered.
-    pub fn start(kubeconfig: &Path, log_path: &Path) -> Result<Self> {
+    pub fn start(kubeconfig: &Path, log_path: &Path, gates: Arc<Gates>) -> Result<Self> {
         let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
         let log = File::create(log_path)?;
         let (stop, stopped) = oneshot::channel();
@@ -60,7 +67,7 @@ impl StandInNode {
                 Ok(client) => {
                     let _ = report.send(Ok(()));
                     tokio::select! {
-                        () = tend_pods(Arc::new(PodTender { client, log, addresses_used: AtomicU16::new(0) })) => {}
+                        () = tend_pods(Arc::new(PodTender { client, log, gates, addresses_used: AtomicU16::new(0) })) => {}
                         _ = stopped => {}
                     }
                 }
@@ -107,13 +114,14 @@ async fn tend_pods(tender: Arc<PodTender>) {
     let steering = watcher::Config::default().fields(&format!("metadata.name={NAME}"));
     let controller = Controller::new(Api::<Pod>::all(tender.client.clone()), bound_here);
     let pods = controller.store();
+    let following_gates = follow_gates(tender.clone(), pods.clone());
     let pods_steered_by = move |instructions: ConfigMap| {
         let neighbours = pods.state().into_iter();
         neighbours
             .filter(move |pod| pod.metadata.namespace == instructions.metadata.namespace)
             .map(|pod| ObjectRef::from_obj(&*pod))
     };
-    controller
+    let following_pods = controller
         .with_config(controller::Config::default().concurrency(CONCURRENT_PODS))
         .watches(Api::all(tender.client.clone()), steering, pods_steered_by)
         .run(
@@ -124,13 +132,29 @@ async fn tend_pods(tender: Arc<PodTender>) {
             },
             tender,
         )
-        .for_each(|_| async {})
-        .await;
+        .for_each(|_| async {});
+    tokio::join!(following_pods, following_gates);
+}
+
+/// Tends a pod whenever its gate changes, and stops the gates of pods that are gone.
+async fn follow_gates(tender: Arc<PodTender>, pods: Store<Pod>) {
+    loop {
+        tokio::time::sleep(GATE_PAUSE).await;
+        let pods = pods.state();
+        tender.gates.keep_only(&pods);
+        for pod in pods.iter().filter(|pod| tender.gates.take_news(pod)) {
+            // After a conflict, the change that caused it has the pod tended again.
+            if let Err(error) = tender.tend(pod).await {
+                tender.log(pod, &error.to_string());
+            }
+        }
+    }
 }
 
 struct PodTender {
     client: Client,
     log: File,
+    gates: Arc<Gates>,
     addresses_used: AtomicU16,
 }
 
@@ -143,8 +167,9 @@ impl PodTender {
         if !pod_status::has_ended(pod) {
             // Failed, as if killed by SIGTERM: a Job must not count a deleted pod as a success.
             let state = if is_terminating { Ok(PodState::Failed) } else { self.instructed(&namespace, pod).await? };
-            match state {
-                Ok(state) => self.write_status(&pods, pod, state).await?,
+            let with_gate = |state| self.gates.tend(pod, state, is_terminating).map_err(|error| format!("{error:#}"));
+            match state.and_then(with_gate) {
+                Ok((state, gate)) => self.write_status(&pods, pod, state, gate.as_ref()).await?,
                 Err(complaint) => self.log(pod, &complaint),
             }
         } else if is_terminating && pod.metadata.deletion_grace_period_seconds != Some(0) {
@@ -160,8 +185,14 @@ impl PodTender {
         Ok(instructions::state_of(&pod.name_any(), &config_map.and_then(|map| map.data).unwrap_or_default()))
     }
 
-    async fn write_status(&self, pods: &Api<Pod>, pod: &Pod, state: PodState) -> kube::Result<()> {
-        let status = Some(pod_status::in_state(pod, state, Timestamp::now(), || self.next_address()));
+    async fn write_status(
+        &self,
+        pods: &Api<Pod>,
+        pod: &Pod,
+        state: PodState,
+        gate: Option<&GateStatus>,
+    ) -> kube::Result<()> {
+        let status = Some(pod_status::in_state(pod, state, gate, Timestamp::now(), || self.next_address()));
         if status != pod.status {
             // The resourceVersion goes along, so a stale view cannot revive a pod that has ended.
             pods.replace_status(&pod.name_any(), &PostParams::default(), &Pod { status, ..pod.clone() }).await?;

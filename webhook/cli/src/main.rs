@@ -2,6 +2,7 @@
 
 mod annotate;
 mod cluster;
+mod gate;
 mod manifests;
 mod output;
 mod serve;
@@ -24,6 +25,8 @@ struct Cli {
 enum Command {
     /// Run the webhook and the controller
     Serve(serve::Args),
+    /// Run the sidecar that holds a pod back; depgate injects it
+    Gate(gate::Args),
     /// Show the readiness of saved objects, offline
     Status(status::Args),
     /// Add entries to the manifests on standard input, and print them
@@ -33,6 +36,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(args) => serve::run(args),
+        Command::Gate(args) => gate::run(args),
         Command::Status(args) => status::run(&args),
         Command::Annotate(args) => annotate::run(&args),
     };

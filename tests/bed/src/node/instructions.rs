@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, iter};
 /// What the stand-in node can make of a pod.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum PodState {
+    /// Held back by its gate; never an instruction.
+    Initializing,
     Running,
     Ready,
     Succeeded,

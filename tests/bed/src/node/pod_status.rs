@@ -5,26 +5,33 @@ use std::net::Ipv4Addr;
 use jiff::Timestamp;
 use k8s_openapi::{
     api::core::v1::{
-        Container, ContainerState, ContainerStateRunning, ContainerStateTerminated, ContainerStatus, HostIP, Pod,
-        PodCondition, PodIP, PodStatus,
+        Container, ContainerState, ContainerStateRunning, ContainerStateTerminated, ContainerStateWaiting,
+        ContainerStatus, HostIP, Pod, PodCondition, PodIP, PodStatus,
     },
     apimachinery::pkg::apis::meta::v1::Time,
 };
 
-use super::{NODE_IP, instructions::PodState};
+use super::{GateStatus, NODE_IP, container::GATE, instructions::PodState};
 
 pub(super) fn has_ended(pod: &Pod) -> bool {
     matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
 }
 
 /// The status of `pod` in `state`. A live pod that is already in that state keeps its status exactly.
-pub(super) fn in_state(pod: &Pod, state: PodState, now: Timestamp, new_ip: impl FnOnce() -> Ipv4Addr) -> PodStatus {
+pub(super) fn in_state(
+    pod: &Pod,
+    state: PodState,
+    gate: Option<&GateStatus>,
+    now: Timestamp,
+    new_ip: impl FnOnce() -> Ipv4Addr,
+) -> PodStatus {
     let spec = pod.spec.clone().unwrap_or_default();
     let mut status = pod.status.clone().unwrap_or_default();
     let now = Time(now);
     let started = status.start_time.get_or_insert_with(|| now.clone()).clone();
 
     let phase = match state {
+        PodState::Initializing => "Pending",
         PodState::Running | PodState::Ready => "Running",
         PodState::Succeeded => "Succeeded",
         PodState::Failed => "Failed",
@@ -36,11 +43,17 @@ pub(super) fn in_state(pod: &Pod, state: PodState, now: Timestamp, new_ip: impl 
     let ip = status.pod_ip.get_or_insert_with(|| new_ip().to_string()).clone();
     status.pod_ips = Some(vec![PodIP { ip }]);
 
-    status.container_statuses =
-        Some(spec.containers.iter().map(|container| container_status(container, state, &started, &now)).collect());
+    let is_initialized = gate.is_none_or(|gate| gate.has_ever_started);
+    let behind_gate = if is_initialized { state } else { PodState::Initializing };
+    status.container_statuses = Some(
+        spec.containers.iter().map(|container| container_status(container, behind_gate, &started, &now)).collect(),
+    );
     let init_status = |container: &Container| {
-        if container.restart_policy.as_deref() == Some("Always") {
-            return container_status(container, state, &started, &now);
+        if let Some(gate) = gate.filter(|_| container.name == GATE) {
+            return gate_status(container, gate, &started, &now);
+        }
+        if !is_initialized || container.restart_policy.as_deref() == Some("Always") {
+            return container_status(container, behind_gate, &started, &now);
         }
         ContainerStatus { ready: true, ..container_status(container, PodState::Succeeded, &started, &started) }
     };
@@ -51,26 +64,42 @@ pub(super) fn in_state(pod: &Pod, state: PodState, now: Timestamp, new_ip: impl 
         conditions.iter().any(|condition| condition.type_ == gate.condition_type && condition.status == "True")
     });
     let containers_unready = match state {
-        PodState::Ready => None,
-        PodState::Running => Some("ContainersNotReady"),
+        PodState::Ready if gate.is_none_or(|gate| gate.is_ready) => None,
+        PodState::Initializing | PodState::Running | PodState::Ready => Some("ContainersNotReady"),
         PodState::Succeeded => Some("PodCompleted"),
         PodState::Failed => Some("PodFailed"),
     };
     let pod_unready = containers_unready.or((!gates_are_open).then_some("ReadinessGatesNotReady"));
     set_condition(conditions, "PodScheduled", None, &now);
-    set_condition(conditions, "Initialized", None, &now);
+    set_condition(conditions, "Initialized", (!is_initialized).then_some("ContainersNotInitialized"), &now);
     set_condition(conditions, "ContainersReady", containers_unready, &now);
     set_condition(conditions, "Ready", pod_unready, &now);
     status
 }
 
+fn gate_status(container: &Container, gate: &GateStatus, started: &Time, now: &Time) -> ContainerStatus {
+    let state = match gate.exit_code {
+        None => PodState::Running,
+        Some(0) => PodState::Succeeded,
+        Some(_) => PodState::Failed,
+    };
+    let mut status = container_status(container, state, started, now);
+    if let Some(terminated) = status.state.as_mut().and_then(|state| state.terminated.as_mut()) {
+        terminated.exit_code = gate.exit_code.unwrap_or_default();
+    }
+    ContainerStatus { ready: gate.is_ready, started: Some(gate.is_started), restart_count: gate.restarts, ..status }
+}
+
 fn container_status(container: &Container, state: PodState, started: &Time, now: &Time) -> ContainerStatus {
     let exit = match state {
-        PodState::Running | PodState::Ready => None,
+        PodState::Initializing | PodState::Running | PodState::Ready => None,
         PodState::Succeeded => Some((0, "Completed")),
         PodState::Failed => Some((1, "Error")),
     };
-    let running = exit.is_none().then(|| ContainerStateRunning { started_at: Some(started.clone()) });
+    let waiting = (state == PodState::Initializing)
+        .then(|| ContainerStateWaiting { reason: Some("PodInitializing".to_owned()), message: None });
+    let is_running = exit.is_none() && waiting.is_none();
+    let running = is_running.then(|| ContainerStateRunning { started_at: Some(started.clone()) });
     let terminated = exit.map(|(exit_code, reason)| ContainerStateTerminated {
         exit_code,
         reason: Some(reason.to_owned()),
@@ -82,8 +111,8 @@ fn container_status(container: &Container, state: PodState, started: &Time, now:
         name: container.name.clone(),
         image: container.image.clone().unwrap_or_default(),
         ready: state == PodState::Ready,
-        started: Some(exit.is_none()),
-        state: Some(ContainerState { running, terminated, waiting: None }),
+        started: Some(is_running),
+        state: Some(ContainerState { running, terminated, waiting }),
         // The API server always sends this back, so leaving it out would look like a change.
         last_state: Some(ContainerState::default()),
         ..ContainerStatus::default()
