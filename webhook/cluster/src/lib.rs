@@ -8,3 +8,4 @@ pub mod api;
 pub mod cache;
 pub mod controller;
 pub mod events;
+pub mod metrics;

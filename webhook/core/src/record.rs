@@ -59,6 +59,8 @@ pub struct Dependent {
     pub has_template_entries: bool,
     /// Set while it is parked.
     pub parking: Option<Parking>,
+    /// While it is parked: since when, in RFC 3339. For an update, that is the time of the latest change.
+    pub parked_since: SmolStr,
     /// `depends-on/requester`.
     pub requester: Option<Arc<User>>,
     /// `depends-on/met`.
@@ -175,6 +177,7 @@ impl Default for Dependent {
             pod_entries: Vec::new(),
             has_template_entries: false,
             parking: None,
+            parked_since: SmolStr::default(),
             requester: None,
             met: Met::default(),
             waiting_for: String::new(),
@@ -204,6 +207,7 @@ impl Dependent {
             },
             pod_entries: pod_policy.map(|policy| policy.entries).unwrap_or_default(),
             has_template_entries: object::has_template_entries(object),
+            parked_since: parking.as_ref().map(|parking| parking.since(object).into()).unwrap_or_default(),
             parking,
             requester: User::on_record(object).map(Arc::new),
             met: Met::of(object),

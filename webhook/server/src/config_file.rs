@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use depgate_cluster::cache::Cache;
+use depgate_cluster::metrics::METRICS;
 use depgate_core::config::Config;
 
 use crate::Error;
@@ -41,7 +42,9 @@ impl ConfigFile {
                 continue;
             }
             self.seen = text;
-            match self.parse() {
+            let parsed = self.parse();
+            METRICS.config_valid.set(parsed.is_ok().into());
+            match parsed {
                 Ok(config) => {
                     cache.set_config(config);
                     tracing::info!(path = %self.path.display(), "configuration reloaded");

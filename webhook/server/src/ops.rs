@@ -1,4 +1,4 @@
-//! The plain-HTTP routes for probes.
+//! The plain-HTTP routes for probes and Prometheus.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -6,10 +6,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use axum::routing::get;
+use depgate_cluster::metrics::METRICS;
 
 pub fn router(is_ready: Arc<AtomicBool>) -> Router {
-    Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(readyz)).with_state(is_ready)
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readyz))
+        .route("/metrics", get(metrics))
+        .with_state(is_ready)
 }
 
 async fn readyz(State(is_ready): State<Arc<AtomicBool>>) -> (StatusCode, &'static str) {
@@ -18,4 +25,8 @@ async fn readyz(State(is_ready): State<Arc<AtomicBool>>) -> (StatusCode, &'stati
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "starting or stopping; the log says what it waits for\n")
     }
+}
+
+async fn metrics() -> impl IntoResponse {
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], METRICS.render())
 }

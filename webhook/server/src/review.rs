@@ -85,7 +85,7 @@ impl<'a> Review<'a> {
     }
 }
 
-fn admission(Admitted { patch, warnings, bypass }: Admitted) -> Value {
+fn admission(Admitted { patch, warnings, bypass, .. }: Admitted) -> Value {
     let mut response = json!({"allowed": true});
     if let Some(patch) = patch {
         response["patchType"] = "JSONPatch".into();

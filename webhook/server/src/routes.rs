@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use depgate_cluster::admission::{Admission, Admitted, Answer, Refusal};
+use depgate_cluster::metrics::METRICS;
 use tracing::Instrument;
 
 use crate::canary;
@@ -80,9 +81,9 @@ async fn answer(step: Step, admission: &Admission, review: &Review<'_>, max_hold
     }
     let request = read?;
     let answer = match step {
-        _ if is_delete => admission.delete(&request, max_hold).await,
-        Step::Mutate => admission.mutate(&request).await,
-        Step::Validate => admission.validate(&request, max_hold).await,
+        _ if is_delete => METRICS.observe("delete", admission.delete(&request, max_hold)).await,
+        Step::Mutate => METRICS.observe("mutate", admission.mutate(&request)).await,
+        Step::Validate => METRICS.observe("validate", admission.validate(&request, max_hold)).await,
     };
     let object = request.key.to_string();
     match &answer {

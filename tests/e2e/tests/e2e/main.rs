@@ -10,6 +10,7 @@ mod helm_releases;
 mod helm_upgrades;
 mod helmfile;
 mod hold;
+mod metrics;
 mod never_gated;
 mod outage;
 mod parking;

@@ -211,5 +211,6 @@ fn secret_values_appear_nowhere() {
 
     let heard: String = heard.into_iter().map(|each| each.stderr).collect();
     let everything = [heard, ns.kubectl("get pods,events -o json").ok().stdout, cluster.depgate().log()].concat();
+    let everything = everything + &cluster.depgate().ops_get("/metrics").1;
     assert!(!everything.contains(VALUE) && !everything.contains(ENCODED), "{everything}");
 }

@@ -12,6 +12,8 @@ pub struct Admitted {
     pub patch: Option<json_patch::Patch>,
     /// Shown to the client.
     pub warnings: Vec<String>,
+    /// Whether the object is stored inert.
+    pub is_parked: bool,
     /// The reason of a bypass, for the audit log.
     pub bypass: Option<String>,
 }

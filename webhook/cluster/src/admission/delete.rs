@@ -41,7 +41,7 @@ impl Admission {
                 .unwrap_or_default()
         };
         let mode = |keeper: &Arc<Record>| keeper.policy().map_or(Mode::Auto, |policy| policy.mode);
-        let seat = Seat::take(&self.held, self.cache.config().max_held);
+        let mut seat = None;
         let give_up = Instant::now() + STALLED_HOLD;
         loop {
             let keepers = subscription.view().settle(find, |_| Confirm::Everything).await;
@@ -54,6 +54,7 @@ impl Admission {
             if keepers.iter().any(|keeper| mode(keeper) == Mode::Deny) {
                 return Err(Refusal::Denied(self.describe(request, target, &keepers).await));
             }
+            seat = seat.or_else(|| Seat::take(&self.held, self.cache.config().max_held));
             // A dependent that is not being deleted yet may come later in the same run.
             let are_going = keepers.iter().all(|keeper| keeper.terminating || mode(keeper) == Mode::Warn);
             tokio::select! {

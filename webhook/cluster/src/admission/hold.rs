@@ -13,6 +13,7 @@ use super::review::Review;
 use super::{Admission, Admitted, Answer, Refusal};
 use crate::cache::{Confirm, Subscription, View};
 use crate::events::Reason;
+use crate::metrics::{METRICS, discount_hold};
 
 /// A stalled wait may be for a later object of the same apply, which cannot arrive while this one is held.
 pub(super) const STALLED_HOLD: Duration = Duration::from_secs(1);
@@ -21,19 +22,23 @@ const ADVICE: &str = "If that comes later in the same apply, it cannot arrive wh
                       split the two, or put depends-on on the workload instead";
 
 /// One of the API server's seats, which a held request occupies.
-pub(super) struct Seat<'a>(&'a AtomicUsize);
+pub(super) struct Seat<'a>(&'a AtomicUsize, Instant);
 
 impl<'a> Seat<'a> {
     pub(super) fn take(held: &'a AtomicUsize, limit: usize) -> Option<Self> {
         let taken =
             held.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| (count < limit).then_some(count + 1));
-        taken.ok().map(|_| Self(held))
+        taken.ok()?;
+        METRICS.held.inc();
+        Some(Self(held, Instant::now()))
     }
 }
 
 impl Drop for Seat<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::Relaxed);
+        METRICS.held.dec();
+        discount_hold(self.1.elapsed());
     }
 }
 

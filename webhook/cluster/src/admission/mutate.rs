@@ -27,7 +27,7 @@ impl Admission {
         object::set_or_remove(&mut object, &label_path(keys::PROTECTS), protects);
         record_requester(&review, &mut object);
         let patch = Some(json_patch::diff(&request.object, &object)).filter(|patch| !patch.is_empty());
-        Ok(Admitted { patch, ..Admitted::default() })
+        Ok(Admitted { patch, is_parked: Parking::of(&object).is_some(), ..Admitted::default() })
     }
 
     async fn park_if_unmet(&self, review: &Review<'_>, object: &mut Value) -> Result<(), Refusal> {

@@ -127,6 +127,6 @@ impl Admission {
                 record.key
             )
         });
-        Admitted::warning(shown.chain(rest).chain(suspended).collect())
+        Admitted { is_parked, ..Admitted::warning(shown.chain(rest).chain(suspended).collect()) }
     }
 }

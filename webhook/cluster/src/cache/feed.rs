@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::digest::Digester;
 use super::waiter::{Waiter, WaiterId};
 use crate::api::Api;
+use crate::metrics::METRICS;
 
 /// How many names of a namespace are searched for a suggestion.
 const MAX_NEIGHBOURS: usize = 2000;
@@ -32,6 +33,17 @@ pub enum Health {
     Live,
     /// The last attempt failed, for this reason.
     Broken(String),
+}
+
+impl Health {
+    fn count(&self, change: i64) {
+        let word = match self {
+            Self::Syncing => "syncing",
+            Self::Live => "live",
+            Self::Broken(_) => "broken",
+        };
+        METRICS.watches.get_or_create(&[("health", word)]).inc_by(change);
+    }
 }
 
 /// Is told the key of each object that is added, changed or removed.
@@ -77,6 +89,7 @@ impl Feed {
             suspected: Notify::new(),
             stopped: CancellationToken::new(),
         });
+        Health::Syncing.count(1);
         tokio::spawn(feed.stopped.clone().run_until_cancelled_owned(super::watch::run(api, feed.clone(), selector)));
         feed
     }
@@ -158,7 +171,10 @@ impl Feed {
     }
 
     pub(super) fn set_health(&self, health: Health) {
-        if self.health.send_replace(health.clone()) != health {
+        let earlier = self.health.send_replace(health.clone());
+        if earlier != health {
+            earlier.count(-1);
+            health.count(1);
             let index = self.index.lock();
             index
                 .named
@@ -211,6 +227,12 @@ impl Feed {
         if let Some(listener) = &self.listener {
             listener(key);
         }
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.health().count(-1);
     }
 }
 

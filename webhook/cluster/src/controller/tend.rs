@@ -19,6 +19,7 @@ use super::release::{is_newer, patch_exactly, release, remember_on_workload};
 use crate::api::Error;
 use crate::cache::{Confirm, Subscription, View};
 use crate::events::Reason;
+use crate::metrics::ParkedCount;
 
 /// A new reason is written only once it has stood this long, so that a rollout's every step costs no write.
 const MARK_DELAY: Duration = Duration::from_millis(500);
@@ -27,7 +28,14 @@ const LAST_RETRY: Duration = Duration::from_secs(15);
 
 pub async fn tend(controller: Arc<Controller>, key: ObjectKey, woken: Arc<Notify>) {
     let subscription = controller.cache.subscribe_with(woken.clone());
-    let mut task = Task { controller: &controller, subscription, greeted: None, written_over: None, mark_due: None };
+    let mut task = Task {
+        controller: &controller,
+        subscription,
+        count: ParkedCount::new(),
+        greeted: None,
+        written_over: None,
+        mark_due: None,
+    };
     let mut retry = FIRST_RETRY;
     woken.notified().await;
     while let Some(record) = controller.parked_or_forget(&key) {
@@ -64,6 +72,7 @@ enum Next {
 struct Task<'a> {
     controller: &'a Controller,
     subscription: Subscription,
+    count: ParkedCount,
     /// The uid of the object whose first Event is written.
     greeted: Option<Box<str>>,
     /// The version that depgate has replaced; the watch will bring the next.
@@ -160,6 +169,7 @@ impl Task<'_> {
     ) -> Result<Next, Error> {
         let written = release(&self.controller.cache, record, parking, met).await?;
         self.written_over = is_newer(&written, record).then(|| record.version.clone());
+        self.count.released(record.dependent.as_ref().map_or("", |dependent| &dependent.parked_since));
         if let Some((reason, why)) = event {
             self.controller.events.emit(record, reason, why);
         }
@@ -174,6 +184,7 @@ impl Task<'_> {
         mark: &str,
         reason: Reason,
     ) -> Result<Next, Error> {
+        self.count.set(reason, &dependent.parked_since);
         if *met == dependent.met {
             self.mark_due =
                 (mark != dependent.waiting_for).then(|| self.mark_due.unwrap_or(Instant::now() + MARK_DELAY));

@@ -69,6 +69,15 @@ impl Parking {
         matches!(self, Self::Field { serving: Some(_), .. })
     }
 
+    /// When `object` was parked. No mark has the time, since the same request must give the same patch.
+    pub fn since<'a>(&self, object: &'a Value) -> &'a str {
+        let writes = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let changes =
+            writes.filter(|write| write["manager"] != keys::FIELD_MANAGER && !write["fieldsV1"]["f:spec"].is_null());
+        let changed = changes.filter_map(|write| write["time"].as_str()).max().filter(|_| self.is_update());
+        changed.unwrap_or(object::text(&object["metadata"]["creationTimestamp"]))
+    }
+
     /// Whether the user wants the object paused too.
     pub fn is_also_users(&self) -> bool {
         matches!(self, Self::Field { value, was, .. } if value == was)

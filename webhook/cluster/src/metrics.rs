@@ -1,0 +1,171 @@
+//! Prometheus metrics. Every label value is one of a few fixed words, never a user's text.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::admission::{Answer, Refusal};
+use crate::events::Reason;
+
+/// The process's metrics.
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
+
+const PARKED_STATES: [&str; 4] = ["waiting", "failed", "skipped", "cycle"];
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+tokio::task_local! {
+    static HELD_FOR: Cell<Duration>;
+}
+
+/// What is measured.
+pub struct Metrics {
+    /// When the serving certificate ends, in Unix seconds.
+    pub certificate_expiry: Gauge,
+    /// 1 on the replica that releases.
+    pub leader: Gauge,
+    /// 0 while the configuration file is refused.
+    pub config_valid: Gauge,
+    pub(crate) held: Gauge,
+    pub(crate) watches: Family<Labels<1>, Gauge>,
+    decisions: Family<Labels<2>, Counter>,
+    durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    parked_objects: Family<Labels<1>, Gauge>,
+    parked_oldest: Gauge,
+    parked_durations: Histogram,
+    parked: Mutex<HashMap<u64, (&'static str, Timestamp)>>,
+    registry: Registry,
+}
+
+impl Metrics {
+    fn new() -> Self {
+        let mut metrics = Self {
+            certificate_expiry: Gauge::default(),
+            leader: Gauge::default(),
+            config_valid: Gauge::default(),
+            held: Gauge::default(),
+            watches: Family::default(),
+            decisions: Family::default(),
+            durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.0001, 3.0, 11))),
+            parked_objects: Family::default(),
+            parked_oldest: Gauge::default(),
+            parked_durations: Histogram::new(exponential_buckets(0.1, 4.0, 11)),
+            parked: Mutex::default(),
+            registry: Registry::with_prefix("depgate"),
+        };
+        metrics.config_valid.set(1);
+        for health in ["live", "syncing", "broken"] {
+            metrics.watches.get_or_create(&[("health", health)]).set(0);
+        }
+        let registry = &mut metrics.registry;
+        registry.register("admission_decisions", "Answers to admission requests", metrics.decisions.clone());
+        registry.register("admission_duration_seconds", "Time to answer, without time held", metrics.durations.clone());
+        registry.register("held_requests", "Requests that are open and waiting", metrics.held.clone());
+        registry.register("parked_objects", "Objects that are parked; on the leader", metrics.parked_objects.clone());
+        registry.register(
+            "parked_oldest_seconds",
+            "The longest wait, skipped objects aside",
+            metrics.parked_oldest.clone(),
+        );
+        registry.register(
+            "parked_duration_seconds",
+            "How long released objects were parked",
+            metrics.parked_durations.clone(),
+        );
+        registry.register("watches", "Watches on the API server", metrics.watches.clone());
+        registry.register(
+            "certificate_expiry_timestamp_seconds",
+            "End of the serving certificate",
+            metrics.certificate_expiry.clone(),
+        );
+        registry.register("leader", "Whether this replica releases", metrics.leader.clone());
+        registry.register("config_valid", "Whether the configuration file was taken", metrics.config_valid.clone());
+        metrics
+    }
+
+    /// Everything, in the OpenMetrics text format.
+    pub fn render(&self) -> String {
+        let parked = self.parked.lock();
+        for state in PARKED_STATES {
+            let count = parked.values().filter(|(own, _)| *own == state).count();
+            self.parked_objects.get_or_create(&[("state", state)]).set(count as i64);
+        }
+        let oldest = parked.values().filter(|(state, _)| *state != "skipped").map(|(_, since)| *since).min();
+        self.parked_oldest.set(oldest.map_or(0, |since| seconds_since(since) as i64));
+        drop(parked);
+        let mut text = String::new();
+        // Writing to a String cannot fail.
+        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
+
+    /// Counts and times one answer.
+    pub async fn observe(&self, step: &'static str, answer: impl Future<Output = Answer>) -> Answer {
+        let started = Instant::now();
+        let (answer, held_for) =
+            HELD_FOR.scope(Cell::default(), async { (answer.await, HELD_FOR.with(Cell::get)) }).await;
+        let decision = match &answer {
+            Ok(admitted) if admitted.bypass.is_some() => "bypassed",
+            Ok(admitted) if admitted.is_parked => "parked",
+            Ok(_) => "admitted",
+            Err(Refusal::Retry(_)) => "held",
+            Err(Refusal::Denied(_)) => "denied",
+            Err(Refusal::Forbidden(_)) => "refused",
+        };
+        self.decisions.get_or_create(&[("step", step), ("decision", decision)]).inc();
+        self.durations
+            .get_or_create(&[("step", step)])
+            .observe(started.elapsed().saturating_sub(held_for).as_secs_f64());
+        answer
+    }
+}
+
+/// Takes a hold out of the present answer's duration.
+pub(crate) fn discount_hold(held_for: Duration) {
+    let _ = HELD_FOR.try_with(|total| total.set(total.get() + held_for));
+}
+
+fn seconds_since(then: Timestamp) -> f64 {
+    Timestamp::now().duration_since(then).as_secs_f64().max(0.0)
+}
+
+/// Counts one parked object until it is released or dropped.
+pub(crate) struct ParkedCount(u64);
+
+impl ParkedCount {
+    pub fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn set(&self, reason: Reason, since: &str) {
+        let state = match reason {
+            Reason::DependencyFailed => "failed",
+            Reason::Skipped => "skipped",
+            Reason::Cycle => "cycle",
+            _ => "waiting",
+        };
+        METRICS.parked.lock().insert(self.0, (state, since.parse().unwrap_or_else(|_| Timestamp::now())));
+    }
+
+    pub fn released(&self, since: &str) {
+        METRICS.parked.lock().remove(&self.0);
+        METRICS.parked_durations.observe(since.parse().map_or(0.0, seconds_since));
+    }
+}
+
+impl Drop for ParkedCount {
+    fn drop(&mut self) {
+        METRICS.parked.lock().remove(&self.0);
+    }
+}
