@@ -57,7 +57,7 @@ fn bind_target(catalog: &Catalog, home: Home<'_>, reference: &Reference) -> Resu
         Target::Release { namespace, name } => {
             return bind_release(namespace.as_deref().unwrap_or(home.namespace), name);
         }
-        Target::Probe(_) => return Err("it names no object".into()),
+        Target::Probe(url) => return Ok(Bound { title: url.to_string(), ..Bound::default() }),
     };
     let mut bound = Bound::default();
     let mut kind_titles = Vec::new();

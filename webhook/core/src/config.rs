@@ -38,6 +38,8 @@ pub struct Config {
     pub readiness: readiness::Rules,
     /// How each kind is parked.
     pub parking: Table,
+    /// The image of the sidecar gate.
+    pub gate_image: String,
     /// Whether `config.kubernetes.io/depends-on` counts too.
     pub read_kpt_annotation: bool,
 }
@@ -51,6 +53,7 @@ impl Default for Config {
             max_held: 100,
             readiness: readiness::Rules::default(),
             parking: Table::default(),
+            gate_image: concat!("depgate:", env!("CARGO_PKG_VERSION")).into(),
             read_kpt_annotation: false,
         }
     }

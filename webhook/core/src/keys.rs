@@ -27,6 +27,10 @@ pub const WAITING_FOR: &str = "depends-on/waiting-for";
 pub const MET: &str = "depends-on/met";
 /// Annotation written by depgate: whose rights decide what could not be checked at admission.
 pub const REQUESTER: &str = "depends-on/requester";
+/// Annotation written by depgate: what a pod's sidecar gate is told of the cluster.
+pub const SIGNAL: &str = "depends-on/signal";
+/// Label written by depgate: `"true"` on a pod whose signal is kept current after its release.
+pub const FOLLOWED: &str = "depends-on/followed";
 /// Pod template label written by depgate: sends the workload's new pods to the pod webhook.
 pub const STAMP: &str = "depends-on/stamp";
 /// The scheduling gate of a parked pod.
@@ -35,9 +39,9 @@ pub const GATE: &str = "depends-on/gate";
 /// The annotations that users write, beside [`DEPENDS_ON`].
 pub const SETTINGS: [&str; 5] = [MODE, WHEN, BYPASS, FOLLOW, ALLOW_FROM];
 /// The annotations that only depgate writes.
-pub const MARK_ANNOTATIONS: [&str; 4] = [PARKED_BY, WAITING_FOR, MET, REQUESTER];
+pub const MARK_ANNOTATIONS: [&str; 5] = [PARKED_BY, WAITING_FOR, MET, REQUESTER, SIGNAL];
 /// The labels that only depgate writes.
-pub const MARK_LABELS: [&str; 2] = [PARKED, PROTECTS];
+pub const MARK_LABELS: [&str; 3] = [PARKED, PROTECTS, FOLLOWED];
 
 /// Annotation of depgate's validating webhook configuration: the kinds of the dependents that protect.
 pub const PROTECTOR_KINDS: &str = "depends-on.depgate/protector-kinds";

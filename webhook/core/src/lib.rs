@@ -21,6 +21,7 @@ pub mod protection;
 pub mod readiness;
 pub mod record;
 pub mod request;
+pub mod sidecar;
 pub mod tenancy;
 #[cfg(test)]
 mod testing;

@@ -159,7 +159,12 @@ pub const TEMPLATE_PATHS: [&[&str]; 3] =
 
 /// The template of a workload's pods, or null.
 pub fn pod_template<'a>(kind: &GroupKind, object: &'a Value) -> &'a Value {
-    at(object, if *kind == well_known::CRON_JOB { TEMPLATE_PATHS[2] } else { TEMPLATE_PATHS[0] })
+    at(object, pod_template_path(kind))
+}
+
+/// Where a workload keeps that.
+pub fn pod_template_path(kind: &GroupKind) -> &'static [&'static str] {
+    if *kind == well_known::CRON_JOB { TEMPLATE_PATHS[2] } else { TEMPLATE_PATHS[0] }
 }
 
 /// Whether an object or a template in it has `depends-on`. No webhook has vouched for the marks of any other.

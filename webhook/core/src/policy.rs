@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::grammar::{self, Entry, Reference, Target};
+use crate::grammar::{self, Entry};
 use crate::object::{annotation, text};
 use crate::text::{did_you_mean, list_words, quoted};
 use crate::{BadInput, keys};
@@ -17,8 +17,17 @@ pub enum Mode {
     Hold,
     /// Refuse at once.
     Deny,
+    /// Start the pod's containers behind a sidecar gate.
+    Sidecar,
     /// Admit, and say what is not ready.
     Warn,
+}
+
+impl Mode {
+    /// Whether an object that can be made inert is.
+    pub fn parks(self) -> bool {
+        matches!(self, Self::Auto | Self::Sidecar)
+    }
 }
 
 /// Which operations wait.
@@ -54,6 +63,8 @@ pub struct Policy {
     pub mode: Mode,
     /// `depends-on/when`.
     pub when: When,
+    /// `depends-on/follow`.
+    pub follow: bool,
     /// `depends-on/bypass`.
     pub bypass: Option<String>,
 }
@@ -68,13 +79,15 @@ impl Policy {
                 keys::MODE => policy.mode = parse_mode(text(value))?,
                 keys::BYPASS => policy.bypass = Some(parse_bypass(text(value))?),
                 keys::WHEN => policy.when = parse_when(text(value))?,
-                keys::FOLLOW => return Err(BadInput(format!("{key} is not supported yet; remove it"))),
+                keys::FOLLOW => policy.follow = parse_follow(text(value))?,
                 keys::ALLOW_FROM => {}
                 _ if keys::MARK_ANNOTATIONS.contains(&key.as_str()) || !key.starts_with(keys::PREFIX) => {}
                 _ => return Err(unknown_key(key)),
             }
         }
-        grammar::references(&policy.entries).try_for_each(check_supported)?;
+        if let Some(need) = policy.sidecar_need().filter(|_| !policy.mode.parks()) {
+            return Err(BadInput(format!("{need} needs the sidecar gate; set {} to auto or sidecar", keys::MODE)));
+        }
         Ok(policy)
     }
 
@@ -94,18 +107,28 @@ impl Policy {
         if self.when.gates(is_update) { &self.entries } else { &[] }
     }
 
+    /// What in it only a sidecar gate can do, in words.
+    pub fn sidecar_need(&self) -> Option<String> {
+        let probe = self.entries.iter().find(|entry| entry.has_probe());
+        let probe = probe.map(|entry| format!("depends-on entry {}", quoted(&entry.to_string())));
+        let follow = || self.follow.then(|| keys::FOLLOW.to_owned());
+        probe.or_else(follow).or_else(|| (self.mode == Mode::Sidecar).then(|| format!("{}: sidecar", keys::MODE)))
+    }
+
+    /// Whether its pods get a sidecar gate.
+    pub fn uses_sidecar(&self) -> bool {
+        self.waits() && (self.when.create || self.when.update) && self.sidecar_need().is_some()
+    }
+
     /// Whether it asks for deletion order.
     pub fn protects(&self) -> bool {
         self.when.delete && !self.entries.is_empty() && self.bypass.is_none()
     }
 }
 
-fn check_supported(reference: &Reference) -> Result<(), BadInput> {
-    let unsupported = match reference {
-        Reference { target: Target::Probe(_), .. } => "a probe",
-        _ => return Ok(()),
-    };
-    Err(BadInput::in_entry(&reference.to_string(), format!("{unsupported} is not supported yet; name the objects")))
+fn parse_follow(value: &str) -> Result<bool, BadInput> {
+    let word = value.trim().to_ascii_lowercase();
+    word.parse().map_err(|_| BadInput(format!("{} is {}; write \"true\" or \"false\"", keys::FOLLOW, quoted(value))))
 }
 
 fn parse_mode(value: &str) -> Result<Mode, BadInput> {
@@ -114,12 +137,12 @@ fn parse_mode(value: &str) -> Result<Mode, BadInput> {
         "hold" => Ok(Mode::Hold),
         "deny" => Ok(Mode::Deny),
         "warn" => Ok(Mode::Warn),
-        "sidecar" => Err(BadInput(format!("{}: sidecar is not supported yet; write auto", keys::MODE))),
+        "sidecar" => Ok(Mode::Sidecar),
         other => Err(BadInput(format!(
-            "{} is {}; {}the modes are auto, hold, deny and warn",
+            "{} is {}; {}the modes are auto, hold, deny, sidecar and warn",
             keys::MODE,
             quoted(value),
-            did_you_mean(other, ["auto", "hold", "deny", "warn"])
+            did_you_mean(other, ["auto", "hold", "deny", "sidecar", "warn"])
         ))),
     }
 }
@@ -182,15 +205,13 @@ mod tests {
     }
 
     #[test]
-    fn bad_and_unsupported_settings_are_refused() {
+    fn bad_settings_are_refused() {
         for (key, value, expected) in [
             ("depends-on/mode", "hodl", "did you mean `hold`?"),
             ("depends-on/mod", "hold", "did you mean `depends-on/mode`?"),
             ("depends-on/when", "create,delte", "did you mean `delete`?"),
             ("depends-on/bypass", "False", "give a reason"),
-            ("depends-on/mode", "sidecar", "not supported yet"),
-            ("depends-on/follow", "true", "not supported yet"),
-            ("depends-on", "tcp://db:5432", "not supported yet"),
+            ("depends-on/follow", "always", "write \"true\" or \"false\""),
         ] {
             let error = policy(key, value).unwrap_err().0;
             assert!(error.contains(expected), "{key}={value}: {error}");

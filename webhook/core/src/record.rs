@@ -17,7 +17,7 @@ use crate::protection::Protection;
 use crate::readiness::{self, Outcome, Readiness};
 use crate::request::User;
 use crate::text::list_words;
-use crate::{BadInput, keys, request};
+use crate::{BadInput, keys, request, sidecar};
 
 /// One object, without its body.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,6 +65,8 @@ pub struct Dependent {
     pub requester: Option<Arc<User>>,
     /// `depends-on/met`.
     pub met: Met,
+    /// `depends-on/signal`.
+    pub signal: String,
     /// `depends-on/waiting-for`.
     pub waiting_for: String,
 }
@@ -82,6 +84,8 @@ pub enum Fact {
     AllowsFrom(Vec<SmolStr>),
     /// depgate's own webhook configuration says which deletes it sees, and whom to ask about them.
     Protection(Protection),
+    /// A pod's sidecar gate has these entries.
+    Gate(Vec<Entry>),
     /// An established CRD serves this kind.
     Defines(Arc<Kind>),
 }
@@ -180,6 +184,7 @@ impl Default for Dependent {
             parked_since: SmolStr::default(),
             requester: None,
             met: Met::default(),
+            signal: String::new(),
             waiting_for: String::new(),
         }
     }
@@ -189,11 +194,12 @@ impl Dependent {
     fn of(key: &ObjectKey, object: &Value, has_workload: bool) -> Option<Self> {
         let parking = Parking::of(object);
         let template = object::pod_template(&key.kind, object);
-        if parking.is_none() && !object::has_entries(object) {
+        let is_followed = object::label(object, keys::FOLLOWED).is_some();
+        if parking.is_none() && !is_followed && !object::has_entries(object) {
             return None;
         }
         // Once released, a workload's pod has had its wait; the template speaks for the pods to come.
-        let is_released_pod = key.kind == well_known::POD && has_workload && parking.is_none();
+        let is_released_pod = key.kind == well_known::POD && has_workload && parking.is_none() && !is_followed;
         if is_released_pod {
             return None;
         }
@@ -211,6 +217,7 @@ impl Dependent {
             parking,
             requester: User::on_record(object).map(Arc::new),
             met: Met::of(object),
+            signal: annotation(object, keys::SIGNAL).unwrap_or_default().to_owned(),
             waiting_for: annotation(object, keys::WAITING_FOR).unwrap_or_default().to_owned(),
         })
     }
@@ -224,6 +231,8 @@ impl Fact {
             labels(&spec["selector"]).map(Self::Selects)
         } else if kind.is_workload() {
             labels(&object::pod_template(kind, object)["metadata"]["labels"]).map(Self::Runs)
+        } else if *kind == well_known::POD {
+            sidecar::gate_entries(object).map(Self::Gate)
         } else if *kind == well_known::STORAGE_CLASS {
             readiness::binds_late(object).then_some(Self::BindsLate)
         } else if *kind == well_known::NAMESPACE {

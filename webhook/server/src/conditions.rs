@@ -79,7 +79,7 @@ pub fn deletes_of_parked_updates() -> String {
 fn is_dependent(config: &Config, object: &str) -> String {
     let own = entry_keys(config).map(|key| format!("{object}.metadata.?annotations[?'{key}'].hasValue()"));
     let templates = TEMPLATE_PATHS.map(|path| has_template_entries(object, path));
-    any(own.chain([has_label(object, keys::PARKED)]).chain(templates))
+    any(own.chain([keys::PARKED, keys::FOLLOWED].map(|label| has_label(object, label))).chain(templates))
 }
 
 fn entry_keys(config: &Config) -> impl Iterator<Item = &'static str> {

@@ -37,7 +37,7 @@ fn bad_annotations_are_refused_with_the_entry_and_the_fix() {
             (config_map("x").after("namespace/a/b"), "is cluster-scoped"),
             (deployment("x").pods_after("db optinal"), "in spec.template: depends-on entry `db optinal`"),
             (config_map("x").after("field is immutable"), "`field is-immutable`"),
-            (pod("x").after("tcp://db:5432"), "not supported yet"),
+            (pod("x").after("tcp://db:5432").mode("hold"), "needs the sidecar gate; set depends-on/mode to auto"),
         ] {
             ns.apply(&[object]).fails(&["Forbidden", expected]);
         }

@@ -1,11 +1,13 @@
 //! The mutating step: restores depgate's marks, and parks what has to wait and can be made inert.
 
-use depgate_core::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate_record, met_for_pods, optimistic_met};
+use depgate_core::evaluate::{
+    Cause, Evaluation, Lineage, Subject, evaluate_record, met_for_pods, optimistic_met, sentence,
+};
 use depgate_core::keys;
-use depgate_core::object::{self, annotation_path, label, label_path};
+use depgate_core::object::{self, annotation, annotation_path, label, label_path};
 use depgate_core::parking::{self, Parking};
-use depgate_core::policy::Mode;
 use depgate_core::request::Request;
+use depgate_core::sidecar::{self, Sidecar};
 use depgate_core::tenancy::Sight;
 use serde_json::Value;
 
@@ -23,6 +25,14 @@ impl Admission {
         if is_new_wait && !request.dry_run && review.policy.bypass.is_none() {
             self.park_if_unmet(&review, &mut object).await?;
         }
+        // A gate that waits for no object, such as one in a copy of a pod, has to be told so.
+        if request.old.is_none()
+            && sidecar::gate_entries(&object).is_some()
+            && annotation(&object, keys::SIGNAL).is_none()
+        {
+            object::set(&mut object, &annotation_path(keys::SIGNAL), sidecar::READY.into());
+        }
+        stamp_for_sidecar(&review, &mut object);
         let protects = if review.policy.protects() { "true".into() } else { Value::Null };
         object::set_or_remove(&mut object, &label_path(keys::PROTECTS), protects);
         record_requester(&review, &mut object);
@@ -38,7 +48,7 @@ impl Admission {
             return Ok(());
         }
         let parking = self.cache.config().parking.parking_for(&record.key.kind, object, request.old.as_ref());
-        let parks = parking.is_some() && policy.mode == Mode::Auto;
+        let parks = parking.is_some() && policy.mode.parks();
         // Where the validating step will confirm and hold, this look serves only `depends-on/met`.
         let confirm = |(evaluation, _): &(Evaluation, Option<Lineage>)| {
             let is_unknown = follows_workload && evaluation.is_blocked_by(&[Cause::Absent, Cause::Unknown]);
@@ -66,23 +76,43 @@ impl Admission {
         object::set_or_remove(object, &annotation_path(keys::MET), evaluation.met.to_json());
 
         let sight = Sight::of_namespace(&self.cache.view(), &record.key.namespace, &evaluation);
-        match parking {
-            Some(mut parking) if workload_waits || parks && !evaluation.holds() => {
-                if let Parking::Gate { workload } = &mut parking {
-                    *workload = lineage.map(|lineage| lineage.workload);
-                }
-                parking.apply(object);
-                object::set(
-                    object,
-                    &annotation_path(keys::WAITING_FOR),
-                    evaluation.mark(&|key| sight.sees(key)).into(),
-                );
-                Ok(())
+        let mark = evaluation.mark(&|key| sight.sees(key));
+        let must_wait = workload_waits || parks && !evaluation.holds();
+        let Some(mut parking) = parking else { return Ok(()) };
+        if let Parking::Gate { workload, sidecar } = &mut parking {
+            let workloads = lineage.as_ref().filter(|_| follows_workload);
+            // Without its workload it is not known whether the pod needs a gate, and none can be added later.
+            if workloads
+                .and_then(|lineage| lineage.blocker.as_ref())
+                .is_some_and(|blocker| blocker.cause == Cause::Unknown)
+            {
+                return Err(Refusal::Denied(sentence(&mark)));
             }
-            // Its controller tries again.
-            None if workload_waits => Err(Refusal::Denied(evaluation.message(&|key| sight.sees(key)))),
-            _ => Ok(()),
+            let policies =
+                workloads.into_iter().flat_map(|lineage| &lineage.chain).filter_map(|workload| workload.policy());
+            let has_gate = sidecar::gate_entries(object).is_some();
+            let gate = Sidecar::asked_for([policy].into_iter().chain(policies));
+            let gate = gate.or_else(|| (*sidecar && must_wait && !has_gate).then(Sidecar::default));
+            gate.iter().for_each(|gate| gate.inject(object, &self.cache.config().gate_image));
+            *sidecar = has_gate || gate.is_some();
+            *workload = lineage.map(|lineage| lineage.workload);
+            if *sidecar && must_wait {
+                object::set(object, &annotation_path(keys::SIGNAL), sentence(&mark).into());
+            }
         }
+        if must_wait {
+            parking.apply(object);
+            object::set(object, &annotation_path(keys::WAITING_FOR), mark.into());
+        }
+        Ok(())
+    }
+}
+
+/// A workload's pods get their gate from the pod webhook. The stamp goes only with a template that is new anyway.
+fn stamp_for_sidecar(Review { request, policy, .. }: &Review<'_>, object: &mut Value) {
+    let template = |workload| object::pod_template(&request.key.kind, workload);
+    if policy.uses_sidecar() && request.old.as_ref().is_none_or(|old| template(old) != template(object)) {
+        parking::stamp(object);
     }
 }
 
@@ -95,8 +125,10 @@ fn record_requester(review: &Review<'_>, object: &mut Value) {
     if review.request.changes_entries() || starts_protecting {
         object::remove(object, &path);
     }
-    let outlives_request =
-        Parking::of(object).is_some() || object::has_template_entries(object) || review.policy.protects();
+    let outlives_request = Parking::of(object).is_some()
+        || object::has_template_entries(object)
+        || review.policy.protects()
+        || label(object, keys::FOLLOWED).is_some();
     if let Some(requester) =
         review.lasting_requester.as_ref().filter(|_| outlives_request && object::at(object, &path).is_null())
     {

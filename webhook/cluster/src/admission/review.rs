@@ -53,7 +53,7 @@ impl Admission {
         if request.old.is_none() {
             record.version = "".into();
             // A restore may have dropped the owner reference of a pod that was parked with its workload.
-            if let Some(Parking::Gate { workload }) = Parking::of(&request.object) {
+            if let Some(Parking::Gate { workload, .. }) = Parking::of(&request.object) {
                 record.owner = record.owner.or(workload.map(Box::new));
             }
         }
@@ -88,6 +88,13 @@ fn read_policies(
     is_inherited: bool,
 ) -> Result<(Policy, Vec<Written>), BadInput> {
     let own = if is_inherited { Policy::default() } else { Policy::of(object)? };
+    let has_pods = request.key.kind == well_known::POD || request.key.kind.is_workload();
+    if let Some(need) = own.sidecar_need().filter(|_| !has_pods) {
+        let kind = &request.key.kind.kind;
+        return Err(BadInput(format!(
+            "{need} needs a sidecar gate, and a {kind} has no pods; put it on a workload or a pod template"
+        )));
+    }
     let home = Home { namespace: &request.key.namespace, kind: &request.key.kind };
     // Bare names on a workload's pod mean the workload's kind, and were checked with it.
     let mut written = if request.is_workload_pod() { Vec::new() } else { bind_all(catalog, home, &own)? };

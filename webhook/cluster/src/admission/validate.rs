@@ -5,7 +5,6 @@ use std::time::Duration;
 use depgate_core::cycle::{self, Edges, MAX_WALK, TooLarge};
 use depgate_core::evaluate::Evaluation;
 use depgate_core::parking::Parking;
-use depgate_core::policy::Mode;
 use depgate_core::request::Request;
 use tokio::time::Instant;
 
@@ -67,7 +66,7 @@ impl Admission {
     async fn first_look(&self, review: &Review<'_>, is_parked: bool) -> Evaluation {
         let Review { request, policy, record, .. } = review;
         let parking = self.cache.config().parking.parking_for(&record.key.kind, &request.object, request.old.as_ref());
-        let is_confirmed_already = parking.is_some() && policy.mode == Mode::Auto && !request.dry_run;
+        let is_confirmed_already = parking.is_some() && policy.mode.parks() && !request.dry_run;
         let confirm = |evaluation: &Evaluation| {
             if is_parked || is_confirmed_already && evaluation.holds() { Confirm::Nothing } else { Confirm::Everything }
         };

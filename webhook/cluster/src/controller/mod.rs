@@ -14,7 +14,7 @@ use depgate_core::catalog::Catalog;
 use depgate_core::cycle::Cycle;
 use depgate_core::keys;
 use depgate_core::labels::Selector;
-use depgate_core::object::{GroupKind, ObjectKey};
+use depgate_core::object::{GroupKind, ObjectKey, well_known};
 use depgate_core::record::Record;
 use depgate_core::world::Query;
 use parking_lot::Mutex;
@@ -32,8 +32,8 @@ const PARALLEL_STEPS: usize = 32;
 struct Controller {
     cache: Arc<Cache>,
     events: Events,
-    /// For each kind that can be parked, a watch on its parked objects only.
-    feeds: Mutex<HashMap<GroupKind, Arc<Feed>>>,
+    /// By kind and label: a watch on the parked objects of each kind that can be parked, and one on followed pods.
+    feeds: Mutex<HashMap<(GroupKind, &'static str), Arc<Feed>>>,
     /// Wakes the task that tends each parked object.
     tended: Mutex<HashMap<ObjectKey, Arc<Notify>>>,
     cycles: Mutex<HashMap<ObjectKey, Arc<Cycle>>>,
@@ -79,12 +79,13 @@ impl Controller {
         let config = self.cache.config();
         let mut feeds = self.feeds.lock();
         feeds.extract_if(|_, feed| !feed.is_current(catalog, &config)).for_each(|(_, feed)| feed.stop());
-        for kind in catalog.kinds().filter(|kind| config.parking.parks(&kind.id)) {
-            feeds.entry(kind.id.clone()).or_insert_with(|| {
+        let parked = catalog.kinds().filter(|kind| config.parking.parks(&kind.id)).map(|kind| (kind, keys::PARKED));
+        for (kind, label) in parked.chain(catalog.get(&well_known::POD).map(|pod| (pod, keys::FOLLOWED))) {
+            feeds.entry((kind.id.clone(), label)).or_insert_with(|| {
                 let controller = Arc::downgrade(self);
                 let listener =
                     move |key: &ObjectKey| controller.upgrade().iter().for_each(|controller| controller.wake(key));
-                self.cache.follow(kind.clone(), Selector::of(&[(keys::PARKED, "true")]), Box::new(listener))
+                self.cache.follow(kind.clone(), Selector::of(&[(label, "true")]), Box::new(listener))
             });
         }
     }
@@ -100,11 +101,12 @@ impl Controller {
         woken.notify_one();
     }
 
-    /// The parked object of that key. If there is none, its task is forgotten in the same step, so no wake is lost.
+    /// The parked or followed object of that key. If there is none, its task is forgotten in the same step, so no wake is lost.
     fn parked_or_forget(&self, key: &ObjectKey) -> Option<Arc<Record>> {
         let mut tended = self.tended.lock();
-        let feed = self.feeds.lock().get(&key.kind).cloned();
-        let record = feed.and_then(|feed| feed.find(&Query::Named(key.clone())).pop());
+        let feeds =
+            [keys::PARKED, keys::FOLLOWED].map(|label| self.feeds.lock().get(&(key.kind.clone(), label)).cloned());
+        let record = feeds.iter().flatten().find_map(|feed| feed.find(&Query::Named(key.clone())).pop());
         if record.is_none() {
             tended.remove(key);
         }
@@ -112,7 +114,13 @@ impl Controller {
     }
 
     fn all_parked(&self) -> Vec<Arc<Record>> {
-        let feeds: Vec<Arc<Feed>> = self.feeds.lock().values().cloned().collect();
+        let feeds: Vec<Arc<Feed>> = self
+            .feeds
+            .lock()
+            .iter()
+            .filter(|((_, label), _)| *label == keys::PARKED)
+            .map(|(_, feed)| feed.clone())
+            .collect();
         feeds.iter().flat_map(|feed| feed.find(&Query::all(feed.kind().id.clone(), None))).collect()
     }
 }

@@ -31,7 +31,7 @@ pub async fn release(cache: &Cache, record: &Record, parking: &Parking, met: &Me
     let mut patch = parking.release_patch();
     object::set(&mut patch, &annotation_path(keys::MET), met.to_json());
     if !record.dependent.as_ref().is_some_and(|dependent| dependent.has_template_entries)
-        && record.labels.get(keys::PROTECTS).is_none()
+        && [keys::PROTECTS, keys::FOLLOWED].iter().all(|label| record.labels.get(label).is_none())
     {
         object::set(&mut patch, &annotation_path(keys::REQUESTER), Value::Null);
     }
@@ -66,7 +66,7 @@ pub(super) fn is_newer(written: &Value, record: &Record) -> bool {
 
 /// Keeps on a workload the run-once entries that were met for one of its pods, for the pods to come.
 pub fn remember_on_workload(cache: &Arc<Cache>, lineage: &Lineage, met: &Met) {
-    let Some(keeper) = lineage.keeper.clone() else { return };
+    let Some(keeper) = lineage.keeper().cloned() else { return };
     let Some(mut kept) = keeper.dependent.as_ref().map(|dependent| dependent.met.clone()) else { return };
     let Some(kind) = cache.catalog().get(&keeper.key.kind).cloned().filter(|_| !met.0.is_subset(&kept.0)) else {
         return;

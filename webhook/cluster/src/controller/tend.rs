@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use depgate_core::evaluate::sentence;
 use depgate_core::evaluate::{Cause, Evaluation, Lineage, evaluate_record, met_for_pods};
 use depgate_core::keys;
 use depgate_core::object::ObjectKey;
 use depgate_core::parking::Parking;
 use depgate_core::record::{Dependent, Met, Record};
+use depgate_core::sidecar;
 use depgate_core::tenancy::Sight;
 use serde_json::json;
 use smol_str::SmolStr;
@@ -83,7 +85,7 @@ struct Task<'a> {
 impl Task<'_> {
     async fn step(&mut self, record: &Record) -> Result<Next, Error> {
         let Some(dependent @ Dependent { parking: Some(parking), .. }) = record.dependent.as_deref() else {
-            return Ok(Next::Wake(None));
+            return self.follow(record).await;
         };
         // A gated pod has nothing to finalize, and ungating it would start it early.
         let stays_for_good = record.terminating && !matches!(parking, Parking::Field { .. });
@@ -108,7 +110,7 @@ impl Task<'_> {
         let is_reverted = matches!(parking, Parking::Field { reverted: true, .. });
         let entries = if policy.waits() && !is_reverted { policy.entries_for(parking.is_update()) } else { &[] };
         // A pod that only follows its workload has the workload's Events.
-        let is_quiet = policy.entries.is_empty() && matches!(parking, Parking::Gate { workload: Some(_) });
+        let is_quiet = policy.entries.is_empty() && matches!(parking, Parking::Gate { workload: Some(_), .. });
         let is_new = self.greeted.replace(record.uid.clone()).as_ref() != Some(&record.uid);
         if is_new && !is_quiet && !dependent.waiting_for.is_empty() {
             let evaluation = evaluate_record(&self.controller.cache.view(), record, entries).0;
@@ -160,6 +162,26 @@ impl Task<'_> {
         Ok(if has_failed_read { Next::Retry } else { next })
     }
 
+    /// Keeps the signal of a released pod current.
+    async fn follow(&mut self, pod: &Record) -> Result<Next, Error> {
+        if pod.terminating || pod.is_finished() || self.written_over.as_ref() == Some(&pod.version) {
+            return Ok(Next::Wake(None));
+        }
+        let _permit = self.controller.steps.acquire().await;
+        let told = pod.dependent.as_ref().map(|dependent| &dependent.signal);
+        let news = |view: &View<'_>| sidecar::followed_signal(view, pod).filter(|signal| Some(signal) != told);
+        let mut view = self.subscription.view();
+        let news = view.settle(news, |news| if news.is_some() { Confirm::Everything } else { Confirm::Nothing }).await;
+        let next = if view.has_failed_read() { Next::Retry } else { Next::Wake(None) };
+        drop(view);
+        if let Some(signal) = news {
+            let patch = json!({"metadata": {"annotations": {keys::SIGNAL: signal}}});
+            let written = patch_exactly(&self.controller.cache, pod, patch).await?;
+            self.written_over = is_newer(&written, pod).then(|| pod.version.clone());
+        }
+        Ok(next)
+    }
+
     async fn release(
         &mut self,
         record: &Record,
@@ -192,7 +214,10 @@ impl Task<'_> {
                 return Ok(Next::Wake(self.mark_due));
             }
         }
-        let patch = json!({"metadata": {"annotations": {keys::WAITING_FOR: mark, keys::MET: met.to_json()}}});
+        let mut patch = json!({"metadata": {"annotations": {keys::WAITING_FOR: mark, keys::MET: met.to_json()}}});
+        if matches!(dependent.parking, Some(Parking::Gate { sidecar: true, .. })) {
+            patch["metadata"]["annotations"][keys::SIGNAL] = sentence(mark).into();
+        }
         let written = patch_exactly(&self.controller.cache, record, patch).await?;
         self.written_over = is_newer(&written, record).then(|| record.version.clone());
         self.mark_due = None;
@@ -211,9 +236,4 @@ fn class_of(evaluation: &Evaluation) -> Reason {
     } else {
         Reason::Parked
     }
-}
-
-/// An Event's words for a `depends-on/waiting-for` mark.
-fn sentence(mark: &str) -> String {
-    format!("waiting for {}", mark.replace('\n', "; and for "))
 }

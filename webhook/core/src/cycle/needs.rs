@@ -10,7 +10,7 @@ use crate::grammar::{Entry, Goal, Reference, Target};
 use crate::labels::Labels;
 use crate::object::ObjectKey;
 use crate::object::well_known::{CRON_JOB, DAEMON_SET, DEPLOYMENT, POD, SERVICE, STATEFUL_SET};
-use crate::policy::{Mode, When};
+use crate::policy::When;
 use crate::readiness::{Proviso, State};
 use crate::record::{Fact, Record};
 use crate::world::{Query, World};
@@ -87,7 +87,7 @@ impl<'a> Explorer<'a> {
             .filter(|target| may_wait(target) && !(is_selector && subject.is(&target.key)))
             .filter(|target| {
                 let parks = self.world.config().parking.parks(&target.key.kind)
-                    && target.policy().is_none_or(|own| own.mode == Mode::Auto);
+                    && target.policy().is_none_or(|own| own.mode.parks());
                 match reference.goal {
                     Goal::Absent => false,
                     _ if reference.optional && !(is_waiting && (is_stored(target) || parks)) => false,

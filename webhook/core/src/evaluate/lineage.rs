@@ -14,8 +14,8 @@ use crate::world::World;
 pub struct Lineage {
     /// The workload that a user wrote: the Deployment, not its ReplicaSet.
     pub workload: Owner,
-    /// The record of the highest built-in owner, which keeps `depends-on/met` for its pods.
-    pub keeper: Option<Arc<Record>>,
+    /// The built-in owners, nearest first.
+    pub chain: Vec<Arc<Record>>,
     /// The requester on record nearest to the pod. An old ReplicaSet keeps the one of its own template.
     pub requester: Option<Arc<User>>,
     /// Set while an owner is parked, or cannot be seen.
@@ -29,11 +29,11 @@ impl Lineage {
             return None;
         }
         let remembered = match pod.parking() {
-            Some(Parking::Gate { workload }) => workload.as_ref(),
+            Some(Parking::Gate { workload, .. }) => workload.as_ref(),
             _ => None,
         };
         let owner = pod.owner.as_deref().or(remembered).filter(|owner| owner.kind.is_workload())?;
-        let mut lineage = Self { workload: owner.clone(), keeper: None, requester: None, blocker: None };
+        let mut lineage = Self { workload: owner.clone(), chain: Vec::new(), requester: None, blocker: None };
         // Pod, ReplicaSet or Job, Deployment or CronJob: owner references are user input and may loop.
         for _ in 0..2 {
             let Some(record) = lineage.visit(world, &pod.key.namespace) else { break };
@@ -67,8 +67,13 @@ impl Lineage {
             self.blocker = Some(blocker);
         }
         self.requester = self.requester.take().or_else(|| record.dependent.as_ref()?.requester.clone());
-        self.keeper = Some(record.clone());
+        self.chain.push(record.clone());
         Some(record)
+    }
+
+    /// The highest built-in owner, which keeps `depends-on/met` for its pods.
+    pub fn keeper(&self) -> Option<&Arc<Record>> {
+        self.chain.last()
     }
 
     /// The pod, speaking for its workload's template.
@@ -76,7 +81,7 @@ impl Lineage {
         let mut subject = Subject::of(pod);
         subject.author = self.workload.key(&pod.key.namespace);
         subject.requester = subject.requester.or_else(|| self.requester.clone());
-        let kept = self.keeper.as_ref().and_then(|keeper| keeper.dependent.as_ref());
+        let kept = self.keeper().and_then(|keeper| keeper.dependent.as_ref());
         subject.met.0.extend(kept.into_iter().flat_map(|dependent| dependent.met.0.iter().cloned()));
         subject
     }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use self::lineage::Lineage;
 pub use self::met::{met_for_pods, optimistic_met};
-pub use self::report::Visible;
+pub use self::report::{Visible, sentence};
 pub use self::standing::{Standing, standing};
 use crate::bind::Home;
 use crate::grammar::Entry;
@@ -136,10 +136,10 @@ impl Evaluation {
     }
 }
 
-/// Evaluates `entries` for `subject`.
+/// Evaluates `entries` for `subject`. One with a probe is left to the sidecar gate, and holds here.
 pub fn evaluate(world: &dyn World, subject: &Subject, entries: &[Entry]) -> Evaluation {
     let mut evaluation = Evaluation::default();
-    for entry in entries {
+    for entry in entries.iter().filter(|entry| !entry.has_probe()) {
         let checks = entry.alternatives.iter().map(|each| reference::check(world, subject, each, &mut evaluation.met));
         let blockers: Vec<Blocker> = checks.flatten().collect();
         if blockers.len() == entry.alternatives.len() {

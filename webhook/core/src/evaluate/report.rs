@@ -55,3 +55,8 @@ impl Evaluation {
         self.blockers().flat_map(|blocker| blocker.sources.iter().chain(blocker.suggestions.iter().map(|(key, _)| key)))
     }
 }
+
+/// A `depends-on/waiting-for` mark on one line, for an Event or a sidecar gate.
+pub fn sentence(mark: &str) -> String {
+    format!("waiting for {}", mark.replace('\n', "; and for "))
+}

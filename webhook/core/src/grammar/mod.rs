@@ -126,6 +126,26 @@ pub fn references(entries: &[Entry]) -> impl Iterator<Item = &Reference> {
     entries.iter().flat_map(|entry| &entry.alternatives)
 }
 
+impl Entry {
+    /// Whether an alternative is a probe, so that only a sidecar gate or `depgate wait` can judge it.
+    pub fn has_probe(&self) -> bool {
+        self.alternatives.iter().any(Reference::is_probe)
+    }
+
+    /// The alternatives that are objects, if there are any.
+    pub fn without_probes(&self) -> Option<Self> {
+        let alternatives: Vec<Reference> = self.alternatives.iter().filter(|each| !each.is_probe()).cloned().collect();
+        (!alternatives.is_empty()).then_some(Self { alternatives })
+    }
+}
+
+impl Reference {
+    /// Whether it is a network address.
+    pub fn is_probe(&self) -> bool {
+        matches!(self.target, Target::Probe(_))
+    }
+}
+
 impl fmt::Display for Entry {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let alternatives: Vec<String> = self.alternatives.iter().map(Reference::to_string).collect();

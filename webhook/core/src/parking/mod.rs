@@ -11,22 +11,24 @@ use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
 
 pub use self::table::{Switch, Table};
-use crate::keys;
 use crate::object::{self, GroupKind, Owner, annotation, annotation_path, at, label, label_path, well_known};
 use crate::request::{NOT_CONTENT, Request, SCALE_AND_PAUSE};
+use crate::{keys, sidecar};
 
 const GATES: [&str; 2] = ["spec", "schedulingGates"];
-const STAMP: [&str; 5] = ["spec", "template", "metadata", "labels", keys::STAMP];
 
 /// What was done to park an object. Its JSON is the annotation `depends-on/parked-by`, a stored format.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(tag = "by", rename_all = "lowercase")]
 pub enum Parking {
-    /// A pod has the scheduling gate.
+    /// A pod has the scheduling gate, or a sidecar gate that is told to wait.
     Gate {
         /// The workload that made it, for when a restore has dropped the owner reference.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         workload: Option<Owner>,
+        /// Whether it is the sidecar.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        sidecar: bool,
     },
     /// A workload's pod template has the stamp, so that its new pods get the gate.
     Stamp,
@@ -58,7 +60,7 @@ impl Parking {
         let is_pod = GroupKind::of(object) == well_known::POD;
         Some(match recorded {
             Some(gate @ Self::Gate { .. }) if is_pod => gate,
-            _ if is_pod => Self::Gate { workload: None },
+            _ if is_pod => Self::Gate { workload: None, sidecar: false },
             Some(field @ Self::Field { .. }) => field,
             _ => Self::Stamp,
         })
@@ -86,14 +88,13 @@ impl Parking {
     /// Makes `object` inert and marks it so.
     pub fn apply(&self, object: &mut Value) {
         match self {
-            Self::Gate { .. } if self.is_in_force(object) => {}
+            Self::Gate { sidecar, .. } if *sidecar || self.is_in_force(object) => {}
             Self::Gate { .. } => {
                 let others = at(object, &GATES).as_array().into_iter().flatten().cloned();
                 let gates = others.chain([json!({"name": keys::GATE})]).collect();
                 object::set(object, &GATES, gates);
             }
-            Self::Stamp if GroupKind::of(object).is_workload() => object::set(object, &STAMP, "true".into()),
-            Self::Stamp => {}
+            Self::Stamp => stamp(object),
             Self::Field { path, value, .. } => object::set(object, path, value.clone()),
         }
         object::set(object, &label_path(keys::PARKED), "true".into());
@@ -103,8 +104,9 @@ impl Parking {
     /// Whether `object` really is inert.
     pub fn is_in_force(&self, object: &Value) -> bool {
         match self {
+            Self::Gate { sidecar: true, .. } => sidecar::gate_entries(object).is_some(),
             Self::Gate { .. } => at(object, &GATES).as_array().is_some_and(|gates| gates.iter().any(is_our_gate)),
-            Self::Stamp => !at(object, &STAMP).is_null(),
+            Self::Stamp => is_stamped(object),
             Self::Field { path, value, .. } => at(object, path) == value,
         }
     }
@@ -116,6 +118,9 @@ impl Parking {
             "annotations": {keys::PARKED_BY: null, keys::WAITING_FOR: null},
         }});
         match self {
+            Self::Gate { sidecar: true, .. } => {
+                object::set(&mut patch, &annotation_path(keys::SIGNAL), sidecar::READY.into())
+            }
             Self::Gate { .. } => object::set(&mut patch, &GATES, json!([{"name": keys::GATE, "$patch": "delete"}])),
             Self::Stamp => {}
             Self::Field { path, was, .. } => object::set(&mut patch, path, was.clone()),
@@ -136,6 +141,18 @@ fn fingerprint(object: &Value, switch: &[SmolStr]) -> String {
     Sha256::digest(content.to_string()).iter().take(12).map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// Sends a workload's new pods to the pod webhook.
+pub fn stamp(workload: &mut Value) {
+    let kind = GroupKind::of(workload);
+    if kind.is_workload() {
+        object::set(workload, &[object::pod_template_path(&kind), &label_path(keys::STAMP)].concat(), "true".into());
+    }
+}
+
+fn is_stamped(workload: &Value) -> bool {
+    label(object::pod_template(&GroupKind::of(workload), workload), keys::STAMP).is_some()
+}
+
 fn is_our_gate(gate: &Value) -> bool {
     gate["name"] == keys::GATE
 }
@@ -151,13 +168,19 @@ pub fn with_true_marks(request: &Request) -> Value {
         undo_submitted_parking(&mut object, request.old.is_none());
     }
     let annotations = keys::MARK_ANNOTATIONS.map(annotation_path);
-    let keeps_marks = parked.is_some() || object::has_entries(old) && object::has_entries(&object);
+    let keeps_marks = parked.is_some()
+        || sidecar::gate_entries(old).is_some() && label(old, keys::FOLLOWED).is_some()
+        || object::has_entries(old) && object::has_entries(&object);
     for path in annotations.into_iter().chain(keys::MARK_LABELS.map(label_path)) {
         object::set_or_remove(&mut object, &path, if keeps_marks { at(old, &path).clone() } else { Value::Null });
     }
+    // A gate that has not read its signal yet must still find it.
+    if let Some(signal) = annotation(old, keys::SIGNAL) {
+        object::set(&mut object, &annotation_path(keys::SIGNAL), signal.into());
+    }
     // A PUT drops the stamp, which would restart every pod.
-    if !at(old, &STAMP).is_null() {
-        object::set(&mut object, &STAMP, at(old, &STAMP).clone());
+    if is_stamped(old) {
+        stamp(&mut object);
     }
     if let Some(mut parking) = parked {
         if let Parking::Field { path, value, was, serving, reverted } = &mut parking {

@@ -132,14 +132,14 @@ impl Table {
 
     /// How to park `object`, if it can be made inert. `old` is the version in effect.
     pub fn parking_for(&self, kind: &GroupKind, object: &Value, old: Option<&Value>) -> Option<Parking> {
-        // The API server refuses a scheduling gate on a pod that names its node.
-        let takes_gate = |pod: &Value| text(&pod["spec"]["nodeName"]).is_empty();
         if *kind == POD {
-            return (old.is_none() && takes_gate(object)).then_some(Parking::Gate { workload: None });
+            // The API server refuses a scheduling gate on a pod that names its node.
+            let sidecar = !text(&object["spec"]["nodeName"]).is_empty();
+            return old.is_none().then_some(Parking::Gate { workload: None, sidecar });
         }
         // A Job's deadline runs while its pods are gated, but not while it is suspended.
         let has_deadline = *kind == JOB && !object["spec"]["activeDeadlineSeconds"].is_null();
-        if STAMPED.contains(kind) && old.is_none() && !has_deadline && takes_gate(&object["spec"]["template"]) {
+        if STAMPED.contains(kind) && old.is_none() && !has_deadline {
             return Some(Parking::Stamp);
         }
         // Suspending a started Job would kill its pods.

@@ -9,9 +9,9 @@ fn job(spec: Value) -> Value {
 fn each_kind_is_parked_its_own_way() {
     for (key, spec, expected) in [
         ("Pod/a/x", json!({}), json!({"by": "gate"})),
-        ("Pod/a/x", json!({"nodeName": "n"}), json!(null)),
+        ("Pod/a/x", json!({"nodeName": "n"}), json!({"by": "gate", "sidecar": true})),
         ("Deployment/a/x", json!({}), json!({"by": "stamp"})),
-        ("StatefulSet/a/x", json!({"template": {"spec": {"nodeName": "n"}}}), json!(null)),
+        ("StatefulSet/a/x", json!({"template": {"spec": {"nodeName": "n"}}}), json!({"by": "stamp"})),
         ("Job/a/x", json!({}), json!({"by": "stamp"})),
         (
             "Job/a/x",
