@@ -2,7 +2,6 @@
 # Installs the pinned programs that the tests need, from conda-forge, unless they are there already.
 #
 #   tests/tools.sh [k8s] [helm3] [helm4] [helmfile] [shellcheck]     (default: these five)
-#   tests/tools.sh [k8s] [helm3] [helm4] [shellcheck]     (default: these four)
 #   tests/tools.sh [go]                                   (unless the one on PATH is 1.21 or newer)
 #   tests/tools.sh [rust] [make] [cc]                     (for a CI machine that lacks them)
 #
@@ -49,7 +48,6 @@ provide_k8s() {
   provide "k8s${K8S_VERSION:+-$K8S_VERSION}" "kubernetes-server=$version" "kubernetes-client=$version" etcd=3.4.16
 }
 
-(($# > 0)) || set -- k8s helm3 helm4 helmfile shellcheck
 provide_go() {
   local version
   version=$(GOTOOLCHAIN=local go version 2>/dev/null) || true
@@ -57,7 +55,7 @@ provide_go() {
   provide go go-nocgo=1.26.3
 }
 
-(($# > 0)) || set -- k8s helm3 helm4 shellcheck
+(($# > 0)) || set -- k8s helm3 helm4 helmfile shellcheck
 for tool; do
   case $tool in
     k8s) provide_k8s ;;
@@ -69,7 +67,6 @@ for tool; do
     rust) provide rust rust=1.95 ;;
     make) provide make make=4.4.1 ;;
     cc) provide cc c-compiler=1 ;;
-    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, helmfile, shellcheck, rust, make and cc" ;;
-    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, shellcheck, go, rust, make and cc" ;;
+    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, helmfile, shellcheck, go, rust, make and cc" ;;
   esac
 done
