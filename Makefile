@@ -36,6 +36,19 @@ playground: k8s-tools debug-build
 test: tools debug-build driver
 	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),4) cargo test --workspace --locked
 
+.PHONY: image test-image
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+HOST = $(shell rustc --print host-tuple)
+IMAGE_ARCHIVE := $(abspath $(TARGET_DIR))/depgate-image.tar
+
+# Gives target/depgate-image.tar, an OCI archive of depgate:VERSION. The build is that of deploy/Dockerfile.
+image:
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --bin depgate --target $(HOST)
+	deploy/image.sh "$(TARGET_DIR)/$(HOST)/release/depgate" "$(IMAGE_ARCHIVE)"
+
+test-image: k8s-tools debug-build image
+	DEPGATE_IMAGE="$(IMAGE_ARCHIVE)" cargo test --workspace --locked --test e2e -- --ignored --nocapture image::
+
 lint:
 	tests/tools.sh shellcheck
 	cargo fmt --all --check

@@ -4,6 +4,7 @@
 
 mod chart;
 mod cluster;
+mod gate;
 pub mod gitops;
 pub mod manifests;
 mod namespace;
@@ -11,6 +12,7 @@ mod run;
 
 pub use chart::Chart;
 pub use cluster::{Cluster, depgate_binary, shared};
+pub use gate::{Port, pod_is};
 pub use namespace::{Apply, Namespace, is_parked, version, waiting_for};
 pub use run::{Finished, Run, Running};
 
