@@ -99,6 +99,10 @@ fn updates_status_writes_and_forged_marks_are_no_way_round() {
     let sly = [pod("sly").after(late), deployment("sly").pods_after(late)];
     tenant.apply(&sly.map(|each| each.annotated("depends-on/requester", as_admin))).ok();
     tenant.run(tenant.ns.patch("pod/sly", json!({}).annotated("depends-on/requester", as_admin))).ok();
+    let in_template = json!({"spec": {"template": json!({}).annotated("depends-on/requester", as_admin)}});
+    tenant
+        .apply(&[deployment("slier").pods_after(late).with(in_template)])
+        .fails(&["Forbidden", "only depgate writes"]);
     tenant.ns.apply(&[pod("honest").after(late)]).ok();
     shared().install(&crd("forge.example", "Latecomer"));
     vault.apply(&[object("forge.example/v1", "Latecomer", "real", readiness(true))]).ok();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use depgate_core::object::ObjectKey;
 use depgate_core::parking::Parking;
 use depgate_core::policy::{Mode, Policy};
 use depgate_core::protection::{Protection, keepers};
@@ -15,6 +16,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::hold::{STALLED_HOLD, Seat};
 use super::{Admission, Admitted, Answer, Refusal};
+use crate::api::{Depth, Error};
 use crate::cache::{Confirm, View};
 use crate::controller::release;
 use crate::events::Reason;
@@ -96,22 +98,29 @@ impl Admission {
     /// Flux drops its finalizer without uninstalling if it sees a suspended object being deleted, which it may do before
     /// the controller could unpark it. So a parked update is released just before its delete.
     async fn unpark(&self, request: &Request, target: &Record) -> Result<(), Refusal> {
-        let Some((dependent, parking @ Parking::Field { path, .. })) = target.dependent.as_ref().zip(target.parking())
-        else {
-            return Ok(());
-        };
-        let is_flux = target.key.kind.group.ends_with(".fluxcd.io") && path.last().is_some_and(|key| key == "suspend");
-        if !is_flux || !parking.is_update() || request.object["metadata"]["finalizers"].is_null() {
+        let is_flux = target.key.kind.group.ends_with(".fluxcd.io");
+        if !is_flux
+            || !target.parking().is_some_and(Parking::is_update)
+            || request.object["metadata"]["finalizers"].is_null()
+        {
             return Ok(());
         }
-        match release(&self.cache, target, parking, &dependent.met).await {
-            Ok(_) => {
-                self.events.emit(target, Reason::Released, "it is being deleted, and its controller has to finalize it")
+        match self.release_stored(&target.key).await {
+            Err(error) if !error.is(404) => {
+                Err(Refusal::Retry(format!("cannot unpark {} for its clean-up: {error}", target.key)))
             }
-            Err(error) if error.is(404) => {}
-            Err(error) => {
-                return Err(Refusal::Retry(format!("cannot unpark {} for its clean-up: {error}", target.key)));
-            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Goes by the stored marks, since a review is only its sender's word.
+    async fn release_stored(&self, key: &ObjectKey) -> Result<(), Error> {
+        let Some(kind) = self.cache.catalog().get(&key.kind).cloned() else { return Ok(()) };
+        let Some(object) = self.cache.api().get(&kind, key, Depth::Whole).await? else { return Ok(()) };
+        let stored = Record::new(key.clone(), &object, readiness::assess(&object, true));
+        if let Some((dependent, parking)) = stored.dependent.as_ref().zip(stored.parking()) {
+            release(&self.cache, &stored, parking, &dependent.met).await?;
+            self.events.emit(&stored, Reason::Released, "it is being deleted, and its controller has to finalize it");
         }
         Ok(())
     }

@@ -7,7 +7,8 @@ use depgate_core::bind::{Bound, Home, bind};
 use depgate_core::catalog::Catalog;
 use depgate_core::evaluate::{Evaluation, Subject, evaluate_record};
 use depgate_core::grammar::{Entry, Goal, Reference, references};
-use depgate_core::object::{TEMPLATE_PATHS, at, well_known};
+use depgate_core::keys;
+use depgate_core::object::{TEMPLATE_PATHS, annotation, at, well_known};
 use depgate_core::parking::Parking;
 use depgate_core::policy::Policy;
 use depgate_core::readiness;
@@ -101,6 +102,10 @@ fn read_policies(
     for path in TEMPLATE_PATHS {
         let in_template = |error: BadInput| BadInput(format!("in {}: {error}", path.join(".")));
         let policy = Policy::of(at(object, path)).map_err(in_template)?;
+        // A pod made while depgate is down keeps its template's marks unchecked.
+        if annotation(at(object, path), keys::REQUESTER).is_some() {
+            return Err(in_template(BadInput(format!("only depgate writes {}; remove it", keys::REQUESTER))));
+        }
         if policy.when.delete {
             return Err(in_template(BadInput(
                 "depends-on/when cannot be `delete` here; put it on the workload".into(),
