@@ -53,7 +53,12 @@ async fn http_passes_from_200_to_399_and_sends_only_its_name() {
 async fn https_takes_a_self_signed_certificate_for_another_name() {
     let pair = rcgen::generate_simple_self_signed(["other.example".to_owned()]).unwrap();
     let key = pair.signing_key.serialize_der().try_into().unwrap();
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![pair.cert.der().clone()], key);
+    let builder = ServerConfig::builder_with_provider(any_certificate::config().unwrap().crypto_provider().clone());
+    let config = builder
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![pair.cert.der().clone()], key);
     let tls = ServerConnection::new(Arc::new(config.unwrap())).unwrap();
     let (listener, port) = listen();
     thread::spawn(move || answer(StreamOwned::new(tls, listener.accept().unwrap().0), 204));
