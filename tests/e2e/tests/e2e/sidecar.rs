@@ -7,6 +7,7 @@ use depgate_e2e::*;
 use serde_json::{Value, json};
 
 const WARMING: &str = "Warming";
+const WORKLOAD_PARKED: &str = "this pod's workload is parked";
 
 fn init_containers(pod: &Value) -> Vec<&str> {
     let containers = pod["spec"]["initContainers"].as_array().into_iter().flatten();
@@ -43,8 +44,9 @@ fn the_sidecar_mode_and_a_node_name_get_a_gate_instead_of_a_scheduling_gate() {
     let asked = pod("asked").after("widget/db").mode("sidecar");
     ns.apply(&[widget("db", false), bound, asked, deployment("web").after("widget/db").mode("sidecar")]).ok();
     let pods = ["bound", "asked", &ns.pod_of("web")];
-    for pod in pods {
-        ns.assert_gate_waits(pod, &[WARMING]);
+    ns.wait_parked("deployment/web", WARMING);
+    for (pod, reason) in pods.into_iter().zip([WARMING, WARMING, WORKLOAD_PARKED]) {
+        ns.assert_gate_waits(pod, &[reason]);
         assert!(ns.get(&format!("pod/{pod}"))["spec"]["schedulingGates"].is_null());
     }
     ns.apply(&[widget("db", true)]).ok();
@@ -61,7 +63,9 @@ fn probes_count_on_a_deployment_and_on_its_template() {
     ns.apply(&[widget("db", false)]).ok();
     ns.apply(&workloads).ok();
     let pods = [ns.pod_of("own"), ns.pod_of("template")];
-    pods.iter().for_each(|pod| ns.assert_gate_waits(pod, &[WARMING, &port.refusal()]));
+    ns.wait_parked("deployment/own", WARMING);
+    ns.assert_gate_waits(&pods[0], &[WORKLOAD_PARKED, &port.refusal()]);
+    ns.assert_gate_waits(&pods[1], &[WARMING, &port.refusal()]);
     ns.apply(&[widget("db", true)]).ok();
     pods.iter().for_each(|pod| ns.assert_gate_waits(pod, &[&port.refusal()]));
 
@@ -200,7 +204,7 @@ fn a_killed_gate_holds_up_only_a_pod_that_had_not_started() {
 fn a_probe_on_a_kind_without_pods_is_refused() {
     let ns = shared().namespace("gate-no-pods");
     let entry = Port::closed().entry();
-    ns.apply(&[config_map("settings").after(&entry)]).fails(&["(Forbidden)", "probe", "pods"]);
+    ns.apply(&[config_map("settings").after(&entry)]).fails(&["(Forbidden)", &entry, "a ConfigMap has no pods"]);
     assert!(ns.find("configmap/settings").is_none());
 }
 
