@@ -18,7 +18,8 @@ use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
 use crate::config_file::ConfigFile;
-use crate::webhooks::{NAME, Webhooks};
+use crate::definitions::{NAME, Site};
+use crate::webhooks::Webhooks;
 use crate::{canary, ops, routes};
 
 const CERTIFICATE_SECRET: &str = "depgate-tls";
@@ -102,13 +103,13 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
         let admission = Arc::new(Admission::new(cache.clone(), events, stop.clone()));
         let server = axum_server::from_tcp_rustls(listener, tls).map_err(Error::Tls)?.handle(handle.clone());
         let server = tokio::spawn(server.serve(routes::router(admission).into_make_service()));
-        let webhooks = Webhooks {
+        let site = Site {
             namespace: options.namespace.clone(),
             own_user,
             url: options.url.clone(),
-            ca_pem: bundle.ca_pem,
             timeout_seconds: options.webhook_timeout_seconds,
         };
+        let webhooks = Webhooks { site, ca_pem: bundle.ca_pem };
         let configs = cache.config_changes();
         webhooks
             .register(&api, &cache.config())

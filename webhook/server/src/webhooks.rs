@@ -1,36 +1,25 @@
-//! The webhook configurations, and their registration.
+//! The registration of the webhook configurations.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use depgate_cluster::api::{self, Api, within_deadline};
 use depgate_core::config::Config;
-use depgate_core::{keys, protection};
+use depgate_core::keys;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use kube::api::{Patch, PatchParams};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::watch::Receiver;
-use url::Url;
 
-use crate::conditions;
-use crate::routes::Step;
-
-/// The name of both configurations, and of the Service.
-pub const NAME: &str = protection::CONFIGURATION;
+use crate::definitions::{NAME, Site, definitions};
 
 const RETRY: Duration = Duration::from_secs(2);
 
-/// What the definitions depend on.
+/// What is registered.
 pub struct Webhooks {
-    /// depgate's own namespace.
-    pub namespace: String,
-    /// Who depgate's own writes come from.
-    pub own_user: String,
-    /// Where the API server finds depgate, if not at its Service.
-    pub url: Option<Url>,
+    pub site: Site,
     pub ca_pem: String,
-    pub timeout_seconds: u8,
 }
 
 impl Webhooks {
@@ -47,103 +36,17 @@ impl Webhooks {
     }
 
     pub async fn register(&self, api: &Api, config: &Config) -> Result<(), api::Error> {
+        let [mutate, validate] = definitions(config, &self.site).map(|mut configuration| {
+            for webhook in configuration["webhooks"].as_array_mut().into_iter().flatten() {
+                webhook["clientConfig"]["caBundle"] = json!(ByteString(self.ca_pem.clone().into()));
+            }
+            configuration
+        });
         let options = PatchParams::apply(keys::FIELD_MANAGER).force();
         let mutating = kube::Api::<MutatingWebhookConfiguration>::all(api.client());
-        within_deadline(mutating.patch(NAME, &options, &Patch::Apply(self.configuration(config, Step::Mutate))))
-            .await?;
+        within_deadline(mutating.patch(NAME, &options, &Patch::Apply(mutate))).await?;
         let validating = kube::Api::<ValidatingWebhookConfiguration>::all(api.client());
-        within_deadline(validating.patch(NAME, &options, &Patch::Apply(self.configuration(config, Step::Validate))))
-            .await?;
+        within_deadline(validating.patch(NAME, &options, &Patch::Apply(validate))).await?;
         Ok(())
-    }
-
-    fn configuration(&self, config: &Config, step: Step) -> Value {
-        let (kind, verb, pods) = match step {
-            Step::Mutate => ("MutatingWebhookConfiguration", "park", conditions::stamped_or_templated_pods(config)),
-            Step::Validate => ("ValidatingWebhookConfiguration", "hold", conditions::templated_pods(config)),
-        };
-        let mut objects = self.webhook(
-            config,
-            step,
-            &format!("{verb}.depends-on.depgate"),
-            &conditions::objects(config, &self.own_user),
-        );
-        objects["failurePolicy"] = "Fail".into();
-        objects["rules"] =
-            json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "UPDATE"]}]);
-        let mut pods = self.webhook(config, step, &format!("{verb}-pods.depends-on.depgate"), &pods);
-        pods["failurePolicy"] = json!(config.pod_webhook_failure_policy);
-        pods["rules"] =
-            json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}]);
-        let mut webhooks = vec![objects, pods];
-        if step == Step::Validate {
-            webhooks.extend(self.status_guards(config));
-            webhooks.extend(self.delete_webhooks(config));
-        }
-        json!({
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": kind,
-            "metadata": {"name": NAME},
-            "webhooks": webhooks,
-        })
-    }
-
-    /// A status write to a built-in kind can change annotations too, which would get entries past the tenancy check.
-    fn status_guards(&self, config: &Config) -> [Value; 2] {
-        let guard = |name: &str, groups: Value, resources: Value| {
-            let mut guard = self.webhook(config, Step::Validate, name, &conditions::status_writes_to_keys(config));
-            guard["failurePolicy"] = "Fail".into();
-            guard["rules"] =
-                json!([{"apiGroups": groups, "apiVersions": ["*"], "resources": resources, "operations": ["UPDATE"]}]);
-            guard
-        };
-        let workloads =
-            ["deployments", "statefulsets", "daemonsets", "replicasets", "jobs", "cronjobs", "replicationcontrollers"];
-        let workloads = json!(workloads.map(|plural| format!("{plural}/status")));
-        let mut pods = guard("pod-status.depends-on.depgate", json!([""]), json!(["pods/status"]));
-        // Spares every other pod's status writes the match condition.
-        pods["objectSelector"] = json!({"matchExpressions": [{"key": keys::PARKED, "operator": "Exists"}]});
-        [guard("status.depends-on.depgate", json!(["", "apps", "batch"]), workloads), pods]
-    }
-
-    /// Both fail open, so that deletes work with depgate down.
-    fn delete_webhooks(&self, config: &Config) -> [Value; 2] {
-        // Its rules are the kinds protected now, which are written apart from this definition.
-        let mut ordered = self.webhook(config, Step::Validate, protection::WEBHOOK, &conditions::deletes());
-        ordered["failurePolicy"] = "Ignore".into();
-        let mut parked = self.webhook(
-            config,
-            Step::Validate,
-            "parked-deletes.depends-on.depgate",
-            &conditions::deletes_of_parked_updates(),
-        );
-        parked["failurePolicy"] = "Ignore".into();
-        parked["objectSelector"] = json!({"matchExpressions": [{"key": keys::PARKED, "operator": "Exists"}]});
-        parked["rules"] =
-            json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["DELETE"]}]);
-        [ordered, parked]
-    }
-
-    /// The reinvocation policy stays `Never`: a second call would take depgate's own pause for the user's.
-    fn webhook(&self, config: &Config, step: Step, name: &str, condition: &str) -> Value {
-        let excluded: Vec<&str> =
-            config.exclude_namespaces.iter().map(String::as_str).chain([self.namespace.as_str()]).collect();
-        let mut client = match &self.url {
-            Some(url) => json!({"url": format!("{}{}", url.as_str().trim_end_matches('/'), step.path())}),
-            None => json!({"service": {"namespace": self.namespace, "name": NAME, "path": step.path()}}),
-        };
-        client["caBundle"] = json!(ByteString(self.ca_pem.clone().into()));
-        json!({
-            "name": name,
-            "admissionReviewVersions": ["v1"],
-            "clientConfig": client,
-            "sideEffects": "NoneOnDryRun",
-            // Only the validating step holds. A pod is not kept long from its node if depgate hangs.
-            "timeoutSeconds": if step == Step::Validate { self.timeout_seconds } else { 10 },
-            "namespaceSelector": {
-                "matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": excluded}],
-            },
-            "matchConditions": [{"name": "gated", "expression": condition}],
-        })
     }
 }

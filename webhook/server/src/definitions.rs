@@ -1,0 +1,121 @@
+//! The webhook configurations: the one source for `--url` mode and for the chart.
+
+use depgate_core::config::Config;
+use depgate_core::{keys, protection};
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::conditions;
+use crate::routes::Step;
+
+/// The name of both configurations, and of the Service.
+pub const NAME: &str = protection::CONFIGURATION;
+
+/// Where and as whom depgate runs.
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// depgate's own namespace.
+    pub namespace: String,
+    /// Who depgate's own writes come from.
+    pub own_user: String,
+    /// Where the API server finds depgate, if not at its Service.
+    pub url: Option<Url>,
+    /// How long the API server waits for a held request.
+    pub timeout_seconds: u8,
+}
+
+/// The mutating and the validating configuration, without a CA bundle.
+pub fn definitions(config: &Config, site: &Site) -> [Value; 2] {
+    [Step::Mutate, Step::Validate].map(|step| site.configuration(config, step))
+}
+
+impl Site {
+    fn configuration(&self, config: &Config, step: Step) -> Value {
+        let (kind, verb, pods) = match step {
+            Step::Mutate => ("MutatingWebhookConfiguration", "park", conditions::stamped_or_templated_pods(config)),
+            Step::Validate => ("ValidatingWebhookConfiguration", "hold", conditions::templated_pods(config)),
+        };
+        let mut objects = self.webhook(
+            config,
+            step,
+            &format!("{verb}.depends-on.depgate"),
+            &conditions::objects(config, &self.own_user),
+        );
+        objects["failurePolicy"] = "Fail".into();
+        objects["rules"] =
+            json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "UPDATE"]}]);
+        let mut pods = self.webhook(config, step, &format!("{verb}-pods.depends-on.depgate"), &pods);
+        pods["failurePolicy"] = json!(config.pod_webhook_failure_policy);
+        pods["rules"] =
+            json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}]);
+        let mut webhooks = vec![objects, pods];
+        if step == Step::Validate {
+            webhooks.extend(self.status_guards(config));
+            webhooks.extend(self.delete_webhooks(config));
+        }
+        json!({
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": kind,
+            "metadata": {"name": NAME},
+            "webhooks": webhooks,
+        })
+    }
+
+    /// A status write to a built-in kind can change annotations too, which would get entries past the tenancy check.
+    fn status_guards(&self, config: &Config) -> [Value; 2] {
+        let guard = |name: &str, groups: Value, resources: Value| {
+            let mut guard = self.webhook(config, Step::Validate, name, &conditions::status_writes_to_keys(config));
+            guard["failurePolicy"] = "Fail".into();
+            guard["rules"] =
+                json!([{"apiGroups": groups, "apiVersions": ["*"], "resources": resources, "operations": ["UPDATE"]}]);
+            guard
+        };
+        let workloads =
+            ["deployments", "statefulsets", "daemonsets", "replicasets", "jobs", "cronjobs", "replicationcontrollers"];
+        let workloads = json!(workloads.map(|plural| format!("{plural}/status")));
+        let mut pods = guard("pod-status.depends-on.depgate", json!([""]), json!(["pods/status"]));
+        // Spares every other pod's status writes the match condition.
+        pods["objectSelector"] = json!({"matchExpressions": [{"key": keys::PARKED, "operator": "Exists"}]});
+        [guard("status.depends-on.depgate", json!(["", "apps", "batch"]), workloads), pods]
+    }
+
+    /// Both fail open, so that deletes work with depgate down.
+    fn delete_webhooks(&self, config: &Config) -> [Value; 2] {
+        // Its rules are the kinds protected now, which are written apart from this definition.
+        let mut ordered = self.webhook(config, Step::Validate, protection::WEBHOOK, &conditions::deletes());
+        ordered["failurePolicy"] = "Ignore".into();
+        let mut parked = self.webhook(
+            config,
+            Step::Validate,
+            "parked-deletes.depends-on.depgate",
+            &conditions::deletes_of_parked_updates(),
+        );
+        parked["failurePolicy"] = "Ignore".into();
+        parked["objectSelector"] = json!({"matchExpressions": [{"key": keys::PARKED, "operator": "Exists"}]});
+        parked["rules"] =
+            json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["DELETE"]}]);
+        [ordered, parked]
+    }
+
+    /// The reinvocation policy stays `Never`: a second call would take depgate's own pause for the user's.
+    fn webhook(&self, config: &Config, step: Step, name: &str, condition: &str) -> Value {
+        let excluded: Vec<&str> =
+            config.exclude_namespaces.iter().map(String::as_str).chain([self.namespace.as_str()]).collect();
+        let client = match &self.url {
+            Some(url) => json!({"url": format!("{}{}", url.as_str().trim_end_matches('/'), step.path())}),
+            None => json!({"service": {"namespace": self.namespace, "name": NAME, "path": step.path()}}),
+        };
+        json!({
+            "name": name,
+            "admissionReviewVersions": ["v1"],
+            "clientConfig": client,
+            "sideEffects": "NoneOnDryRun",
+            // Only the validating step holds. A pod is not kept long from its node if depgate hangs.
+            "timeoutSeconds": if step == Step::Validate { self.timeout_seconds } else { 10 },
+            "namespaceSelector": {
+                "matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": excluded}],
+            },
+            "matchConditions": [{"name": "gated", "expression": condition}],
+        })
+    }
+}
