@@ -44,6 +44,10 @@ pub const CLEANERS: [&str; 7] = [
     "system:serviceaccount:kube-system:ttl-after-finished-controller",
 ];
 
+/// The identities that make a CronJob's Jobs.
+pub const JOB_MAKERS: [&str; 2] =
+    ["system:kube-controller-manager", "system:serviceaccount:kube-system:cronjob-controller"];
+
 /// Who asks.
 #[derive(Clone, Debug, Default, Eq, Hash, PartialEq, serde::Deserialize, serde::Serialize)]
 #[serde(default)]
@@ -126,8 +130,7 @@ impl Request {
 
     /// Whether the controller manager makes this object from a template, which was checked against its own submitter.
     pub fn is_from_template(&self) -> bool {
-        let makes_jobs = ["system:kube-controller-manager", "system:serviceaccount:kube-system:cronjob-controller"];
-        self.is_workload_pod() || self.key.kind == well_known::JOB && makes_jobs.contains(&self.user.username.as_str())
+        self.is_workload_pod() || self.key.kind == well_known::JOB && JOB_MAKERS.contains(&self.user.username.as_str())
     }
 
     /// The owner that this object may have inherited its annotation from, if a controller submits it.

@@ -6,7 +6,9 @@
 use depgate_core::config::Config;
 use depgate_core::keys;
 use depgate_core::object::TEMPLATE_PATHS;
-use depgate_core::request::{CLEANERS, HOUSEKEEPING_CONTROLLERS, NOT_CONTENT, SCALE_AND_PAUSE, WORKLOAD_CONTROLLERS};
+use depgate_core::request::{
+    CLEANERS, HOUSEKEEPING_CONTROLLERS, JOB_MAKERS, NOT_CONTENT, SCALE_AND_PAUSE, WORKLOAD_CONTROLLERS,
+};
 
 /// Past this many keys in a map, comparing key by key would exceed CEL's cost limit, so depgate is asked.
 const MAX_KEYS: usize = 500;
@@ -20,7 +22,7 @@ pub fn objects(config: &Config, own_user: &str) -> String {
         is_resource("", &["events", "nodes"]),
         is_resource("events.k8s.io", &["events"]),
         is_resource("coordination.k8s.io", &["leases"]),
-        all([IS_CREATE.into(), is_resource("", &["pods"]), is_from(&WORKLOAD_CONTROLLERS)]),
+        all([IS_CREATE.into(), is_made_from_template()]),
         is_inheriting_child(),
     ]);
     let is_own_write = all([
@@ -38,13 +40,23 @@ pub fn objects(config: &Config, own_user: &str) -> String {
 
 /// For the mutating pod webhook: new pods of a stamped workload or of an annotated template, which [`objects`] leaves.
 pub fn stamped_or_templated_pods(config: &Config) -> String {
-    let is_stamped = all([has_label("object", keys::STAMP), format!("!{}", is_dependent(config, "object"))]);
+    let is_stamped = all([
+        is_resource("", &["pods"]),
+        has_label("object", keys::STAMP),
+        format!("!{}", is_dependent(config, "object")),
+    ]);
     any([is_stamped, templated_pods(config)])
 }
 
 /// For the validating pod webhook.
 pub fn templated_pods(config: &Config) -> String {
-    all([is_dependent(config, "object"), is_from(&WORKLOAD_CONTROLLERS)])
+    all([is_dependent(config, "object"), is_made_from_template()])
+}
+
+/// A workload's pod, or a CronJob's Job: what runs must go on with depgate down, so these follow the pods' failure policy.
+fn is_made_from_template() -> String {
+    let is_pod = all([is_resource("", &["pods"]), is_from(&WORKLOAD_CONTROLLERS)]);
+    any([is_pod, all([is_resource("batch", &["jobs"]), is_from(&JOB_MAKERS)])])
 }
 
 /// For the status subresource.

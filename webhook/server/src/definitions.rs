@@ -46,8 +46,7 @@ impl Site {
             json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "UPDATE"]}]);
         let mut pods = self.webhook(config, step, &format!("{verb}-pods.depends-on.depgate"), &pods);
         pods["failurePolicy"] = json!(config.pod_webhook_failure_policy);
-        pods["rules"] =
-            json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}]);
+        pods["rules"] = json!([{"apiGroups": ["", "batch"], "apiVersions": ["v1"], "resources": ["pods", "jobs"], "operations": ["CREATE"]}]);
         let mut webhooks = vec![objects, pods];
         if step == Step::Validate {
             webhooks.extend(self.status_guards(config));
@@ -62,7 +61,7 @@ impl Site {
     }
 
     /// A status write to a built-in kind can change annotations too, which would get entries past the tenancy check.
-    fn status_guards(&self, config: &Config) -> [Value; 2] {
+    fn status_guards(&self, config: &Config) -> [Value; 3] {
         let guard = |name: &str, groups: Value, resources: Value| {
             let mut guard = self.webhook(config, Step::Validate, name, &conditions::status_writes_to_keys(config));
             guard["failurePolicy"] = "Fail".into();
@@ -73,10 +72,17 @@ impl Site {
         let workloads =
             ["deployments", "statefulsets", "daemonsets", "replicasets", "jobs", "cronjobs", "replicationcontrollers"];
         let workloads = json!(workloads.map(|plural| format!("{plural}/status")));
-        let mut pods = guard("pod-status.depends-on.depgate", json!([""]), json!(["pods/status"]));
-        // Spares every other pod's status writes the match condition.
-        pods["objectSelector"] = json!({"matchExpressions": [{"key": keys::PARKED, "operator": "Exists"}]});
-        [guard("status.depends-on.depgate", json!(["", "apps", "batch"]), workloads), pods]
+        // The label spares every other pod's status writes the match condition.
+        let pods = |name: &str, label: &str| {
+            let mut pods = guard(name, json!([""]), json!(["pods/status"]));
+            pods["objectSelector"] = json!({"matchExpressions": [{"key": label, "operator": "Exists"}]});
+            pods
+        };
+        [
+            guard("status.depends-on.depgate", json!(["", "apps", "batch"]), workloads),
+            pods("parked-status.depends-on.depgate", keys::PARKED),
+            pods("followed-status.depends-on.depgate", keys::FOLLOWED),
+        ]
     }
 
     /// Both fail open, so that deletes work with depgate down.

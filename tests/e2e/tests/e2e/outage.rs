@@ -45,6 +45,9 @@ fn with_depgate_down_only_gated_writes_are_refused() {
     ns.apply(&[app.clone().image("app:2")]).fails(UNREACHABLE);
     ns.kubectl("label deployment/parked depends-on/parked-").fails(UNREACHABLE);
 
+    ns.kubectl("create --as=system:serviceaccount:kube-system:cronjob-controller")
+        .objects(&[job("run").pods_after("widget/db")])
+        .ok();
     ns.apply(&[config_map("plain"), deployment("plain")]).ok();
     ns.apply(&[deployment("plain").image("app:2")]).ok();
     ns.kubectl("label deployment/app configmap/kept team=a").ok();
