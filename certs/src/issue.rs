@@ -30,6 +30,14 @@ pub(crate) struct Chain {
     pub serving: Pair,
 }
 
+impl Chain {
+    /// Whether the CA can sign.
+    pub fn has_sound_ca(&self) -> bool {
+        let is_sound = |cert: &X509Certificate| cert.is_ca() && matches_key(cert, &self.ca.key_pem);
+        inspect(&self.ca.cert_pem, is_sound) == Some(true) && issuer(&self.ca).is_ok()
+    }
+}
+
 /// Returns what must replace `stored` to serve `hosts` at `now`, or `None` if it will do.
 pub(crate) fn renew(stored: &Chain, hosts: &[String], now: OffsetDateTime) -> Result<Option<Chain>, Error> {
     if hosts.is_empty() {
@@ -38,7 +46,7 @@ pub(crate) fn renew(stored: &Chain, hosts: &[String], now: OffsetDateTime) -> Re
     let mut names = hosts.iter().map(|host| canonical_name(host)).collect::<Result<BTreeSet<_>, _>>()?;
     let stored_names = inspect(&stored.serving.cert_pem, subject_names).unwrap_or_default();
 
-    let ca_is_usable = is_usable_ca(&stored.ca, now);
+    let ca_is_usable = stored.has_sound_ca() && outlives_a_new_certificate(&stored.ca, now);
     if ca_is_usable && names.is_subset(&stored_names) && is_fit_to_serve(stored, now) {
         return Ok(None);
     }
@@ -62,7 +70,7 @@ fn canonical_name(host: &str) -> Result<String, Error> {
 }
 
 /// Applies `read` to the certificate, if it is one.
-fn inspect<T>(cert_pem: &str, read: impl FnOnce(&X509Certificate) -> T) -> Option<T> {
+pub(crate) fn inspect<T>(cert_pem: &str, read: impl FnOnce(&X509Certificate) -> T) -> Option<T> {
     let (_, pem) = parse_x509_pem(cert_pem.as_bytes()).ok()?;
     Some(read(&pem.parse_x509().ok()?))
 }
@@ -84,11 +92,8 @@ fn matches_key(cert: &X509Certificate, key_pem: &str) -> bool {
     KeyPair::from_pem(key_pem).is_ok_and(|key| *key.public_key_raw() == *cert.public_key().subject_public_key.data)
 }
 
-fn is_usable_ca(ca: &Pair, now: OffsetDateTime) -> bool {
-    let is_sound = |cert: &X509Certificate| {
-        cert.is_ca() && now < cert.validity().not_after.to_datetime() && matches_key(cert, &ca.key_pem)
-    };
-    inspect(&ca.cert_pem, is_sound) == Some(true) && issuer(ca).is_ok()
+fn outlives_a_new_certificate(ca: &Pair, now: OffsetDateTime) -> bool {
+    inspect(&ca.cert_pem, |cert| now + SERVING_LIFE < cert.validity().not_after.to_datetime()) == Some(true)
 }
 
 fn is_fit_to_serve(Chain { ca, serving }: &Chain, now: OffsetDateTime) -> bool {

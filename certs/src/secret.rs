@@ -1,7 +1,10 @@
 //! Keeps the certificates in a Secret.
 
 use k8s_openapi::{ByteString, api::core::v1::Secret};
-use kube::api::{Api, ObjectMeta, PostParams};
+use kube::{
+    ResourceExt,
+    api::{Api, ObjectMeta, PostParams},
+};
 use time::OffsetDateTime;
 
 use crate::{
@@ -11,46 +14,76 @@ use crate::{
 
 /// Every lost race is another replica's progress, so a few attempts are enough.
 const MAX_ATTEMPTS: u32 = 16;
+/// Asks for a new CA. The write that brings it takes the annotation off, so only one replica acts.
+const ROTATE: &str = "depends-on/rotate";
 
-/// Returns a serving certificate for `hosts` (DNS names or IP addresses) from the named `kubernetes.io/tls` Secret,
-/// creating or repairing the Secret first if need be.
-///
-/// A serving certificate that lacks a host, is in the last third of its life or is unreadable is reissued under the
-/// same CA, and keeps the names it had. An unreadable or expired CA is replaced. Concurrent callers agree on the CA.
-pub async fn ensure(
-    client: kube::Client,
-    namespace: &str,
-    secret_name: &str,
-    hosts: &[String],
-) -> Result<Bundle, Error> {
-    let secrets = Api::<Secret>::namespaced(client, namespace);
-    let path = || format!("{namespace}/{secret_name}");
-    let mut attempts = 0;
-    loop {
-        attempts += 1;
-        let found = secrets.get_opt(secret_name).await.map_err(|e| Error::Read { secret: path(), source: e.into() })?;
-        let existed = found.is_some();
-        let mut secret = found.unwrap_or_else(|| empty_secret(secret_name));
+/// The `kubernetes.io/tls` Secret through which replicas agree on one certificate.
+pub struct SharedSecret {
+    pub(crate) api: Api<Secret>,
+    pub(crate) name: String,
+    path: String,
+    hosts: Vec<String>,
+    /// What the Secret last held.
+    known: Chain,
+}
 
-        let stored = read_chain(&secret);
-        let Some(renewed) = issue::renew(&stored, hosts, OffsetDateTime::now_utc())? else {
-            return Ok(into_bundle(stored));
-        };
-        write_chain(&mut secret, &renewed);
-        let written = if existed {
-            secrets.replace(secret_name, &PostParams::default(), &secret).await
-        } else {
-            secrets.create(&PostParams::default(), &secret).await
-        };
-        match written {
-            Ok(_) => {
-                let new_ca = renewed.ca != stored.ca;
-                tracing::info!(secret = path(), ?hosts, new_ca, "issued a serving certificate");
-                return Ok(into_bundle(renewed));
+impl SharedSecret {
+    /// For a certificate that names `hosts`: DNS names or IP addresses.
+    pub fn new(client: kube::Client, namespace: &str, name: &str, hosts: Vec<String>) -> Self {
+        let (api, path) = (Api::namespaced(client, namespace), format!("{namespace}/{name}"));
+        Self { api, name: name.to_owned(), path, hosts, known: Chain::default() }
+    }
+
+    /// Returns what the Secret holds, after creating, repairing or renewing it if need be.
+    ///
+    /// A serving certificate that lacks a host, is in the last third of its life or is unreadable is reissued under
+    /// the same CA, and keeps the names it had. A CA in its last year is replaced. A Secret that is gone or has lost
+    /// its CA gets back what it last held. Concurrent callers agree on the CA.
+    pub async fn ensure(&mut self) -> Result<Bundle, Error> {
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let found = self.api.get_opt(&self.name).await;
+            let found = found.map_err(|error| Error::Read { secret: self.path.clone(), source: error.into() })?;
+            let existed = found.is_some();
+            let mut secret = found.unwrap_or_else(|| empty_secret(&self.name));
+
+            let stored = read_chain(&secret);
+            let is_rotation = secret.annotations_mut().remove(ROTATE).is_some();
+            let wanted = self.wanted(&stored, is_rotation)?;
+            if wanted != stored {
+                write_chain(&mut secret, &wanted);
+                let written = if existed {
+                    self.api.replace(&self.name, &PostParams::default(), &secret).await
+                } else {
+                    self.api.create(&PostParams::default(), &secret).await
+                };
+                match written {
+                    Ok(_) if wanted == self.known => tracing::info!(secret = self.path, "restored the certificates"),
+                    Ok(_) => {
+                        let new_ca = wanted.ca != stored.ca;
+                        tracing::info!(secret = self.path, hosts = ?self.hosts, new_ca, "issued a serving certificate");
+                    }
+                    Err(error) if lost_race(&error, existed) && attempts < MAX_ATTEMPTS => continue,
+                    Err(error) => return Err(Error::Write { secret: self.path.clone(), source: error.into() }),
+                }
             }
-            Err(error) if lost_race(&error, existed) && attempts < MAX_ATTEMPTS => {}
-            Err(error) => return Err(Error::Write { secret: path(), source: error.into() }),
+            self.known = wanted.clone();
+            return Ok(into_bundle(wanted));
         }
+    }
+
+    /// Whether time alone has made a renewal due.
+    pub(crate) fn is_due(&self) -> bool {
+        !matches!(issue::renew(&self.known, &self.hosts, OffsetDateTime::now_utc()), Ok(None))
+    }
+
+    fn wanted(&self, stored: &Chain, is_rotation: bool) -> Result<Chain, Error> {
+        let mut base = if stored.has_sound_ca() { stored } else { &self.known }.clone();
+        if is_rotation {
+            base.ca = Pair::default();
+        }
+        Ok(issue::renew(&base, &self.hosts, OffsetDateTime::now_utc())?.unwrap_or(base))
     }
 }
 

@@ -1,6 +1,6 @@
-//! `ensure` against a real API server.
+//! The Secret against a real API server.
 
-use depgate_certs::ensure;
+use depgate_certs::{Bundle, Error, SharedSecret};
 use depgate_testbed::ControlPlane;
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Secret;
@@ -14,6 +14,10 @@ async fn connect(plane: &ControlPlane) -> Client {
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
     config.proxy_url = None;
     config.try_into().unwrap()
+}
+
+async fn ensure(client: Client, namespace: &str, name: &str, hosts: &[String]) -> Result<Bundle, Error> {
+    SharedSecret::new(client, namespace, name, hosts.to_vec()).ensure().await
 }
 
 #[tokio::test]

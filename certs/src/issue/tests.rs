@@ -67,7 +67,7 @@ fn clients_accept_a_new_certificate_for_its_hosts_and_for_a_year() {
 fn age_decides_what_is_renewed() {
     let chain = issued_on_day_zero();
     for (age, expected) in
-        [(-1, Reissued), (0, Kept), (243, Kept), (244, Reissued), (400, Reissued), (3649, Reissued), (3650, NewCa)]
+        [(-1, Reissued), (0, Kept), (243, Kept), (244, Reissued), (400, Reissued), (3284, Reissued), (3285, NewCa)]
     {
         assert_eq!(outcome(&chain, &HOSTS, day(age)), expected, "day {age}");
     }

@@ -3,9 +3,11 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use depgate_cluster::cache::Consistency;
 use depgate_core::labels::is_namespace_name;
+use depgate_server::CertificateFiles;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
@@ -36,6 +38,27 @@ pub struct Args {
     /// How long the API server waits for an answer; a request is held for two thirds of it
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = clap::value_parser!(u8).range(3..=30))]
     webhook_timeout: u8,
+    /// Serve this certificate (PEM) and issue none; it is read again when it changes
+    #[arg(long, value_name = "FILE", requires = "tls_key_file")]
+    tls_cert_file: Option<PathBuf>,
+    /// The key of --tls-cert-file
+    #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
+    tls_key_file: Option<PathBuf>,
+    /// The CA of --tls-cert-file, to keep in the webhooks' caBundle
+    #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
+    tls_ca_file: Option<PathBuf>,
+    /// How long a CA that is no longer used stays in the caBundle
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = clap::value_parser!(u32).range(1..))]
+    ca_overlap: u32,
+    /// Answer only callers with a client certificate signed by this CA
+    #[arg(long, value_name = "FILE")]
+    client_ca_file: Option<PathBuf>,
+    /// The common name that the client certificate must have
+    #[arg(long, value_name = "CN", requires = "client_ca_file")]
+    client_name: Option<String>,
+    /// How long to keep answering after SIGTERM, while endpoints move [default: 5, or 0 with --url]
+    #[arg(long, value_name = "SECONDS")]
+    shutdown_delay: Option<u16>,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -79,6 +102,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             stop.cancel();
         });
     }
+    let shutdown_delay = args.shutdown_delay.unwrap_or(if args.url.is_some() { 0 } else { 5 });
+    let files = args.tls_cert_file.zip(args.tls_key_file);
     let options = depgate_server::Options {
         listen: args.listen,
         ops_listen: args.ops_listen,
@@ -90,6 +115,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             ConsistencyFlag::Cached => Consistency::Cached,
         },
         webhook_timeout_seconds: args.webhook_timeout,
+        certificate_files: files.map(|(cert, key)| CertificateFiles { cert, key, ca: args.tls_ca_file }),
+        ca_overlap: Duration::from_secs(args.ca_overlap.into()),
+        client_ca_file: args.client_ca_file,
+        client_name: args.client_name,
+        shutdown_delay: Duration::from_secs(shutdown_delay.into()),
     };
     depgate_server::serve(options, args.cluster.config().await?, stop).await?;
     Ok(ExitCode::SUCCESS)

@@ -4,11 +4,15 @@ mod canary;
 mod conditions;
 mod config_file;
 mod definitions;
+mod drain;
+mod lease;
 mod ops;
 mod review;
 mod routes;
 mod serve;
+mod tls;
 mod webhooks;
 
 pub use definitions::{Site, definitions};
+pub use depgate_certs::CertificateFiles;
 pub use serve::{Error, Options, serve};

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use axum_server::tls_rustls::RustlsConfig;
+use axum_server::accept::NoDelayAcceptor;
+use depgate_certs::{CertificateFiles, Keeper, SharedSecret, Source};
 use depgate_cluster::admission::Admission;
 use depgate_cluster::api::{self, Api};
 use depgate_cluster::cache::{Cache, Consistency};
@@ -19,8 +20,9 @@ use url::{Host, Url};
 
 use crate::config_file::ConfigFile;
 use crate::definitions::{NAME, Site};
+use crate::lease::Candidate;
 use crate::webhooks::Webhooks;
-use crate::{canary, ops, routes};
+use crate::{canary, drain, ops, routes, tls};
 
 const CERTIFICATE_SECRET: &str = "depgate-tls";
 /// How long requests under way may take to finish once depgate is told to stop.
@@ -43,6 +45,16 @@ pub struct Options {
     pub consistency: Consistency,
     /// How long the API server waits for a held request.
     pub webhook_timeout_seconds: u8,
+    /// The certificate to serve, if depgate is not to issue one.
+    pub certificate_files: Option<CertificateFiles>,
+    /// How long a CA that is no longer used stays trusted.
+    pub ca_overlap: Duration,
+    /// The CA that must have signed each caller's certificate.
+    pub client_ca_file: Option<PathBuf>,
+    /// The common name that each caller's certificate must have.
+    pub client_name: Option<String>,
+    /// How long requests are still taken once depgate is told to stop.
+    pub shutdown_delay: Duration,
 }
 
 /// Why the server did not start, or stopped.
@@ -65,6 +77,9 @@ pub enum Error {
     /// There is no serving certificate.
     #[error(transparent)]
     Certificate(#[from] depgate_certs::Error),
+    /// The Lease needs a name for this replica.
+    #[error("cannot read the host name")]
+    HostName(#[source] std::io::Error),
     /// The certificate cannot be served.
     #[error("cannot serve TLS")]
     Tls(#[source] std::io::Error),
@@ -74,6 +89,7 @@ pub enum Error {
 pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationToken) -> Result<(), Error> {
     let (config_file, config) = options.config.clone().map(ConfigFile::open).transpose()?.unzip();
     let (listener, ops_listener) = (bind(options.listen)?, bind(options.ops_listen)?);
+    let address = listener.local_addr().map_err(|cause| Error::Listen(options.listen, cause))?;
     let is_ready = Arc::new(AtomicBool::new(false));
     let ops = axum_server::from_tcp(ops_listener).map_err(|cause| Error::Listen(options.ops_listen, cause))?;
     tokio::spawn(ops.serve(ops::router(is_ready.clone()).into_make_service()));
@@ -88,9 +104,9 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
                 .await
                 .map_err(|cause| Error::Cluster("create the namespace", cause))?;
         }
-        let bundle =
-            depgate_certs::ensure(api.client(), &options.namespace, CERTIFICATE_SECRET, &hosts(&options)).await?;
-        let tls = RustlsConfig::from_pem(bundle.cert_pem.into(), bundle.key_pem.into()).await.map_err(Error::Tls)?;
+        let mut keeper =
+            Keeper::open(api.client(), NAME, certificate_source(&api, &options), options.ca_overlap).await?;
+        let tls = tls::follow(keeper.serving(), options.client_ca_file.clone(), options.client_name.clone())?;
         let cache = Cache::start(api.clone(), config.unwrap_or_default(), options.consistency)
             .await
             .map_err(|cause| Error::Cluster("discover kinds", cause))?;
@@ -98,38 +114,57 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
             tokio::spawn(file.reload_into(cache.clone()));
         }
         let events = Events::start(cache.clone());
-        tokio::spawn(controller::run(cache.clone(), events.clone(), stop.clone()));
 
-        let admission = Arc::new(Admission::new(cache.clone(), events, stop.clone()));
-        let server = axum_server::from_tcp_rustls(listener, tls).map_err(Error::Tls)?.handle(handle.clone());
-        let server = tokio::spawn(server.serve(routes::router(admission).into_make_service()));
-        let site = Site {
-            namespace: options.namespace.clone(),
-            own_user,
-            url: options.url.clone(),
-            timeout_seconds: options.webhook_timeout_seconds,
-        };
-        let webhooks = Webhooks { site, ca_pem: bundle.ca_pem };
-        let configs = cache.config_changes();
-        webhooks
-            .register(&api, &cache.config())
-            .await
-            .map_err(|cause| Error::Cluster("register the webhooks", cause))?;
-        tokio::spawn(webhooks.follow(api.clone(), configs));
+        let admission = Arc::new(Admission::new(cache.clone(), events.clone(), stop.clone()));
+        let routes = drain::closing_connections(routes::router(admission), stop.clone());
+        let server = axum_server::from_tcp_rustls(listener, tls).map_err(Error::Tls)?;
+        let server = server.map(|tls| tls.acceptor(NoDelayAcceptor)).handle(handle.clone());
+        let server = tokio::spawn(server.serve(routes.into_make_service()));
+        if options.url.is_some() {
+            register(&cache, &options, own_user).await?;
+        }
+        keeper.establish_trust().await?;
+        tokio::spawn(keeper.run());
         // Behind a Service, the API server calls no replica that is not ready yet.
         if options.url.is_some() {
             canary::wait_until_called(&api).await;
         }
-        Ok::<_, Error>(server)
+        let candidate = Candidate::new(&api, &options.namespace, address).map_err(Error::HostName)?;
+        let control = move |deposed| controller::run(cache.clone(), events.clone(), deposed);
+        Ok::<_, Error>((server, tokio::spawn(candidate.run(control, stop.clone()))))
     };
-    let Some(server) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(()) };
+    let Some((server, election)) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(()) };
     is_ready.store(true, Ordering::Relaxed);
     tracing::info!(listen = %options.listen, "ready");
 
     stop.cancelled().await;
     is_ready.store(false, Ordering::Relaxed);
+    tracing::info!(delay_seconds = options.shutdown_delay.as_secs(), "draining");
+    tokio::time::sleep(options.shutdown_delay).await;
     handle.graceful_shutdown(Some(DRAIN));
-    server.await.unwrap_or(Ok(())).map_err(Error::Tls)
+    let (served, _) = tokio::join!(server, election);
+    served.unwrap_or(Ok(())).map_err(Error::Tls)
+}
+
+fn certificate_source(api: &Api, options: &Options) -> Source {
+    match &options.certificate_files {
+        Some(files) => Source::files(files.clone()),
+        None => Source::secret(SharedSecret::new(api.client(), &options.namespace, CERTIFICATE_SECRET, hosts(options))),
+    }
+}
+
+async fn register(cache: &Cache, options: &Options, own_user: String) -> Result<(), Error> {
+    let site = Site {
+        namespace: options.namespace.clone(),
+        own_user,
+        url: options.url.clone(),
+        timeout_seconds: options.webhook_timeout_seconds,
+    };
+    let (webhooks, configs) = (Webhooks { site }, cache.config_changes());
+    let registered = webhooks.register(cache.api(), &cache.config()).await;
+    registered.map_err(|cause| Error::Cluster("register the webhooks", cause))?;
+    tokio::spawn(webhooks.follow(cache.api().clone(), configs));
+    Ok(())
 }
 
 fn bind(address: SocketAddr) -> Result<TcpListener, Error> {

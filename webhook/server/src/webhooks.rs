@@ -1,4 +1,7 @@
-//! The registration of the webhook configurations.
+//! The registration of the webhook configurations, with `--url`.
+//!
+//! It happens at the start and when the settings change, and at no other time: deleting the configurations takes
+//! depgate out of the way, and replicas whose settings differ do not fight. The caBundle is written apart from this.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,10 +9,8 @@ use std::time::Duration;
 use depgate_cluster::api::{self, Api, within_deadline};
 use depgate_core::config::Config;
 use depgate_core::keys;
-use k8s_openapi::ByteString;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use kube::api::{Patch, PatchParams};
-use serde_json::json;
 use tokio::sync::watch::Receiver;
 
 use crate::definitions::{NAME, Site, definitions};
@@ -19,7 +20,6 @@ const RETRY: Duration = Duration::from_secs(2);
 /// What is registered.
 pub struct Webhooks {
     pub site: Site,
-    pub ca_pem: String,
 }
 
 impl Webhooks {
@@ -36,12 +36,7 @@ impl Webhooks {
     }
 
     pub async fn register(&self, api: &Api, config: &Config) -> Result<(), api::Error> {
-        let [mutate, validate] = definitions(config, &self.site).map(|mut configuration| {
-            for webhook in configuration["webhooks"].as_array_mut().into_iter().flatten() {
-                webhook["clientConfig"]["caBundle"] = json!(ByteString(self.ca_pem.clone().into()));
-            }
-            configuration
-        });
+        let [mutate, validate] = definitions(config, &self.site);
         let options = PatchParams::apply(keys::FIELD_MANAGER).force();
         let mutating = kube::Api::<MutatingWebhookConfiguration>::all(api.client());
         within_deadline(mutating.patch(NAME, &options, &Patch::Apply(mutate))).await?;

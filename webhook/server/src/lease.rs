@@ -1,0 +1,173 @@
+//! Elects, by a Lease, the one replica that runs the controller.
+//!
+//! No clock is compared with another's: a Lease has run out once this replica has seen it unchanged for its duration.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use depgate_cluster::api::{Api, Error};
+use depgate_cluster::metrics::METRICS;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::{ObjectMeta, PostParams};
+use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use crate::definitions::NAME;
+
+const DURATION_SECONDS: u8 = 12;
+/// A leader that has not renewed for this long stops, well before another may start.
+const RENEW_DEADLINE: Duration = Duration::from_secs(8);
+/// How often the leader renews, and the others look.
+const PERIOD: Duration = Duration::from_secs(2);
+/// Short enough for a second try within the deadline, if a connection has silently died.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// One replica in the election.
+pub struct Candidate {
+    leases: kube::Api<Lease>,
+    identity: String,
+    /// The Lease as last read or written, and since when it has been so.
+    seen: Option<(Lease, Instant)>,
+}
+
+impl Candidate {
+    /// No two live processes share a host and an address, so a Lease in this name can be taken back at once.
+    pub fn new(api: &Api, namespace: &str, address: SocketAddr) -> std::io::Result<Self> {
+        let identity = format!("{}_{address}", hostname::get()?.display());
+        Ok(Self { leases: kube::Api::namespaced(api.client(), namespace), identity, seen: None })
+    }
+
+    /// Runs `control` for each term as leader, with a token that ends the term. At `stop`, gives the Lease up.
+    pub async fn run<F>(mut self, control: impl Fn(CancellationToken) -> F, stop: CancellationToken)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        while let Some(won_at) = stop.run_until_cancelled(self.campaign()).await {
+            tracing::info!(identity = self.identity, "leading");
+            METRICS.leader.set(1);
+            let deposed = stop.child_token();
+            let term = tokio::spawn(control(deposed.clone()));
+            stop.run_until_cancelled(self.hold(won_at)).await;
+            deposed.cancel();
+            if let Err(error) = term.await {
+                tracing::error!(%error, "the controller failed");
+            }
+            METRICS.leader.set(0);
+            tracing::info!(identity = self.identity, "no longer leading");
+        }
+        if let Err(error) = by(Instant::now() + REQUEST_TIMEOUT, self.resign()).await {
+            tracing::warn!(%error, "cannot give the Lease up; it will run out");
+        }
+    }
+
+    /// Returns the time from which the Lease is this replica's.
+    async fn campaign(&mut self) -> Instant {
+        loop {
+            let began = Instant::now();
+            match by(began + REQUEST_TIMEOUT, self.claim()).await {
+                Ok(true) => return began,
+                Ok(false) => {}
+                Err(error) if error.is(409) => {}
+                Err(error) => tracing::warn!(%error, "cannot take the Lease"),
+            }
+            sleep_until(began + PERIOD).await;
+        }
+    }
+
+    /// Renews until the Lease is another's, or the deadline passes.
+    async fn hold(&mut self, won_at: Instant) {
+        let (mut began, mut deadline) = (won_at, won_at + RENEW_DEADLINE);
+        loop {
+            sleep_until(deadline.min(began + PERIOD)).await;
+            began = Instant::now();
+            if began >= deadline {
+                return;
+            }
+            match by(deadline.min(began + REQUEST_TIMEOUT), self.claim()).await {
+                Ok(true) => deadline = began + RENEW_DEADLINE,
+                Ok(false) => return,
+                Err(error) => tracing::warn!(%error, "cannot renew the Lease"),
+            }
+        }
+    }
+
+    /// Takes or renews the Lease, unless another replica holds it.
+    async fn claim(&mut self) -> kube::Result<bool> {
+        let Some(mut lease) = self.leases.get_opt(NAME).await? else {
+            let metadata = ObjectMeta { name: Some(NAME.into()), ..ObjectMeta::default() };
+            let lease = Lease { metadata, spec: Some(self.claimed(LeaseSpec::default())) };
+            return self.leases.create(&PostParams::default(), &lease).await.map(|_| true);
+        };
+        let unchanged = self.seen.take().filter(|(seen, _)| seen.spec == lease.spec);
+        let since = unchanged.map_or_else(Instant::now, |(_, since)| since);
+        self.seen = Some((lease.clone(), since));
+        let spec = lease.spec.take().unwrap_or_default();
+        if !is_open_to(&self.identity, &spec, since.elapsed()) {
+            return Ok(false);
+        }
+        lease.spec = Some(self.claimed(spec));
+        self.leases.replace(NAME, &PostParams::default(), &lease).await.map(|_| true)
+    }
+
+    fn claimed(&self, mut spec: LeaseSpec) -> LeaseSpec {
+        let now = Some(MicroTime(jiff::Timestamp::now()));
+        if spec.holder_identity.as_ref() != Some(&self.identity) {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time = now.clone();
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+        }
+        LeaseSpec { renew_time: now, lease_duration_seconds: Some(DURATION_SECONDS.into()), ..spec }
+    }
+
+    async fn resign(&self) -> kube::Result<()> {
+        let Some(mut lease) = self.leases.get_opt(NAME).await? else { return Ok(()) };
+        if lease.spec.get_or_insert_default().holder_identity.take().as_ref() == Some(&self.identity) {
+            self.leases.replace(NAME, &PostParams::default(), &lease).await?;
+        }
+        Ok(())
+    }
+}
+
+fn is_open_to(identity: &str, spec: &LeaseSpec, unchanged_for: Duration) -> bool {
+    let holder = spec.holder_identity.as_deref().unwrap_or_default();
+    let duration = Duration::from_secs(spec.lease_duration_seconds.unwrap_or_default().unsigned_abs().into());
+    holder.is_empty() || holder == identity || unchanged_for >= duration
+}
+
+async fn by<T>(deadline: Instant, request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+    Ok(timeout_at(deadline, request).await.map_err(|_| Error::TimedOut)??)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DURATION: Duration = Duration::from_secs(DURATION_SECONDS as u64);
+
+    #[test]
+    fn a_killed_leader_is_replaced_within_twenty_seconds_and_a_cut_off_one_stops_first() {
+        // One period to see the last renewal, and one to see that it has run out.
+        assert!(PERIOD + DURATION + PERIOD + REQUEST_TIMEOUT < Duration::from_secs(20));
+        assert!(RENEW_DEADLINE + PERIOD < DURATION);
+        assert!(PERIOD + REQUEST_TIMEOUT * 2 <= RENEW_DEADLINE);
+    }
+
+    #[test]
+    fn only_a_live_lease_of_another_replica_is_closed() {
+        for (holder, seconds, expected) in [
+            (None, 0, true),
+            (Some(""), 0, true),
+            (Some("me"), 0, true),
+            (Some("you"), 11, false),
+            (Some("you"), 12, true),
+        ] {
+            let spec = LeaseSpec {
+                holder_identity: holder.map(str::to_owned),
+                lease_duration_seconds: Some(12),
+                ..LeaseSpec::default()
+            };
+            assert_eq!(is_open_to("me", &spec, Duration::from_secs(seconds)), expected, "{holder:?} for {seconds} s");
+        }
+    }
+}
