@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use crate::{ControlPlane, Daemon, daemon::read_log, free_port, ports};
+use crate::{Balancer, ControlPlane, Daemon, daemon::read_log, free_port, ports};
 
 const OPS_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -28,7 +28,18 @@ pub struct DepgateOptions {
     pub kubeconfig: Option<PathBuf>,
 }
 
-/// A `depgate serve` process in `--url` mode. It is killed on drop; its webhooks stay registered.
+/// Where the API server is told to call.
+#[derive(Clone, Copy)]
+pub enum CalledAt<'a> {
+    /// `--url` is the process's own address.
+    Itself,
+    /// `--url` is this balancer, which the process joins.
+    Balancer(&'a Balancer),
+    /// No `--url`, as in a cluster.
+    Service,
+}
+
+/// A `depgate serve` process. It is killed on drop; its webhooks stay registered.
 pub struct Depgate {
     daemon: Daemon,
     command: Command,
@@ -42,7 +53,12 @@ impl Depgate {
     /// Starts depgate and waits until `/readyz` passes. Fails at once, with the log, if the process exits.
     pub fn start(plane: &ControlPlane, options: DepgateOptions) -> Result<Self> {
         plane.run_gates_with(&options.binary);
-        ports::retry_if_taken(|| Self::start_once(plane, &options))
+        ports::retry_if_taken(|| Self::start_once(plane, &options, CalledAt::Itself))
+    }
+
+    /// Like [`Self::start`], for a process that is not called at its own address.
+    pub fn start_at(plane: &ControlPlane, options: &DepgateOptions, called_at: CalledAt<'_>) -> Result<Self> {
+        ports::retry_if_taken(|| Self::start_once(plane, options, called_at))
     }
 
     /// Sends SIGKILL and waits for the end.
@@ -62,7 +78,7 @@ impl Depgate {
         self.wait_until_ready()
     }
 
-    /// The webhook's address, as `https://127.0.0.1:PORT`.
+    /// The process's own address, as `https://127.0.0.1:PORT`.
     pub fn url(&self) -> &str {
         &self.url
     }
@@ -87,7 +103,7 @@ impl Depgate {
         self.daemon.pid()
     }
 
-    fn start_once(plane: &ControlPlane, options: &DepgateOptions) -> Result<Self> {
+    fn start_once(plane: &ControlPlane, options: &DepgateOptions, called_at: CalledAt<'_>) -> Result<Self> {
         let (port, ops_port) = (free_port(), free_port());
         let url = format!("https://127.0.0.1:{port}");
         let config_path = plane.dir().join(format!("depgate-{port}.yaml"));
@@ -95,7 +111,7 @@ impl Depgate {
 
         let mut command = Command::new(&options.binary);
         command
-            .args(["serve", "--url", &url])
+            .arg("serve")
             .args(["--listen", &format!("127.0.0.1:{port}")])
             .args(["--ops-listen", &format!("127.0.0.1:{ops_port}")])
             .args(["--namespace", "depgate-system"])
@@ -103,6 +119,14 @@ impl Depgate {
             // Unlike kubectl, kube makes no exception for loopback.
             .env_remove("HTTPS_PROXY")
             .env_remove("https_proxy");
+        match called_at {
+            CalledAt::Itself => _ = command.args(["--url", &url]),
+            CalledAt::Balancer(balancer) => {
+                balancer.add(port, ops_port);
+                command.args(["--url", balancer.url()]);
+            }
+            CalledAt::Service => {}
+        }
         if let Some(config) = &options.config {
             fs::write(&config_path, config)?;
             command.arg("--config").arg(&config_path);
@@ -121,7 +145,7 @@ impl Depgate {
 }
 
 /// In HTTP/1.0, so that the body is never chunked and ends with the connection.
-fn http_get(port: u16, path: &str) -> Result<(u16, String)> {
+pub(crate) fn http_get(port: u16, path: &str) -> Result<(u16, String)> {
     let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
     stream.set_read_timeout(Some(OPS_TIMEOUT))?;
     stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n").as_bytes())?;

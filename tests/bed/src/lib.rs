@@ -19,11 +19,13 @@
 //! The exception is depgate's sidecar gate, which runs as a process, from the pod's spec. The instructions apply once
 //! its startup probe has passed.
 
+mod balancer;
 mod control_plane;
 mod credentials;
 mod daemon;
 mod depgate;
 mod node;
+mod pki;
 mod ports;
 mod proxy;
 mod scratch;
@@ -31,10 +33,12 @@ mod tools;
 mod wait;
 mod watchdog;
 
+pub use balancer::Balancer;
 pub use control_plane::ControlPlane;
 pub use daemon::Daemon;
-pub use depgate::{Depgate, DepgateOptions};
+pub use depgate::{CalledAt, Depgate, DepgateOptions};
 pub use node::GateStatus;
+pub use pki::Authority;
 pub use ports::free_port;
 pub use proxy::Proxy;
 pub use wait::wait_for;

@@ -8,6 +8,7 @@ mod gate;
 pub mod gitops;
 pub mod manifests;
 mod namespace;
+pub mod replicas;
 mod run;
 
 pub use chart::Chart;

@@ -1,7 +1,9 @@
 //! depgate in front of a real kube-apiserver and etcd, driven by stock clients.
 
+mod availability;
 mod bad_input;
 mod cache;
+mod certificates;
 mod cycles;
 mod deletion;
 mod gitops;

@@ -1,0 +1,130 @@
+//! Several depgate processes behind a balancer.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread;
+
+use depgate_testbed::{Balancer, CalledAt, ControlPlane, Depgate, DepgateOptions};
+use serde_json::json;
+
+use crate::manifests::{Manifest, config_map};
+use crate::{Run, depgate_binary, eventually};
+
+/// Both webhook configurations, for kubectl.
+pub const CONFIGURATIONS: &str = "mutatingwebhookconfiguration/depgate validatingwebhookconfiguration/depgate";
+const CLIENTS: usize = 2;
+const OBJECTS_PER_APPLY: usize = 10;
+
+/// A control plane and a balancer, with no depgate yet.
+pub struct Site {
+    /// Plays the Service.
+    pub balancer: Balancer,
+    /// The API server and the rest.
+    pub plane: ControlPlane,
+    applies: AtomicUsize,
+}
+
+impl Site {
+    /// Starts one.
+    pub fn start() -> Self {
+        Self { balancer: Balancer::start().unwrap(), plane: ControlPlane::start().unwrap(), applies: 0.into() }
+    }
+
+    /// Starts `N` replicas at the same moment, and waits until all are ready.
+    pub fn replicas<const N: usize>(&self, called_at: CalledAt<'_>, args: &[&str]) -> [Depgate; N] {
+        let args = args.iter().map(|arg| (*arg).to_owned()).collect();
+        let options = DepgateOptions { binary: depgate_binary(), args, ..DepgateOptions::default() };
+        let start = || Depgate::start_at(&self.plane, &options, called_at).unwrap();
+        thread::scope(|scope| [(); N].map(|()| scope.spawn(start)).map(|replica| replica.join().unwrap()))
+    }
+
+    /// Stock kubectl, as the administrator.
+    pub fn kubectl(&self, arguments: &str) -> Run {
+        Run::new(self.plane.command("kubectl"), arguments)
+    }
+
+    /// Writes a scratch file.
+    pub fn write(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.plane.dir().join(name);
+        std::fs::write(&path, text).unwrap();
+        path
+    }
+
+    /// One entry of depgate's Secret; empty while there is no Secret.
+    pub fn secret(&self, key: &str) -> String {
+        let get = self.kubectl("get secret/depgate-tls -n depgate-system --ignore-not-found -o");
+        get.arg(format!(r#"go-template={{{{index .data "{key}" | base64decode}}}}"#)).ok().stdout.trim().to_owned()
+    }
+
+    /// Waits until each webhook's caBundle is exactly these certificates.
+    pub fn wait_trusted(&self, cas: &[&str]) {
+        let template = "go-template={{range .items}}{{range .webhooks}}\
+                        {{with .clientConfig.caBundle}}{{base64decode .}}{{end}},{{end}}{{end}}";
+        let is_exact = |bundle: &str| {
+            bundle.matches("BEGIN CERT").count() == cas.len() && cas.iter().all(|ca| bundle.contains(ca))
+        };
+        eventually("the caBundle", || {
+            let bundles = self.kubectl(&format!("get {CONFIGURATIONS} -o")).arg(template).ok().stdout;
+            !bundles.is_empty() && bundles.split_terminator(',').all(is_exact)
+        });
+    }
+
+    /// Posts a review straight to one replica, as a client that trusts only `ca_pem`.
+    pub fn call(&self, replica: &Depgate, ca_pem: &str) -> Run {
+        let kind = json!({"group": "", "version": "v1", "kind": "Pod"});
+        let request = json!({"uid": "42", "kind": kind, "operation": "CONNECT"});
+        let client = self.kubectl("create --raw /validate -f - --kubeconfig=/dev/null --token=none --server");
+        let client = client.arg(replica.url()).arg("--certificate-authority");
+        let client = client.arg(self.write("trusted.crt", ca_pem).display());
+        client.input(json!({"apiVersion": "admission.k8s.io/v1", "request": request}))
+    }
+
+    /// Runs `disturb` while annotated objects are created without a pause, and asserts that no apply fails.
+    pub fn under_steady_applies(&self, what: &str, disturb: impl FnOnce()) {
+        self.kubectl("apply --server-side").objects(&[config_map("base")]).ok();
+        let count = || self.applies.load(Ordering::Relaxed);
+        let a_few_more = || {
+            let enough = count() + 2 * CLIENTS;
+            eventually("more applies", || count() >= enough);
+        };
+        let (first, is_over) = (count(), AtomicBool::new(false));
+        let client = || {
+            let mut failures = Vec::new();
+            while !is_over.load(Ordering::Relaxed) {
+                let number = self.applies.fetch_add(1, Ordering::Relaxed);
+                let object = |index| config_map(&format!("steady-{number}-{index}")).after("configmap/base");
+                let objects: Vec<_> = (0..OBJECTS_PER_APPLY).map(object).collect();
+                let applied = self.kubectl("apply --server-side --validate=false").objects(&objects).finish();
+                failures.extend((applied.code != Some(0)).then_some(applied.stderr));
+            }
+            failures
+        };
+        let failures = thread::scope(|scope| {
+            let clients = [(); CLIENTS].map(|()| scope.spawn(client));
+            let end = SetOnDrop(&is_over);
+            a_few_more();
+            disturb();
+            a_few_more();
+            drop(end);
+            clients.map(|client| client.join().unwrap()).concat()
+        });
+        println!(
+            "{what}: {} of {} applies failed, of {OBJECTS_PER_APPLY} objects each",
+            failures.len(),
+            count() - first
+        );
+        assert_eq!(failures, Vec::<String>::new());
+        // The applies would also pass with no webhook in their way.
+        let unmet = config_map("unmet").after("configmap/gone").mode("deny");
+        self.kubectl("create").objects(&[unmet]).fails(&["ConfigMap/default/gone"]);
+    }
+}
+
+/// Ends the clients also when the test panics.
+struct SetOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
