@@ -52,12 +52,12 @@ pub struct Depgate {
 impl Depgate {
     /// Starts depgate and waits until `/readyz` passes. Fails at once, with the log, if the process exits.
     pub fn start(plane: &ControlPlane, options: DepgateOptions) -> Result<Self> {
-        plane.run_gates_with(&options.binary);
-        ports::retry_if_taken(|| Self::start_once(plane, &options, CalledAt::Itself))
+        Self::start_at(plane, &options, CalledAt::Itself)
     }
 
     /// Like [`Self::start`], for a process that is not called at its own address.
     pub fn start_at(plane: &ControlPlane, options: &DepgateOptions, called_at: CalledAt<'_>) -> Result<Self> {
+        plane.run_gates_with(&options.binary);
         ports::retry_if_taken(|| Self::start_once(plane, options, called_at))
     }
 
