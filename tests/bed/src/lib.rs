@@ -33,4 +33,5 @@ pub use daemon::Daemon;
 pub use depgate::{Depgate, DepgateOptions};
 pub use ports::free_port;
 pub use proxy::Proxy;
+pub use tools::locate;
 pub use wait::wait_for;

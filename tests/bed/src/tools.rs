@@ -17,8 +17,8 @@ pub(crate) fn k8s_bin() -> PathBuf {
     }
 }
 
-/// The path of `helm3`, `helm4`, `helmfile` or a program in [`k8s_bin`].
-pub(crate) fn locate(program: &str) -> Result<PathBuf> {
+/// The path of `helm3`, `helm4`, `helmfile` or a program of the control plane.
+pub fn locate(program: &str) -> Result<PathBuf> {
     let path = match program {
         "helm3" | "helm4" => tools_dir().join(program).join("bin/helm"),
         "helmfile" => tools_dir().join("helmfile/bin/helmfile"),

@@ -6,7 +6,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use depgate_testbed::{ControlPlane, Depgate, DepgateOptions, Proxy};
 
 use crate::manifests::crd;
-use crate::{Namespace, Run};
+use crate::{Namespace, Run, deploy};
 
 /// The build that `make test` puts beside the tests.
 pub fn depgate_binary() -> PathBuf {
@@ -21,7 +21,7 @@ pub fn shared() -> &'static Cluster {
     &SHARED
 }
 
-/// A control plane with depgate and the custom kind `Widget`.
+/// A control plane with depgate, under the chart's ServiceAccount and RBAC, and the custom kind `Widget`.
 pub struct Cluster {
     depgate: Mutex<Depgate>,
     /// Lies between depgate and the API server.
@@ -34,12 +34,19 @@ impl Cluster {
     /// Starts one, with a configuration file's text and more flags for `depgate serve`.
     pub fn start(config: Option<&str>, args: &[&str]) -> Self {
         let plane = ControlPlane::start().unwrap();
+        deploy::grant_rights(&plane, config);
+        Self::start_installed(plane, config, args)
+    }
+
+    /// The same, on a control plane that has the chart's ServiceAccount and RBAC already.
+    pub fn start_installed(plane: ControlPlane, config: Option<&str>, args: &[&str]) -> Self {
+        deploy::empty_webhook_configurations(&plane);
         let proxy = Proxy::start(&plane).unwrap();
         let options = DepgateOptions {
             binary: depgate_binary(),
             config: config.map(str::to_owned),
             args: args.iter().map(|arg| (*arg).to_owned()).collect(),
-            kubeconfig: Some(proxy.kubeconfig(plane.kubeconfig()).unwrap()),
+            kubeconfig: Some(proxy.kubeconfig(&deploy::kubeconfig_of(&plane, "depgate")).unwrap()),
         };
         let cluster = Self { depgate: Mutex::new(Depgate::start(&plane, options).unwrap()), proxy, plane };
         cluster.install(&crd("example.com", "Widget"));

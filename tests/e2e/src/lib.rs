@@ -4,6 +4,7 @@
 
 mod chart;
 mod cluster;
+pub mod deploy;
 pub mod gitops;
 pub mod manifests;
 mod namespace;

@@ -109,7 +109,8 @@ pub fn service(name: &str, app: &str) -> Value {
 pub fn crd(group: &str, kind: &str) -> Value {
     let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let schema = anything.clone().with(json!({"properties": {"status": anything}}));
-    let plural = format!("{}s", kind.to_lowercase());
+    let singular = kind.to_lowercase();
+    let plural = singular.strip_suffix("ry").map_or(format!("{singular}s"), |stem| format!("{stem}ries"));
     let spec = json!({
         "group": group,
         "scope": "Namespaced",

@@ -4,9 +4,11 @@ mod annotate;
 mod cluster;
 mod manifests;
 mod output;
+mod release;
 mod serve;
 mod snapshot;
 mod status;
+mod webhooks;
 
 use std::process::ExitCode;
 
@@ -28,6 +30,11 @@ enum Command {
     Status(status::Args),
     /// Add entries to the manifests on standard input, and print them
     Annotate(annotate::Args),
+    /// Release parked objects by hand
+    Release(release::Args),
+    /// Print the webhook definitions for the chart
+    #[command(hide = true)]
+    Webhooks,
 }
 
 fn main() -> ExitCode {
@@ -35,6 +42,8 @@ fn main() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Status(args) => status::run(&args),
         Command::Annotate(args) => annotate::run(&args),
+        Command::Release(args) => release::run(args),
+        Command::Webhooks => webhooks::run(),
     };
     outcome.unwrap_or_else(|error| {
         output::note(format_args!("{error:#}"));

@@ -48,7 +48,7 @@ enum ConsistencyFlag {
     Cached,
 }
 
-fn parse_namespace(text: &str) -> Result<String, &'static str> {
+pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
     is_namespace_name(text).then(|| text.to_owned()).ok_or("write up to 63 lower-case letters, digits and `-`")
 }
 

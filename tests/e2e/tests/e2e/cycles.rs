@@ -74,7 +74,11 @@ fn a_loop_made_by_racing_requests_is_reported() {
     ns.apply(&[deployment("a").after("b")]).ok();
     // What a race leaves behind: b, parked, without its admission having seen a. depgate's own writes go unreviewed.
     ns.apply(&[deployment("b").after("gone")]).ok();
-    ns.patch("deployment/b", json!({}).after("a")).arg("--field-manager=depgate").ok();
+    ns.patch("deployment/b", json!({}).after("a"))
+        .arg("--field-manager=depgate")
+        .arg("--as")
+        .arg(deploy::OWN_USER)
+        .ok();
     for (name, other) in [("a", "b"), ("b", "a")] {
         let path =
             format!("dependency cycle: Deployment/race/{name} -> Deployment/race/{other} -> Deployment/race/{name}");

@@ -50,7 +50,7 @@ fn the_webhook_sees_only_protected_kinds_survives_a_restart_and_fails_open() {
 
     cluster.depgate().kill();
     ns.kubectl("delete cm/c").ok();
-    cluster.kubectl("delete validatingwebhookconfiguration/depgate").ok();
+    deploy::empty_webhook_configurations(&cluster.plane);
     cluster.depgate().restart().unwrap();
     eventually("the protection to be back", || {
         ns.kubectl("delete cm/a --dry-run=server").ok().stderr.contains("keeper")

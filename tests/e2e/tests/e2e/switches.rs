@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 /// A custom resource of a small CRD with the real group and kind.
 fn custom(cluster: &Cluster, group: &str, kind: &str) -> (String, Value) {
     cluster.install(&crd(group, kind));
-    let reference = format!("{}s.{group}/x", kind.to_lowercase());
+    let reference = format!("{}.{group}/x", kind.to_lowercase());
     (reference, object(&format!("{group}/v1"), kind, "x", json!({"spec": {"size": 1}})).after("widget/db"))
 }
 

@@ -105,7 +105,7 @@ fn group_of(api_service: &str) -> &str {
 }
 
 /// Every kind that can be watched, at its preferred version. One failing API group does not spoil the others.
-async fn discover(api: &Api) -> Result<Vec<Arc<Kind>>, Error> {
+pub async fn discover(api: &Api) -> Result<Vec<Arc<Kind>>, Error> {
     let client = api.client();
     let (core, named) = tokio::try_join!(
         within_deadline(client.list_core_api_versions_aggregated()),

@@ -24,6 +24,7 @@ use tokio::sync::Notify;
 use tokio::sync::watch::{Receiver, Sender};
 
 use self::digest::Digester;
+pub use self::discovery::discover;
 pub use self::feed::{Feed, Health, Listener};
 pub use self::view::{Confirm, View};
 pub use self::waiter::Subscription;

@@ -1,0 +1,56 @@
+//! depgate's own chart, and the account that it gives depgate.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use depgate_testbed::ControlPlane;
+use serde_json::json;
+
+use crate::Run;
+use crate::manifests::object;
+
+/// Where depgate is installed.
+pub const OWN_NAMESPACE: &str = "depgate-system";
+/// Who depgate's own writes come from.
+pub const OWN_USER: &str = "system:serviceaccount:depgate-system:depgate";
+
+/// A path in the repository.
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join(path)
+}
+
+/// `helm template` of the chart with `values`, which needs no cluster.
+pub fn render(namespace: &str, values: impl ToString) -> Run {
+    let helm = Command::new(depgate_testbed::locate("helm3").unwrap());
+    let template = Run::new(helm, "template depgate --values - --namespace").arg(namespace);
+    template.arg(in_repository("deploy/chart").display()).input(values)
+}
+
+/// A kubeconfig with a token of a ServiceAccount in depgate's namespace.
+pub fn kubeconfig_of(plane: &ControlPlane, account: &str) -> PathBuf {
+    let token = kubectl(plane, "create token --duration=24h").arg(account).ok().stdout;
+    plane.kubeconfig_for_token(account, &token)
+}
+
+/// Creates the chart's ServiceAccount and RBAC for a configuration file's text.
+pub(crate) fn grant_rights(plane: &ControlPlane, config: Option<&str>) {
+    // RBAC has no suffix match, so a Crossplane provider's group is listed, as a user would.
+    let mut values = "rbac: {patch: [{apiGroups: [s3.aws.upbound.io], resources: ['*']}]}\n".to_owned();
+    if let Some(config) = config {
+        values += &format!("config:\n  {}", config.replace('\n', "\n  "));
+    }
+    let rights = render(OWN_NAMESPACE, values).arg("--show-only=templates/rbac.yaml").ok().stdout;
+    let namespace = object("v1", "Namespace", OWN_NAMESPACE, json!({}));
+    kubectl(plane, "create --validate=false -f -").input(format!("---\n{namespace}\n{rights}")).ok();
+}
+
+/// Makes both webhook configurations exist, empty, for `--url` mode to fill: depgate may patch but not create them.
+pub fn empty_webhook_configurations(plane: &ControlPlane) {
+    let kinds = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+    let empty = kinds.map(|kind| object("admissionregistration.k8s.io/v1", kind, "depgate", json!({})));
+    kubectl(plane, "replace --force --validate=false").objects(&empty).ok();
+}
+
+fn kubectl(plane: &ControlPlane, arguments: &str) -> Run {
+    Run::new(plane.command("kubectl"), &format!("-n {OWN_NAMESPACE} {arguments}"))
+}

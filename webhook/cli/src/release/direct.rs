@@ -1,0 +1,94 @@
+//! Release once the webhooks are gone: the command makes the controller's writes itself.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use depgate_cluster::api::{Api, Depth, Error, within_deadline};
+use depgate_cluster::cache::{Cache, Consistency};
+use depgate_cluster::controller;
+use depgate_core::catalog::Catalog;
+use depgate_core::config::Config;
+use depgate_core::labels::Selector;
+use depgate_core::object::{annotation, label};
+use depgate_core::protection::CONFIGURATION;
+use depgate_core::record::{Met, Record};
+use depgate_core::{keys, readiness};
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use kube::api::DeleteParams;
+use serde_json::json;
+
+use super::Attempt;
+use super::scope::{Found, list, pod_kind};
+use crate::output;
+
+const FOLLOWED: &str = "depends-on/followed";
+const SIGNAL: &str = "depends-on/signal";
+
+/// An account that may not look takes them to be there.
+pub async fn webhooks_are_gone(api: &Api) -> anyhow::Result<bool> {
+    let configurations = kube::Api::<MutatingWebhookConfiguration>::all(api.client());
+    match within_deadline(configurations.get_opt(CONFIGURATION)).await {
+        Err(error) if error.is(403) => Ok(false),
+        found => Ok(found.context("cannot read depgate's webhook configuration")?.is_none()),
+    }
+}
+
+pub async fn start(api: &Api, timeout: Duration) -> anyhow::Result<Arc<Cache>> {
+    let started =
+        tokio::time::timeout(timeout, Cache::start(api.clone(), Config::default(), Consistency::Cached)).await;
+    let started =
+        started.context("cannot learn the custom kinds; this needs list and watch on CRDs and APIServices")?;
+    started.context("cannot discover kinds")
+}
+
+/// The validating one goes first: alone, it would hold what the other no longer parks.
+pub async fn remove_webhooks(api: &Api) -> anyhow::Result<()> {
+    let options = DeleteParams::default();
+    let validating = kube::Api::<ValidatingWebhookConfiguration>::all(api.client());
+    let deleted = within_deadline(validating.delete(CONFIGURATION, &options)).await;
+    report_removal("ValidatingWebhookConfiguration", deleted.map(drop))?;
+    let mutating = kube::Api::<MutatingWebhookConfiguration>::all(api.client());
+    let deleted = within_deadline(mutating.delete(CONFIGURATION, &options)).await;
+    report_removal("MutatingWebhookConfiguration", deleted.map(drop))
+}
+
+fn report_removal(kind: &str, deleted: Result<(), Error>) -> anyhow::Result<()> {
+    match deleted {
+        Ok(()) => output::print(|out| writeln!(out, "{kind}/{CONFIGURATION} deleted")),
+        Err(error) if error.is(404) => Ok(()),
+        Err(error) => Err(error).context(format!("cannot delete {kind}/{CONFIGURATION}")),
+    }
+}
+
+pub(super) async fn release(cache: &Cache, Found { kind, key, .. }: &Found) -> Result<Attempt, Error> {
+    let Some(object) = cache.api().get(kind, key, Depth::Whole).await? else {
+        return Ok(Attempt::Again("it was made anew".into()));
+    };
+    let record = Record::new(key.clone(), &object, readiness::assess(&object, true));
+    let Some(parking) = record.parking() else { return Ok(Attempt::Released) };
+    let written = controller::release(cache, &record, parking, &Met::of(&object)).await?;
+    Ok(match label(&written, keys::PARKED) {
+        Some(_) => Attempt::Again("a webhook parks it again".into()),
+        None => Attempt::Released,
+    })
+}
+
+/// Nothing will signal these pods again, so their cluster dependencies are declared ready. Returns the failures.
+pub async fn open_sidecar_gates(api: &Api, catalog: &Catalog, namespace: Option<&str>) -> anyhow::Result<Vec<String>> {
+    let (pods, selector) = (pod_kind(catalog)?, Selector::parse(FOLLOWED).map_err(anyhow::Error::msg)?);
+    let followed = list(api, &pods, namespace.unwrap_or_default(), &selector).await.context("cannot list pods")?;
+    let patch = json!({"metadata": {"annotations": {SIGNAL: "ready"}}});
+    let mut problems = Vec::new();
+    for Found { key, object, .. } in followed {
+        if annotation(&object, SIGNAL).and_then(|signal| signal.lines().next()) == Some("ready") {
+            continue;
+        }
+        match api.patch(&pods, &key, &patch).await {
+            Ok(_) => output::print(|out| writeln!(out, "{key} signalled"))?,
+            Err(error) if error.is(404) => {}
+            Err(error) => problems.push(format!("the gate of {key} still waits: {error}")),
+        }
+    }
+    Ok(problems)
+}

@@ -1,0 +1,154 @@
+//! Finds the parked objects that were asked for.
+
+use std::sync::Arc;
+
+use anyhow::{Context, bail, ensure};
+use depgate_cluster::api::{Api, Collection, Depth, Error};
+use depgate_core::catalog::{Catalog, Kind, Resolution};
+use depgate_core::keys;
+use depgate_core::labels::{Selector, is_namespace_name};
+use depgate_core::object::{ObjectKey, is_terminating, well_known};
+use depgate_core::parking::{Parking, Table};
+use depgate_core::text::quoted;
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use super::PARALLEL_REQUESTS;
+use crate::output;
+
+/// An object, of which only the metadata was read.
+pub struct Found {
+    pub kind: Arc<Kind>,
+    pub key: ObjectKey,
+    pub object: Value,
+}
+
+impl Found {
+    fn new(kind: &Arc<Kind>, mut object: Value) -> Self {
+        object["apiVersion"] = kind.api_version().into();
+        object["kind"] = kind.id.kind.as_str().into();
+        Self { kind: kind.clone(), key: ObjectKey::of(&object), object }
+    }
+
+    /// A gated pod that is being deleted has nothing to finalize, and ungating it would start it.
+    fn needs_release(&self) -> bool {
+        Parking::of(&self.object)
+            .is_some_and(|parking| matches!(parking, Parking::Field { .. }) || !is_terminating(&self.object))
+    }
+
+    fn follows(&self, workload: &ObjectKey) -> bool {
+        matches!(Parking::of(&self.object), Some(Parking::Gate { workload: Some(owner) })
+            if owner.key(&self.key.namespace) == *workload)
+    }
+}
+
+pub enum Scope {
+    /// The namespace is empty for all of them.
+    Everything {
+        kinds: Vec<Arc<Kind>>,
+        namespace: String,
+    },
+    Named {
+        objects: Vec<(Arc<Kind>, ObjectKey)>,
+        pods: Arc<Kind>,
+    },
+}
+
+impl Scope {
+    /// Every served kind, since the server's configuration can make any of them parkable.
+    pub fn everything(catalog: &Catalog, namespace: Option<&str>) -> Self {
+        let is_searched = |kind: &&Arc<Kind>| kind.plural != "events" && (kind.namespaced || namespace.is_none());
+        let kinds = catalog.kinds().filter(is_searched).cloned().collect();
+        Self::Everything { kinds, namespace: namespace.unwrap_or_default().into() }
+    }
+
+    /// Checks every reference before anything is released.
+    pub async fn named(api: &Api, catalog: &Catalog, references: &[String], home: &str) -> anyhow::Result<Self> {
+        let mut objects = Vec::new();
+        for reference in references {
+            let (kind, key) = resolve(catalog, reference, home).with_context(|| quoted(reference))?;
+            let found = read(api, &kind, &key).await?;
+            let found = found.with_context(|| format!("{key} is not found; check its name and namespace"))?;
+            if !found.needs_release() {
+                output::note(format_args!("{key} is not parked"));
+            } else if objects.iter().all(|(_, earlier)| *earlier != key) {
+                objects.push((kind, key));
+            }
+        }
+        Ok(Self::Named { objects, pods: pod_kind(catalog)? })
+    }
+
+    /// What is parked now, and where that could not be told. `with_pods` adds a named workload's gated pods.
+    pub async fn parked(&self, api: &Api, with_pods: bool) -> anyhow::Result<(Vec<Found>, Vec<String>)> {
+        let selector = &Selector::of(&[(keys::PARKED, "true")]);
+        let (mut parked, mut problems) = (Vec::new(), Vec::new());
+        match self {
+            Self::Everything { kinds, namespace } => {
+                let lists = stream::iter(kinds).map(async |kind| (kind, list(api, kind, namespace, selector).await));
+                for (kind, listed) in lists.buffered(PARALLEL_REQUESTS).collect::<Vec<_>>().await {
+                    match listed {
+                        Ok(found) => parked.extend(found),
+                        // An account may be kept from kinds that are never parked, such as Secrets.
+                        Err(error) if error.is(404) || error.is(403) && !Table::default().parks(&kind.id) => {}
+                        Err(error) => {
+                            problems.push(format!(
+                                "cannot tell whether any {} is parked: {error}",
+                                kind.id.full_spelling()
+                            ));
+                        }
+                    }
+                }
+            }
+            Self::Named { objects, pods } => {
+                for (kind, key) in objects {
+                    parked.extend(read(api, kind, key).await?);
+                    if with_pods && key.kind.is_workload() {
+                        let gated = list(api, pods, &key.namespace, selector).await.context("cannot list pods")?;
+                        parked.extend(gated.into_iter().filter(|pod| pod.follows(key)));
+                    }
+                }
+            }
+        }
+        parked.retain(Found::needs_release);
+        parked.sort_by(|left, right| left.key.cmp(&right.key));
+        parked.dedup_by(|left, right| left.key == right.key);
+        Ok((parked, problems))
+    }
+}
+
+pub fn pod_kind(catalog: &Catalog) -> anyhow::Result<Arc<Kind>> {
+    catalog.get(&well_known::POD).cloned().context("the API server does not serve pods")
+}
+
+pub async fn list(api: &Api, kind: &Arc<Kind>, namespace: &str, selector: &Selector) -> Result<Vec<Found>, Error> {
+    let mut items = Vec::new();
+    let collection = Collection { kind, namespace, selector, depth: Depth::Metadata };
+    api.list(collection, |item| items.push(serde_json::from_str::<serde_json::Map<_, _>>(item))).await?;
+    items.into_iter().map(|item| Ok(Found::new(kind, item.map_err(|_| Error::Unreadable)?.into()))).collect()
+}
+
+async fn read(api: &Api, kind: &Arc<Kind>, key: &ObjectKey) -> anyhow::Result<Option<Found>> {
+    let object = api.get(kind, key, Depth::Metadata).await.with_context(|| format!("cannot read {key}"))?;
+    Ok(object.filter(Value::is_object).map(|object| Found::new(kind, object)))
+}
+
+fn resolve(catalog: &Catalog, reference: &str, home: &str) -> anyhow::Result<(Arc<Kind>, ObjectKey)> {
+    let (spelling, namespace, name) = match reference.split('/').collect::<Vec<_>>()[..] {
+        [kind, name] if !name.is_empty() => (kind.to_ascii_lowercase(), None, name),
+        [kind, namespace, name] if is_namespace_name(namespace) && !name.is_empty() => {
+            (kind.to_ascii_lowercase(), Some(namespace), name)
+        }
+        _ => bail!("write KIND/NAME or KIND/NAMESPACE/NAME"),
+    };
+    let kind = match (catalog.resolve(&spelling), catalog.nearest(&spelling)) {
+        (Resolution::Found(kind), _) => kind,
+        (Resolution::Ambiguous(spellings), _) => {
+            bail!("several kinds have that name; write {}", spellings.join(" or "))
+        }
+        (Resolution::Unknown, Some(near)) => bail!("no such kind; did you mean {}?", catalog.spelling(&near.id)),
+        (Resolution::Unknown, None) => bail!("no such kind; `kubectl api-resources` lists them"),
+    };
+    ensure!(kind.namespaced || namespace.is_none(), "that kind has no namespaces; write KIND/NAME");
+    let namespace = if kind.namespaced { namespace.unwrap_or(home) } else { "" };
+    Ok((kind.clone(), ObjectKey::new(kind.id.clone(), namespace, name)))
+}
