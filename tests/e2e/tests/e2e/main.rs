@@ -11,6 +11,7 @@ mod helm_upgrades;
 mod helmfile;
 mod hold;
 mod install;
+mod metrics;
 mod never_gated;
 mod outage;
 mod parking;
