@@ -3,9 +3,10 @@
 DEBUG_DIR := $(or $(CARGO_TARGET_DIR),target)/debug
 BED := "$(DEBUG_DIR)/depgate-bed" --depgate "$(DEBUG_DIR)/depgate"
 SHELLCHECK := "$(or $(DEPGATE_TOOLS),.tools)/shellcheck/bin/shellcheck"
+HELM := "$(or $(DEPGATE_TOOLS),.tools)/helm3/bin/helm"
 SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -name '*.sh' -print)
 
-.PHONY: build debug-build driver tools k8s-tools demo playground test lint
+.PHONY: build debug-build driver tools k8s-tools demo playground generate kind test lint
 
 # Gives target/release/depgate.
 build:
@@ -31,6 +32,15 @@ demo: k8s-tools debug-build
 # Leaves that control plane up until Ctrl-C.
 playground: k8s-tools debug-build
 	$(BED)
+
+# Rewrites the chart's webhook definitions and the kustomize base.
+generate: debug-build
+	tests/tools.sh helm3
+	DEPGATE="$(DEBUG_DIR)/depgate" HELM=$(HELM) deploy/generate.sh
+
+# Installs the chart on a kind cluster and runs two examples. Needs Docker, kind, kubectl and Helm.
+kind:
+	deploy/kind.sh
 
 # The end-to-end tests run the debug build of depgate. They mostly wait, so more run at once than there are cores.
 test: tools debug-build driver

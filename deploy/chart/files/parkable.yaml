@@ -1,0 +1,15 @@
+# What depgate may patch. A test compares it with webhook/core/src/parking/built_in.yaml.
+- {apiGroups: [""], resources: [pods, replicationcontrollers]}
+- {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets]}
+- {apiGroups: [batch], resources: [cronjobs, jobs]}
+- {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations]}
+- {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases]}
+- apiGroups: [source.toolkit.fluxcd.io]
+  resources: [buckets, gitrepositories, helmcharts, helmrepositories, ocirepositories]
+- {apiGroups: [image.toolkit.fluxcd.io], resources: [imagerepositories, imageupdateautomations]}
+- {apiGroups: [argoproj.io], resources: [applications, cronworkflows, workflows]}
+- {apiGroups: [pkg.crossplane.io], resources: [configurations, functions, providers]}
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters, machinedeployments, machinehealthchecks, machinepools, machines, machinesets]
+- {apiGroups: [controlplane.cluster.x-k8s.io], resources: [kubeadmcontrolplanes]}
+- {apiGroups: [keda.sh], resources: [scaledjobs, scaledobjects]}

@@ -1,0 +1,63 @@
+{{/* Names are fixed, since a cluster has one depgate. */}}
+{{- define "depgate.labels" -}}
+app.kubernetes.io/name: depgate
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "depgate.selector" -}}
+app.kubernetes.io/name: depgate
+app.kubernetes.io/component: server
+{{- end }}
+
+{{/* The metadata of a namespaced object called depgate. It ends with the labels, so that more can follow. */}}
+{{- define "depgate.metadata" -}}
+name: depgate
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "depgate.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "depgate.image" -}}
+{{- $image := .Values.image }}
+{{- if $image.digest }}{{ $image.repository }}@{{ $image.digest }}
+{{- else }}{{ $image.repository }}:{{ $image.tag | default .Chart.AppVersion }}
+{{- end }}
+{{- end }}
+
+{{/* What the server's pods and the hook's have in common. */}}
+{{- define "depgate.pod" -}}
+priorityClassName: {{ .Values.priorityClassName | default "depgate" | quote }}
+enableServiceLinks: false
+securityContext:
+  {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $.Values $key }}
+{{ $key }}:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "depgate.container" -}}
+image: {{ include "depgate.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+{{- with .Values.extraEnv }}
+env:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* A Kind's usual plural. An irregular one goes into rbac.patch. */}}
+{{- define "depgate.plural" -}}
+{{- $kind := lower (trim .) }}
+{{- if regexMatch "(s|x|z|ch|sh)$" $kind }}{{ $kind }}es
+{{- else if regexMatch "[^aeiou]y$" $kind }}{{ trimSuffix "y" $kind }}ies
+{{- else }}{{ $kind }}s
+{{- end }}
+{{- end }}

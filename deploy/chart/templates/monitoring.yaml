@@ -1,0 +1,78 @@
+{{- if .Values.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "depgate.metadata" . | nindent 2 }}
+    {{- with .Values.serviceMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: depgate}
+  endpoints:
+    - {port: ops, interval: {{ quote .Values.serviceMonitor.interval }}}
+{{- end }}
+{{- if .Values.dashboard.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: depgate-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "depgate.labels" . | nindent 4 }}
+    {{- with .Values.dashboard.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+data:
+  depgate.json: |
+    {{- .Files.Get "files/dashboard.json" | nindent 4 }}
+{{- end }}
+{{- if .Values.alerts.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "depgate.metadata" . | nindent 2 }}
+    {{- with .Values.alerts.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  groups:
+    - name: depgate
+      rules:
+        - alert: DepgateDown
+          expr: absent(depgate_leader)
+          for: 2m
+          labels: {severity: critical}
+          annotations: {summary: No replica of depgate is scraped. While it is down annotated objects are refused.}
+        - alert: DepgateNoLeader
+          expr: max(depgate_leader) == 0
+          for: 2m
+          labels: {severity: critical}
+          annotations: {summary: No replica holds the Lease so nothing is released.}
+        - alert: DepgateParkedTooLong
+          expr: max(depgate_parked_oldest_seconds) > {{ int64 .Values.alerts.parkedForSeconds }}
+          labels: {severity: warning}
+          annotations: {summary: An object has been parked for long. Its depends-on/waiting-for annotation says why.}
+        - alert: DepgateParkedForGood
+          expr: max by (state) (depgate_parked_objects{state=~"failed|cycle"}) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations: {summary: An object waits for a failed dependency or in a cycle.}
+        - alert: DepgateWatchBroken
+          expr: max(depgate_watches{health="broken"}) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations: {summary: A kind cannot be watched so its dependents wait. The log names it.}
+        - alert: DepgateSlowAdmission
+          expr: histogram_quantile(0.99, sum by (le) (rate(depgate_admission_duration_seconds_bucket[5m]))) > 1
+          for: 10m
+          labels: {severity: warning}
+          annotations: {summary: Admission takes over a second without counting the time held.}
+        - alert: DepgateCertificateExpiring
+          expr: min(depgate_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+          for: 15m
+          labels: {severity: warning}
+          annotations: {summary: The serving certificate expires within a week.}
+        - alert: DepgateConfigurationRefused
+          expr: min(depgate_config_valid) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations: {summary: The configuration was refused and a restarted replica would not start. The log gives the line.}
+{{- end }}
