@@ -13,7 +13,7 @@ use depgate_core::labels::Selector;
 use depgate_core::object::{annotation, label};
 use depgate_core::protection::CONFIGURATION;
 use depgate_core::record::{Met, Record};
-use depgate_core::{keys, readiness};
+use depgate_core::{keys, readiness, sidecar};
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use kube::api::DeleteParams;
 use serde_json::json;
@@ -21,9 +21,6 @@ use serde_json::json;
 use super::Attempt;
 use super::scope::{Found, list, pod_kind};
 use crate::output;
-
-const FOLLOWED: &str = "depends-on/followed";
-const SIGNAL: &str = "depends-on/signal";
 
 /// An account that may not look takes them to be there.
 pub async fn webhooks_are_gone(api: &Api) -> anyhow::Result<bool> {
@@ -76,12 +73,12 @@ pub(super) async fn release(cache: &Cache, Found { kind, key, .. }: &Found) -> R
 
 /// Nothing will signal these pods again, so their cluster dependencies are declared ready. Returns the failures.
 pub async fn open_sidecar_gates(api: &Api, catalog: &Catalog, namespace: Option<&str>) -> anyhow::Result<Vec<String>> {
-    let (pods, selector) = (pod_kind(catalog)?, Selector::parse(FOLLOWED).map_err(anyhow::Error::msg)?);
+    let (pods, selector) = (pod_kind(catalog)?, Selector::parse(keys::FOLLOWED).map_err(anyhow::Error::msg)?);
     let followed = list(api, &pods, namespace.unwrap_or_default(), &selector).await.context("cannot list pods")?;
-    let patch = json!({"metadata": {"annotations": {SIGNAL: "ready"}}});
+    let patch = json!({"metadata": {"annotations": {keys::SIGNAL: sidecar::READY}}});
     let mut problems = Vec::new();
     for Found { key, object, .. } in followed {
-        if annotation(&object, SIGNAL).and_then(|signal| signal.lines().next()) == Some("ready") {
+        if annotation(&object, keys::SIGNAL).and_then(|signal| signal.lines().next()) == Some(sidecar::READY) {
             continue;
         }
         match api.patch(&pods, &key, &patch).await {

@@ -37,7 +37,7 @@ impl Found {
     }
 
     fn follows(&self, workload: &ObjectKey) -> bool {
-        matches!(Parking::of(&self.object), Some(Parking::Gate { workload: Some(owner) })
+        matches!(Parking::of(&self.object), Some(Parking::Gate { workload: Some(owner), .. })
             if owner.key(&self.key.namespace) == *workload)
     }
 }
