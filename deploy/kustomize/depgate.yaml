@@ -1,0 +1,979 @@
+# Written by `make generate` from deploy/chart. Do not edit.
+---
+# Source: depgate/templates/server.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: depgate
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+value: 1000000000
+description: Annotated objects cannot be applied while depgate is down.
+---
+# Source: depgate/templates/server.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: depgate
+  namespace: "depgate-system"
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: depgate
+      app.kubernetes.io/component: server
+---
+# Source: depgate/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "depgate"
+  namespace: "depgate-system"
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: depgate/templates/config.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: depgate
+  namespace: "depgate-system"
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.yaml: |
+    excludeNamespaces:
+    - kube-system
+    gateImage: depgate:0.1.0
+    podWebhookFailurePolicy: Ignore
+    readKptAnnotation: false
+---
+# Source: depgate/templates/rbac.yaml
+# Reading dependencies and releasing dependents, which the uninstall hook does too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: depgate-objects
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [get, list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, watch]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: ["pods","replicationcontrollers"]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["apps"]
+    resources: ["daemonsets","deployments","replicasets","statefulsets"]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["batch"]
+    resources: ["cronjobs","jobs"]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["kustomize.toolkit.fluxcd.io"]
+    resources: ["kustomizations"]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["helm.toolkit.fluxcd.io"]
+    resources: ["helmreleases"]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["source.toolkit.fluxcd.io"]
+    resources: ["buckets","gitrepositories","helmcharts","helmrepositories","ocirepositories"]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["image.toolkit.fluxcd.io"]
+    resources: ["imagerepositories","imageupdateautomations"]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["argoproj.io"]
+    resources: ["applications","cronworkflows","workflows"]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["pkg.crossplane.io"]
+    resources: ["configurations","functions","providers"]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["cluster.x-k8s.io"]
+    resources: ["clusters","machinedeployments","machinehealthchecks","machinepools","machines","machinesets"]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["controlplane.cluster.x-k8s.io"]
+    resources: ["kubeadmcontrolplanes"]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["keda.sh"]
+    resources: ["scaledjobs","scaledobjects"]
+    verbs: [get, list, watch, patch]
+---
+# Source: depgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: depgate-server
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [depgate]
+    verbs: [patch]
+---
+# Source: depgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: depgate-objects
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: depgate-objects}
+subjects:
+  - {kind: ServiceAccount, name: "depgate", namespace: "depgate-system"}
+---
+# Source: depgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: depgate-server
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: depgate-server}
+subjects:
+  - {kind: ServiceAccount, name: "depgate", namespace: "depgate-system"}
+---
+# Source: depgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: depgate
+  namespace: "depgate-system"
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+# RBAC cannot limit a create to a name.
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [depgate], verbs: [get, list, watch, update]}
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [depgate-tls], verbs: [get, list, watch, update]}
+---
+# Source: depgate/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: depgate
+  namespace: "depgate-system"
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: depgate}
+subjects:
+  - {kind: ServiceAccount, name: "depgate", namespace: "depgate-system"}
+---
+# Source: depgate/templates/server.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: depgate
+  namespace: "depgate-system"
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/component: server
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+    - {name: ops, port: 8080, targetPort: ops}
+---
+# Source: depgate/templates/server.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: depgate
+  namespace: "depgate-system"
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: depgate
+      app.kubernetes.io/component: server
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: server
+        app.kubernetes.io/name: depgate
+    spec:
+      serviceAccountName: "depgate"
+      priorityClassName: "depgate"
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/os: linux
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: depgate
+              app.kubernetes.io/component: server
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: depgate
+              app.kubernetes.io/component: server
+      containers:
+        - name: depgate
+          image: "depgate:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          args:
+            - serve
+            - --listen=0.0.0.0:8443
+            - --ops-listen=0.0.0.0:8080
+            - --namespace=depgate-system
+            - --config=/etc/depgate/config.yaml
+            - --webhook-timeout=30
+          ports:
+            - {name: webhook, containerPort: 8443}
+            - {name: ops, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: ops}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: ops}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          volumeMounts:
+            - {name: config, mountPath: /etc/depgate, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: depgate}
+---
+# Source: depgate/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: depgate
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /mutate
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '(((object.metadata.?annotations[?''depends-on''].hasValue() || object.metadata.?labels[?''depends-on/parked''].hasValue()
+        || object.metadata.?labels[?''depends-on/followed''].hasValue() || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
+        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
+        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
+        == map && ''depends-on'' in object.spec.template.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations) ||
+        (has(object.spec) && type(object.spec) == map && has(object.spec.jobTemplate)
+        && type(object.spec.jobTemplate) == map && has(object.spec.jobTemplate.spec)
+        && type(object.spec.jobTemplate.spec) == map && has(object.spec.jobTemplate.spec.template)
+        && type(object.spec.jobTemplate.spec.template) == map && has(object.spec.jobTemplate.spec.template.metadata)
+        && type(object.spec.jobTemplate.spec.template.metadata) == map && has(object.spec.jobTemplate.spec.template.metadata.annotations)
+        && type(object.spec.jobTemplate.spec.template.metadata.annotations) == map &&
+        ''depends-on'' in object.spec.jobTemplate.spec.template.metadata.annotations))
+        || (!(request.operation == ''CREATE'') && (oldObject.metadata.?annotations[?''depends-on''].hasValue()
+        || oldObject.metadata.?labels[?''depends-on/parked''].hasValue() || oldObject.metadata.?labels[?''depends-on/followed''].hasValue()
+        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.template)
+        && type(oldObject.spec.template) == map && has(oldObject.spec.template.metadata)
+        && type(oldObject.spec.template.metadata) == map && has(oldObject.spec.template.metadata.annotations)
+        && type(oldObject.spec.template.metadata.annotations) == map && ''depends-on''
+        in oldObject.spec.template.metadata.annotations) || (has(oldObject.spec) &&
+        type(oldObject.spec) == map && has(oldObject.spec.jobTemplate) && type(oldObject.spec.jobTemplate)
+        == map && has(oldObject.spec.jobTemplate.metadata) && type(oldObject.spec.jobTemplate.metadata)
+        == map && has(oldObject.spec.jobTemplate.metadata.annotations) && type(oldObject.spec.jobTemplate.metadata.annotations)
+        == map && ''depends-on'' in oldObject.spec.jobTemplate.metadata.annotations)
+        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.jobTemplate)
+        && type(oldObject.spec.jobTemplate) == map && has(oldObject.spec.jobTemplate.spec)
+        && type(oldObject.spec.jobTemplate.spec) == map && has(oldObject.spec.jobTemplate.spec.template)
+        && type(oldObject.spec.jobTemplate.spec.template) == map && has(oldObject.spec.jobTemplate.spec.template.metadata)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata.annotations) == map
+        && ''depends-on'' in oldObject.spec.jobTemplate.spec.template.metadata.annotations))))
+        && !((request.resource.group == '''' && request.resource.resource in [''events'',
+        ''nodes'']) || (request.resource.group == ''events.k8s.io'' && request.resource.resource
+        in [''events'']) || (request.resource.group == ''coordination.k8s.io'' && request.resource.resource
+        in [''leases'']) || (request.operation == ''CREATE'' && (((request.resource.group
+        == '''' && request.resource.resource in [''pods'']) && (request.userInfo.username
+        in [''system:kube-controller-manager'', ''system:serviceaccount:kube-system:daemon-set-controller'',
+        ''system:serviceaccount:kube-system:deployment-controller'', ''system:serviceaccount:kube-system:job-controller'',
+        ''system:serviceaccount:kube-system:replicaset-controller'', ''system:serviceaccount:kube-system:replication-controller'',
+        ''system:serviceaccount:kube-system:statefulset-controller''])) || ((request.resource.group
+        == ''batch'' && request.resource.resource in [''jobs'']) && (request.userInfo.username
+        in [''system:kube-controller-manager'', ''system:serviceaccount:kube-system:cronjob-controller'']))))
+        || ((((request.resource.group == ''apps'' && request.resource.resource in [''replicasets'',
+        ''controllerrevisions'']) || (request.resource.group == ''discovery.k8s.io''
+        && request.resource.resource in [''endpointslices''])) && (request.userInfo.username
+        in [''system:kube-controller-manager'', ''system:serviceaccount:kube-system:daemon-set-controller'',
+        ''system:serviceaccount:kube-system:deployment-controller'', ''system:serviceaccount:kube-system:job-controller'',
+        ''system:serviceaccount:kube-system:replicaset-controller'', ''system:serviceaccount:kube-system:replication-controller'',
+        ''system:serviceaccount:kube-system:statefulset-controller'', ''system:serviceaccount:kube-system:clusterrole-aggregation-controller'',
+        ''system:serviceaccount:kube-system:endpointslicemirroring-controller'', ''system:serviceaccount:kube-system:expand-controller'',
+        ''system:serviceaccount:kube-system:generic-garbage-collector'', ''system:serviceaccount:kube-system:persistent-volume-binder'']))
+        || (((request.resource.group == ''cert-manager.io'' && request.resource.resource
+        in [''certificaterequests'']) || (request.resource.group == ''acme.cert-manager.io''
+        && request.resource.resource in [''orders'', ''challenges''])) && object.metadata.?ownerReferences.orValue([]).exists(owner,
+        owner.?controller.orValue(false))))) && (request.operation == ''CREATE'' ||
+        (!has(oldObject.metadata.deletionTimestamp) && !(request.userInfo.username ==
+        "system:serviceaccount:depgate-system:depgate" && request.?options.?fieldManager.orValue('''')
+        == ''depgate'') && !(request.userInfo.username in [''system:kube-controller-manager'',
+        ''system:serviceaccount:kube-system:daemon-set-controller'', ''system:serviceaccount:kube-system:deployment-controller'',
+        ''system:serviceaccount:kube-system:job-controller'', ''system:serviceaccount:kube-system:replicaset-controller'',
+        ''system:serviceaccount:kube-system:replication-controller'', ''system:serviceaccount:kube-system:statefulset-controller'',
+        ''system:serviceaccount:kube-system:clusterrole-aggregation-controller'', ''system:serviceaccount:kube-system:endpointslicemirroring-controller'',
+        ''system:serviceaccount:kube-system:expand-controller'', ''system:serviceaccount:kube-system:generic-garbage-collector'',
+        ''system:serviceaccount:kube-system:persistent-volume-binder'']) && (([''depends-on'',
+        ''depends-on/mode'', ''depends-on/when'', ''depends-on/bypass'', ''depends-on/follow'',
+        ''depends-on/allow-from'', ''depends-on/parked-by'', ''depends-on/waiting-for'',
+        ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal''].exists(k,
+        object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
+        [''depends-on/parked'', ''depends-on/protects'', ''depends-on/followed''].exists(k,
+        object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])) || (oldObject.metadata.?labels[?''depends-on/parked''].hasValue()
+        && (object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations
+        != oldObject.metadata.?annotations || object.?spec != oldObject.?spec || !(object.metadata.?finalizers
+        != oldObject.metadata.?finalizers || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences
+        || object.?status != oldObject.?status))) || (size(object) >= 500 || size(oldObject)
+        >= 500 || (object.exists(k, !(k in [''apiVersion'', ''kind'', ''metadata'',
+        ''status'', ''operation'', ''spec'']) && (!(k in oldObject) || object[k] !=
+        oldObject[k])) || oldObject.exists(k, !(k in [''apiVersion'', ''kind'', ''metadata'',
+        ''status'', ''operation'', ''spec'']) && !(k in object))) || (type(object.?spec.orValue({}))
+        == map && size(object.?spec.orValue({})) < 500 && type(oldObject.?spec.orValue({}))
+        == map && size(oldObject.?spec.orValue({})) < 500 ? (object.?spec.orValue({}).exists(k,
+        !(k in [''replicas'', ''paused'', ''suspend'', ''schedulingGates'']) && (!(k
+        in oldObject.?spec.orValue({})) || object.?spec.orValue({})[k] != oldObject.?spec.orValue({})[k]))
+        || oldObject.?spec.orValue({}).exists(k, !(k in [''replicas'', ''paused'', ''suspend'',
+        ''schedulingGates'']) && !(k in object.?spec.orValue({})))) : object.?spec.orValue({})
+        != oldObject.?spec.orValue({})))))))'
+      name: gated
+    name: park.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    rules:
+    - apiGroups:
+      - '*'
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - '*'
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /mutate
+    failurePolicy: Ignore
+    matchConditions:
+    - expression: (((request.resource.group == '' && request.resource.resource in ['pods'])
+        && object.metadata.?labels[?'depends-on/stamp'].hasValue() && !(object.metadata.?annotations[?'depends-on'].hasValue()
+        || object.metadata.?labels[?'depends-on/parked'].hasValue() || object.metadata.?labels[?'depends-on/followed'].hasValue()
+        || (has(object.spec) && type(object.spec) == map && has(object.spec.template)
+        && type(object.spec.template) == map && has(object.spec.template.metadata) &&
+        type(object.spec.template.metadata) == map && has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && 'depends-on' in
+        object.spec.template.metadata.annotations) || (has(object.spec) && type(object.spec)
+        == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate) == map
+        && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
+        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
+        in object.spec.jobTemplate.spec.template.metadata.annotations))) || ((object.metadata.?annotations[?'depends-on'].hasValue()
+        || object.metadata.?labels[?'depends-on/parked'].hasValue() || object.metadata.?labels[?'depends-on/followed'].hasValue()
+        || (has(object.spec) && type(object.spec) == map && has(object.spec.template)
+        && type(object.spec.template) == map && has(object.spec.template.metadata) &&
+        type(object.spec.template.metadata) == map && has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && 'depends-on' in
+        object.spec.template.metadata.annotations) || (has(object.spec) && type(object.spec)
+        == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate) == map
+        && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
+        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
+        in object.spec.jobTemplate.spec.template.metadata.annotations)) && (((request.resource.group
+        == '' && request.resource.resource in ['pods']) && (request.userInfo.username
+        in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:daemon-set-controller',
+        'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:job-controller',
+        'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller',
+        'system:serviceaccount:kube-system:statefulset-controller'])) || ((request.resource.group
+        == 'batch' && request.resource.resource in ['jobs']) && (request.userInfo.username
+        in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:cronjob-controller'])))))
+      name: gated
+    name: park-pods.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    rules:
+    - apiGroups:
+      - ""
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+      - jobs
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
+---
+# Source: depgate/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: depgate
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /validate
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '(((object.metadata.?annotations[?''depends-on''].hasValue() || object.metadata.?labels[?''depends-on/parked''].hasValue()
+        || object.metadata.?labels[?''depends-on/followed''].hasValue() || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
+        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
+        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
+        == map && ''depends-on'' in object.spec.template.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations) ||
+        (has(object.spec) && type(object.spec) == map && has(object.spec.jobTemplate)
+        && type(object.spec.jobTemplate) == map && has(object.spec.jobTemplate.spec)
+        && type(object.spec.jobTemplate.spec) == map && has(object.spec.jobTemplate.spec.template)
+        && type(object.spec.jobTemplate.spec.template) == map && has(object.spec.jobTemplate.spec.template.metadata)
+        && type(object.spec.jobTemplate.spec.template.metadata) == map && has(object.spec.jobTemplate.spec.template.metadata.annotations)
+        && type(object.spec.jobTemplate.spec.template.metadata.annotations) == map &&
+        ''depends-on'' in object.spec.jobTemplate.spec.template.metadata.annotations))
+        || (!(request.operation == ''CREATE'') && (oldObject.metadata.?annotations[?''depends-on''].hasValue()
+        || oldObject.metadata.?labels[?''depends-on/parked''].hasValue() || oldObject.metadata.?labels[?''depends-on/followed''].hasValue()
+        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.template)
+        && type(oldObject.spec.template) == map && has(oldObject.spec.template.metadata)
+        && type(oldObject.spec.template.metadata) == map && has(oldObject.spec.template.metadata.annotations)
+        && type(oldObject.spec.template.metadata.annotations) == map && ''depends-on''
+        in oldObject.spec.template.metadata.annotations) || (has(oldObject.spec) &&
+        type(oldObject.spec) == map && has(oldObject.spec.jobTemplate) && type(oldObject.spec.jobTemplate)
+        == map && has(oldObject.spec.jobTemplate.metadata) && type(oldObject.spec.jobTemplate.metadata)
+        == map && has(oldObject.spec.jobTemplate.metadata.annotations) && type(oldObject.spec.jobTemplate.metadata.annotations)
+        == map && ''depends-on'' in oldObject.spec.jobTemplate.metadata.annotations)
+        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.jobTemplate)
+        && type(oldObject.spec.jobTemplate) == map && has(oldObject.spec.jobTemplate.spec)
+        && type(oldObject.spec.jobTemplate.spec) == map && has(oldObject.spec.jobTemplate.spec.template)
+        && type(oldObject.spec.jobTemplate.spec.template) == map && has(oldObject.spec.jobTemplate.spec.template.metadata)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata.annotations) == map
+        && ''depends-on'' in oldObject.spec.jobTemplate.spec.template.metadata.annotations))))
+        && !((request.resource.group == '''' && request.resource.resource in [''events'',
+        ''nodes'']) || (request.resource.group == ''events.k8s.io'' && request.resource.resource
+        in [''events'']) || (request.resource.group == ''coordination.k8s.io'' && request.resource.resource
+        in [''leases'']) || (request.operation == ''CREATE'' && (((request.resource.group
+        == '''' && request.resource.resource in [''pods'']) && (request.userInfo.username
+        in [''system:kube-controller-manager'', ''system:serviceaccount:kube-system:daemon-set-controller'',
+        ''system:serviceaccount:kube-system:deployment-controller'', ''system:serviceaccount:kube-system:job-controller'',
+        ''system:serviceaccount:kube-system:replicaset-controller'', ''system:serviceaccount:kube-system:replication-controller'',
+        ''system:serviceaccount:kube-system:statefulset-controller''])) || ((request.resource.group
+        == ''batch'' && request.resource.resource in [''jobs'']) && (request.userInfo.username
+        in [''system:kube-controller-manager'', ''system:serviceaccount:kube-system:cronjob-controller'']))))
+        || ((((request.resource.group == ''apps'' && request.resource.resource in [''replicasets'',
+        ''controllerrevisions'']) || (request.resource.group == ''discovery.k8s.io''
+        && request.resource.resource in [''endpointslices''])) && (request.userInfo.username
+        in [''system:kube-controller-manager'', ''system:serviceaccount:kube-system:daemon-set-controller'',
+        ''system:serviceaccount:kube-system:deployment-controller'', ''system:serviceaccount:kube-system:job-controller'',
+        ''system:serviceaccount:kube-system:replicaset-controller'', ''system:serviceaccount:kube-system:replication-controller'',
+        ''system:serviceaccount:kube-system:statefulset-controller'', ''system:serviceaccount:kube-system:clusterrole-aggregation-controller'',
+        ''system:serviceaccount:kube-system:endpointslicemirroring-controller'', ''system:serviceaccount:kube-system:expand-controller'',
+        ''system:serviceaccount:kube-system:generic-garbage-collector'', ''system:serviceaccount:kube-system:persistent-volume-binder'']))
+        || (((request.resource.group == ''cert-manager.io'' && request.resource.resource
+        in [''certificaterequests'']) || (request.resource.group == ''acme.cert-manager.io''
+        && request.resource.resource in [''orders'', ''challenges''])) && object.metadata.?ownerReferences.orValue([]).exists(owner,
+        owner.?controller.orValue(false))))) && (request.operation == ''CREATE'' ||
+        (!has(oldObject.metadata.deletionTimestamp) && !(request.userInfo.username ==
+        "system:serviceaccount:depgate-system:depgate" && request.?options.?fieldManager.orValue('''')
+        == ''depgate'') && !(request.userInfo.username in [''system:kube-controller-manager'',
+        ''system:serviceaccount:kube-system:daemon-set-controller'', ''system:serviceaccount:kube-system:deployment-controller'',
+        ''system:serviceaccount:kube-system:job-controller'', ''system:serviceaccount:kube-system:replicaset-controller'',
+        ''system:serviceaccount:kube-system:replication-controller'', ''system:serviceaccount:kube-system:statefulset-controller'',
+        ''system:serviceaccount:kube-system:clusterrole-aggregation-controller'', ''system:serviceaccount:kube-system:endpointslicemirroring-controller'',
+        ''system:serviceaccount:kube-system:expand-controller'', ''system:serviceaccount:kube-system:generic-garbage-collector'',
+        ''system:serviceaccount:kube-system:persistent-volume-binder'']) && (([''depends-on'',
+        ''depends-on/mode'', ''depends-on/when'', ''depends-on/bypass'', ''depends-on/follow'',
+        ''depends-on/allow-from'', ''depends-on/parked-by'', ''depends-on/waiting-for'',
+        ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal''].exists(k,
+        object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
+        [''depends-on/parked'', ''depends-on/protects'', ''depends-on/followed''].exists(k,
+        object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])) || (oldObject.metadata.?labels[?''depends-on/parked''].hasValue()
+        && (object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations
+        != oldObject.metadata.?annotations || object.?spec != oldObject.?spec || !(object.metadata.?finalizers
+        != oldObject.metadata.?finalizers || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences
+        || object.?status != oldObject.?status))) || (size(object) >= 500 || size(oldObject)
+        >= 500 || (object.exists(k, !(k in [''apiVersion'', ''kind'', ''metadata'',
+        ''status'', ''operation'', ''spec'']) && (!(k in oldObject) || object[k] !=
+        oldObject[k])) || oldObject.exists(k, !(k in [''apiVersion'', ''kind'', ''metadata'',
+        ''status'', ''operation'', ''spec'']) && !(k in object))) || (type(object.?spec.orValue({}))
+        == map && size(object.?spec.orValue({})) < 500 && type(oldObject.?spec.orValue({}))
+        == map && size(oldObject.?spec.orValue({})) < 500 ? (object.?spec.orValue({}).exists(k,
+        !(k in [''replicas'', ''paused'', ''suspend'', ''schedulingGates'']) && (!(k
+        in oldObject.?spec.orValue({})) || object.?spec.orValue({})[k] != oldObject.?spec.orValue({})[k]))
+        || oldObject.?spec.orValue({}).exists(k, !(k in [''replicas'', ''paused'', ''suspend'',
+        ''schedulingGates'']) && !(k in object.?spec.orValue({})))) : object.?spec.orValue({})
+        != oldObject.?spec.orValue({})))))))'
+      name: gated
+    name: hold.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    rules:
+    - apiGroups:
+      - '*'
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - '*'
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 30
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /validate
+    failurePolicy: Ignore
+    matchConditions:
+    - expression: ((object.metadata.?annotations[?'depends-on'].hasValue() || object.metadata.?labels[?'depends-on/parked'].hasValue()
+        || object.metadata.?labels[?'depends-on/followed'].hasValue() || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
+        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
+        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
+        == map && 'depends-on' in object.spec.template.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
+        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
+        in object.spec.jobTemplate.spec.template.metadata.annotations)) && (((request.resource.group
+        == '' && request.resource.resource in ['pods']) && (request.userInfo.username
+        in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:daemon-set-controller',
+        'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:job-controller',
+        'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller',
+        'system:serviceaccount:kube-system:statefulset-controller'])) || ((request.resource.group
+        == 'batch' && request.resource.resource in ['jobs']) && (request.userInfo.username
+        in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:cronjob-controller']))))
+      name: gated
+    name: hold-pods.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    rules:
+    - apiGroups:
+      - ""
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+      - jobs
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 30
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /validate
+    failurePolicy: Fail
+    matchConditions:
+    - expression: (((object.metadata.?annotations[?'depends-on'].hasValue() || object.metadata.?labels[?'depends-on/parked'].hasValue()
+        || object.metadata.?labels[?'depends-on/followed'].hasValue() || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
+        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
+        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
+        == map && 'depends-on' in object.spec.template.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
+        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
+        in object.spec.jobTemplate.spec.template.metadata.annotations)) || (oldObject.metadata.?annotations[?'depends-on'].hasValue()
+        || oldObject.metadata.?labels[?'depends-on/parked'].hasValue() || oldObject.metadata.?labels[?'depends-on/followed'].hasValue()
+        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.template)
+        && type(oldObject.spec.template) == map && has(oldObject.spec.template.metadata)
+        && type(oldObject.spec.template.metadata) == map && has(oldObject.spec.template.metadata.annotations)
+        && type(oldObject.spec.template.metadata.annotations) == map && 'depends-on'
+        in oldObject.spec.template.metadata.annotations) || (has(oldObject.spec) &&
+        type(oldObject.spec) == map && has(oldObject.spec.jobTemplate) && type(oldObject.spec.jobTemplate)
+        == map && has(oldObject.spec.jobTemplate.metadata) && type(oldObject.spec.jobTemplate.metadata)
+        == map && has(oldObject.spec.jobTemplate.metadata.annotations) && type(oldObject.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in oldObject.spec.jobTemplate.metadata.annotations) ||
+        (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.jobTemplate)
+        && type(oldObject.spec.jobTemplate) == map && has(oldObject.spec.jobTemplate.spec)
+        && type(oldObject.spec.jobTemplate.spec) == map && has(oldObject.spec.jobTemplate.spec.template)
+        && type(oldObject.spec.jobTemplate.spec.template) == map && has(oldObject.spec.jobTemplate.spec.template.metadata)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata.annotations) == map
+        && 'depends-on' in oldObject.spec.jobTemplate.spec.template.metadata.annotations)))
+        && !(request.userInfo.username in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:daemon-set-controller',
+        'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:job-controller',
+        'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller',
+        'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
+        'system:serviceaccount:kube-system:endpointslicemirroring-controller', 'system:serviceaccount:kube-system:expand-controller',
+        'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:persistent-volume-binder'])
+        && (['depends-on', 'depends-on/mode', 'depends-on/when', 'depends-on/bypass',
+        'depends-on/follow', 'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for',
+        'depends-on/met', 'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
+        != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
+        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])))
+      name: gated
+    name: status.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    rules:
+    - apiGroups:
+      - ""
+      - apps
+      - batch
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - deployments/status
+      - statefulsets/status
+      - daemonsets/status
+      - replicasets/status
+      - jobs/status
+      - cronjobs/status
+      - replicationcontrollers/status
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 30
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /validate
+    failurePolicy: Fail
+    matchConditions:
+    - expression: (((object.metadata.?annotations[?'depends-on'].hasValue() || object.metadata.?labels[?'depends-on/parked'].hasValue()
+        || object.metadata.?labels[?'depends-on/followed'].hasValue() || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
+        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
+        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
+        == map && 'depends-on' in object.spec.template.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
+        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
+        in object.spec.jobTemplate.spec.template.metadata.annotations)) || (oldObject.metadata.?annotations[?'depends-on'].hasValue()
+        || oldObject.metadata.?labels[?'depends-on/parked'].hasValue() || oldObject.metadata.?labels[?'depends-on/followed'].hasValue()
+        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.template)
+        && type(oldObject.spec.template) == map && has(oldObject.spec.template.metadata)
+        && type(oldObject.spec.template.metadata) == map && has(oldObject.spec.template.metadata.annotations)
+        && type(oldObject.spec.template.metadata.annotations) == map && 'depends-on'
+        in oldObject.spec.template.metadata.annotations) || (has(oldObject.spec) &&
+        type(oldObject.spec) == map && has(oldObject.spec.jobTemplate) && type(oldObject.spec.jobTemplate)
+        == map && has(oldObject.spec.jobTemplate.metadata) && type(oldObject.spec.jobTemplate.metadata)
+        == map && has(oldObject.spec.jobTemplate.metadata.annotations) && type(oldObject.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in oldObject.spec.jobTemplate.metadata.annotations) ||
+        (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.jobTemplate)
+        && type(oldObject.spec.jobTemplate) == map && has(oldObject.spec.jobTemplate.spec)
+        && type(oldObject.spec.jobTemplate.spec) == map && has(oldObject.spec.jobTemplate.spec.template)
+        && type(oldObject.spec.jobTemplate.spec.template) == map && has(oldObject.spec.jobTemplate.spec.template.metadata)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata.annotations) == map
+        && 'depends-on' in oldObject.spec.jobTemplate.spec.template.metadata.annotations)))
+        && !(request.userInfo.username in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:daemon-set-controller',
+        'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:job-controller',
+        'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller',
+        'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
+        'system:serviceaccount:kube-system:endpointslicemirroring-controller', 'system:serviceaccount:kube-system:expand-controller',
+        'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:persistent-volume-binder'])
+        && (['depends-on', 'depends-on/mode', 'depends-on/when', 'depends-on/bypass',
+        'depends-on/follow', 'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for',
+        'depends-on/met', 'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
+        != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
+        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])))
+      name: gated
+    name: parked-status.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    objectSelector:
+      matchExpressions:
+      - key: depends-on/parked
+        operator: Exists
+    rules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - pods/status
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 30
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /validate
+    failurePolicy: Fail
+    matchConditions:
+    - expression: (((object.metadata.?annotations[?'depends-on'].hasValue() || object.metadata.?labels[?'depends-on/parked'].hasValue()
+        || object.metadata.?labels[?'depends-on/followed'].hasValue() || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
+        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
+        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
+        == map && 'depends-on' in object.spec.template.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
+        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
+        in object.spec.jobTemplate.spec.template.metadata.annotations)) || (oldObject.metadata.?annotations[?'depends-on'].hasValue()
+        || oldObject.metadata.?labels[?'depends-on/parked'].hasValue() || oldObject.metadata.?labels[?'depends-on/followed'].hasValue()
+        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.template)
+        && type(oldObject.spec.template) == map && has(oldObject.spec.template.metadata)
+        && type(oldObject.spec.template.metadata) == map && has(oldObject.spec.template.metadata.annotations)
+        && type(oldObject.spec.template.metadata.annotations) == map && 'depends-on'
+        in oldObject.spec.template.metadata.annotations) || (has(oldObject.spec) &&
+        type(oldObject.spec) == map && has(oldObject.spec.jobTemplate) && type(oldObject.spec.jobTemplate)
+        == map && has(oldObject.spec.jobTemplate.metadata) && type(oldObject.spec.jobTemplate.metadata)
+        == map && has(oldObject.spec.jobTemplate.metadata.annotations) && type(oldObject.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in oldObject.spec.jobTemplate.metadata.annotations) ||
+        (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.jobTemplate)
+        && type(oldObject.spec.jobTemplate) == map && has(oldObject.spec.jobTemplate.spec)
+        && type(oldObject.spec.jobTemplate.spec) == map && has(oldObject.spec.jobTemplate.spec.template)
+        && type(oldObject.spec.jobTemplate.spec.template) == map && has(oldObject.spec.jobTemplate.spec.template.metadata)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata.annotations) == map
+        && 'depends-on' in oldObject.spec.jobTemplate.spec.template.metadata.annotations)))
+        && !(request.userInfo.username in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:daemon-set-controller',
+        'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:job-controller',
+        'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller',
+        'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:clusterrole-aggregation-controller',
+        'system:serviceaccount:kube-system:endpointslicemirroring-controller', 'system:serviceaccount:kube-system:expand-controller',
+        'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:persistent-volume-binder'])
+        && (['depends-on', 'depends-on/mode', 'depends-on/when', 'depends-on/bypass',
+        'depends-on/follow', 'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for',
+        'depends-on/met', 'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
+        != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
+        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])))
+      name: gated
+    name: followed-status.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    objectSelector:
+      matchExpressions:
+      - key: depends-on/followed
+        operator: Exists
+    rules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - pods/status
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 30
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /validate
+    failurePolicy: Ignore
+    matchConditions:
+    - expression: '!((request.userInfo.username in [''system:kube-controller-manager'',
+        ''system:serviceaccount:kube-system:daemon-set-controller'', ''system:serviceaccount:kube-system:deployment-controller'',
+        ''system:serviceaccount:kube-system:job-controller'', ''system:serviceaccount:kube-system:replicaset-controller'',
+        ''system:serviceaccount:kube-system:replication-controller'', ''system:serviceaccount:kube-system:statefulset-controller'',
+        ''system:serviceaccount:kube-system:clusterrole-aggregation-controller'', ''system:serviceaccount:kube-system:endpointslicemirroring-controller'',
+        ''system:serviceaccount:kube-system:expand-controller'', ''system:serviceaccount:kube-system:generic-garbage-collector'',
+        ''system:serviceaccount:kube-system:persistent-volume-binder'']) || (request.userInfo.username
+        in [''system:kube-scheduler'', ''system:serviceaccount:kube-system:cronjob-controller'',
+        ''system:serviceaccount:kube-system:endpointslice-controller'', ''system:serviceaccount:kube-system:namespace-controller'',
+        ''system:serviceaccount:kube-system:node-controller'', ''system:serviceaccount:kube-system:pod-garbage-collector'',
+        ''system:serviceaccount:kube-system:ttl-after-finished-controller'']) || request.userInfo.username.startsWith(''system:node:'')
+        || has(oldObject.metadata.deletionTimestamp))'
+      name: gated
+    name: deletes.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 30
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /validate
+    failurePolicy: Ignore
+    matchConditions:
+    - expression: (has(oldObject.metadata.finalizers) && !has(oldObject.metadata.deletionTimestamp)
+        && oldObject.metadata.?annotations[?'depends-on/parked-by'].orValue('').contains('serving'))
+      name: gated
+    name: parked-deletes.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    objectSelector:
+      matchExpressions:
+      - key: depends-on/parked
+        operator: Exists
+    rules:
+    - apiGroups:
+      - '*'
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - '*'
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 30
