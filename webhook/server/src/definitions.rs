@@ -52,6 +52,10 @@ impl Site {
             webhooks.extend(self.status_guards(config));
             webhooks.extend(self.delete_webhooks(config));
         }
+        // A list of rules is owned whole, so one that leaves out a default conflicts with its own stored form.
+        for rules in webhooks.iter_mut().filter_map(|webhook| webhook.get_mut("rules")?.as_array_mut()) {
+            rules.iter_mut().for_each(|rule| rule["scope"] = "*".into());
+        }
         json!({
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": kind,

@@ -1,18 +1,21 @@
 //! Release while depgate runs: its webhook restores whatever else is changed, so its controller is asked.
 
 use depgate_cluster::api::{Api, Depth, Error, within_deadline};
+use depgate_core::catalog::Catalog;
 use depgate_core::keys;
-use depgate_core::object::{annotation, label};
+use depgate_core::labels::Selector;
+use depgate_core::object::{Owner, annotation, label, well_known};
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::scope::Found;
+use super::scope::{Found, list};
 use super::{Attempt, PAUSE};
 
 const REASON: &str = "depgate release";
 /// Not depgate's own manager, whose writes go unreviewed.
 const FIELD_MANAGER: &str = "depgate-release";
+const SWEEPS: usize = 5;
 const IF_DOWN: &str = "if depgate is down for good, run `depgate release --all --remove-webhooks`";
 
 pub(super) async fn release(api: &Api, found: &Found, stop: &CancellationToken) -> Attempt {
@@ -36,6 +39,28 @@ pub(super) async fn release(api: &Api, found: &Found, stop: &CancellationToken) 
         Some(Err(error)) => error.into(),
         None => Attempt::Again(format!("depgate has not acted on the bypass; see its log, or {IF_DOWN}")),
     }
+}
+
+/// A Deployment's controller copies the bypass to its ReplicaSet, from where `kubectl rollout undo` would bring it back.
+pub async fn remove_copies(api: &Api, catalog: &Catalog, namespace: &str) -> Result<(), Error> {
+    let Some(kind) = catalog.get(&well_known::REPLICA_SET) else { return Ok(()) };
+    // That controller may copy it once more, from a version that it has cached.
+    for _ in 0..SWEEPS {
+        let mut copies = list(api, kind, namespace, &Selector::default()).await?;
+        copies.retain(|Found { object, .. }| {
+            annotation(object, keys::BYPASS) == Some(REASON) && Owner::of(object).is_some()
+        });
+        if copies.is_empty() {
+            break;
+        }
+        for copy in &copies {
+            set_bypass(api, copy, Value::Null)
+                .await
+                .or_else(|error| if error.is(404) { Ok(()) } else { Err(error) })?;
+        }
+        tokio::time::sleep(PAUSE).await;
+    }
+    Ok(())
 }
 
 async fn wait_for_release(api: &Api, Found { kind, key, .. }: &Found) -> Result<(), Error> {

@@ -4,7 +4,7 @@ mod bypass;
 mod direct;
 mod scope;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -90,11 +90,16 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
 
     let stop = stop_after(args.timeout)?;
-    let mut releaser = Releaser { api: &api, cache, stop, failed: BTreeMap::new() };
+    let mut releaser = Releaser { api: &api, cache, stop, failed: BTreeMap::new(), with_deployments: BTreeSet::new() };
     let mut problems = releaser.drain(&scope).await?;
     if args.remove_webhooks {
         tokio::time::sleep(AFTERMATH).await;
         problems = releaser.drain(&scope).await?;
+    }
+    for namespace in releaser.with_deployments.iter().filter(|_| !is_direct) {
+        if let Err(error) = bypass::remove_copies(&api, &catalog, namespace).await {
+            problems.push(format!("ReplicaSets in {namespace} may have kept depends-on/bypass; remove it: {error}"));
+        }
     }
     if args.all && is_direct {
         problems.extend(direct::open_sidecar_gates(&api, &catalog, args.namespace.as_deref()).await?);
@@ -126,6 +131,8 @@ struct Releaser<'a> {
     stop: CancellationToken,
     /// What is not worth another attempt, and why.
     failed: BTreeMap<ObjectKey, String>,
+    /// The namespaces in which a Deployment was attempted.
+    with_deployments: BTreeSet<String>,
 }
 
 impl Releaser<'_> {
@@ -150,6 +157,9 @@ impl Releaser<'_> {
                 let attempts = attempts.map(|found| self.attempt(found)).buffered(PARALLEL_REQUESTS);
                 let attempts: Vec<_> = attempts.collect().await;
                 for (key, attempt) in attempts {
+                    if key.kind == well_known::DEPLOYMENT {
+                        self.with_deployments.insert(key.namespace.to_string());
+                    }
                     match attempt {
                         Attempt::Released => output::print(|out| writeln!(out, "{key} released"))?,
                         Attempt::Again(why) => drop(setbacks.insert(key, why)),
