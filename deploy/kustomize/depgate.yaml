@@ -412,6 +412,7 @@ webhooks:
       - UPDATE
       resources:
       - '*'
+      scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 10
   - admissionReviewVersions:
@@ -486,6 +487,7 @@ webhooks:
       resources:
       - pods
       - jobs
+      scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 10
 ---
@@ -615,6 +617,7 @@ webhooks:
       - UPDATE
       resources:
       - '*'
+      scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 30
   - admissionReviewVersions:
@@ -670,6 +673,7 @@ webhooks:
       resources:
       - pods
       - jobs
+      scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 30
   - admissionReviewVersions:
@@ -752,6 +756,7 @@ webhooks:
       - jobs/status
       - cronjobs/status
       - replicationcontrollers/status
+      scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 30
   - admissionReviewVersions:
@@ -830,6 +835,7 @@ webhooks:
       - UPDATE
       resources:
       - pods/status
+      scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 30
   - admissionReviewVersions:
@@ -908,6 +914,7 @@ webhooks:
       - UPDATE
       resources:
       - pods/status
+      scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 30
   - admissionReviewVersions:
@@ -975,5 +982,6 @@ webhooks:
       - DELETE
       resources:
       - '*'
+      scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 30
