@@ -8,14 +8,14 @@ use depgate_testbed::{Balancer, CalledAt, ControlPlane, Depgate, DepgateOptions}
 use serde_json::json;
 
 use crate::manifests::{Manifest, config_map};
-use crate::{Run, depgate_binary, eventually};
+use crate::{Run, depgate_binary, deploy, eventually};
 
 /// Both webhook configurations, for kubectl.
 pub const CONFIGURATIONS: &str = "mutatingwebhookconfiguration/depgate validatingwebhookconfiguration/depgate";
 const CLIENTS: usize = 2;
 const OBJECTS_PER_APPLY: usize = 10;
 
-/// A control plane and a balancer, with no depgate yet.
+/// A control plane and a balancer, with the chart's RBAC and no depgate yet.
 pub struct Site {
     /// Plays the Service.
     pub balancer: Balancer,
@@ -27,13 +27,19 @@ pub struct Site {
 impl Site {
     /// Starts one.
     pub fn start() -> Self {
-        Self { balancer: Balancer::start().unwrap(), plane: ControlPlane::start().unwrap(), applies: 0.into() }
+        let plane = ControlPlane::start().unwrap();
+        deploy::grant_rights(&plane, None);
+        Self { balancer: Balancer::start().unwrap(), plane, applies: 0.into() }
     }
 
     /// Starts `N` replicas at the same moment, and waits until all are ready.
     pub fn replicas<const N: usize>(&self, called_at: CalledAt<'_>, args: &[&str]) -> [Depgate; N] {
         let args = args.iter().map(|arg| (*arg).to_owned()).collect();
-        let options = DepgateOptions { binary: depgate_binary(), args, ..DepgateOptions::default() };
+        if !matches!(called_at, CalledAt::Service) {
+            deploy::empty_webhook_configurations(&self.plane);
+        }
+        let kubeconfig = Some(deploy::kubeconfig_of(&self.plane, "depgate"));
+        let options = DepgateOptions { binary: depgate_binary(), args, kubeconfig, ..DepgateOptions::default() };
         let start = || Depgate::start_at(&self.plane, &options, called_at).unwrap();
         thread::scope(|scope| [(); N].map(|()| scope.spawn(start)).map(|replica| replica.join().unwrap()))
     }

@@ -97,7 +97,6 @@ fn mounted_files_are_reloaded_and_bad_ones_refused() {
 #[test]
 fn in_a_cluster_only_the_ca_bundle_is_written_and_callers_can_be_checked() {
     let site = Site::start();
-    site.kubectl("create namespace depgate-system").ok();
     // With no rules, since no Service leads to depgate here.
     let webhook = |name: &str| {
         let client = json!({"service": {"namespace": "depgate-system", "name": "depgate", "path": "/theirs"}});
