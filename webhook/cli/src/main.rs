@@ -26,7 +26,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the webhook and the controller
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Run the sidecar that holds a pod back; depgate injects it
     Gate(gate::Args),
     /// Show the readiness of saved objects, offline
@@ -42,7 +42,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
-        Command::Serve(args) => serve::run(args),
+        Command::Serve(args) => serve::run(*args),
         Command::Gate(args) => gate::run(args),
         Command::Status(args) => status::run(&args),
         Command::Annotate(args) => annotate::run(&args),
