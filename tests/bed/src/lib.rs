@@ -41,4 +41,5 @@ pub use node::GateStatus;
 pub use pki::Authority;
 pub use ports::free_port;
 pub use proxy::Proxy;
+pub use tools::locate;
 pub use wait::wait_for;

@@ -4,6 +4,7 @@
 
 mod chart;
 mod cluster;
+pub mod deploy;
 mod gate;
 pub mod gitops;
 pub mod manifests;

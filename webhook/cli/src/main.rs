@@ -5,9 +5,11 @@ mod cluster;
 mod gate;
 mod manifests;
 mod output;
+mod release;
 mod serve;
 mod snapshot;
 mod status;
+mod webhooks;
 
 use std::process::ExitCode;
 
@@ -31,6 +33,11 @@ enum Command {
     Status(status::Args),
     /// Add entries to the manifests on standard input, and print them
     Annotate(annotate::Args),
+    /// Release parked objects by hand
+    Release(release::Args),
+    /// Print the webhook definitions for the chart
+    #[command(hide = true)]
+    Webhooks,
 }
 
 fn main() -> ExitCode {
@@ -39,6 +46,8 @@ fn main() -> ExitCode {
         Command::Gate(args) => gate::run(args),
         Command::Status(args) => status::run(&args),
         Command::Annotate(args) => annotate::run(&args),
+        Command::Release(args) => release::run(args),
+        Command::Webhooks => webhooks::run(),
     };
     outcome.unwrap_or_else(|error| {
         output::note(format_args!("{error:#}"));
