@@ -125,3 +125,15 @@ fn kpts_annotation_is_read_only_if_asked_for() {
     ns.apply(&[widget("db", true)]).ok();
     ns.wait_rolled_out("deployment/after");
 }
+
+#[test]
+fn a_kind_that_depgate_may_not_patch_is_held_instead_of_parked_for_good() {
+    let (reference, instance) = custom(shared(), "ec2.aws.upbound.io", "Instance");
+    let ns = shared().namespace("unpatchable");
+    ns.apply(&[widget("db", false)]).ok();
+    let apply = ns.apply(&[instance]).start();
+    ns.wait_event("x", "Held", "Warming");
+    ns.apply(&[widget("db", true)]).ok();
+    apply.finish().ok();
+    assert!(!is_parked(&ns.get(&reference)));
+}

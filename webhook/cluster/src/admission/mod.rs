@@ -9,6 +9,7 @@ mod hold;
 mod inherit;
 mod mutate;
 mod review;
+mod rights;
 mod tenancy;
 mod validate;
 
@@ -28,6 +29,7 @@ pub struct Admission {
     cache: Arc<Cache>,
     events: Events,
     parents: inherit::Parents,
+    patchable: rights::Patchable,
     held: AtomicUsize,
     between_calls: hold::BetweenCalls,
     draining: CancellationToken,
@@ -40,6 +42,7 @@ impl Admission {
             cache,
             events,
             parents: inherit::Parents::default(),
+            patchable: rights::Patchable::default(),
             held: AtomicUsize::new(0),
             between_calls: hold::BetweenCalls::default(),
             draining,

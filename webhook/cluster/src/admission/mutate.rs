@@ -47,7 +47,7 @@ impl Admission {
         if entries.is_empty() && !follows_workload {
             return Ok(());
         }
-        let parking = self.cache.config().parking.parking_for(&record.key.kind, object, request.old.as_ref());
+        let parking = self.parking_for(request, object).await;
         let parks = parking.is_some() && policy.mode.parks();
         // Where the validating step will confirm and hold, this look serves only `depends-on/met`.
         let confirm = |(evaluation, _): &(Evaluation, Option<Lineage>)| {

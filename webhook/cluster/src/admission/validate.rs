@@ -64,8 +64,8 @@ impl Admission {
     }
 
     async fn first_look(&self, review: &Review<'_>, is_parked: bool) -> Evaluation {
-        let Review { request, policy, record, .. } = review;
-        let parking = self.cache.config().parking.parking_for(&record.key.kind, &request.object, request.old.as_ref());
+        let Review { request, policy, .. } = review;
+        let parking = self.parking_for(request, &request.object).await;
         let is_confirmed_already = parking.is_some() && policy.mode.parks() && !request.dry_run;
         let confirm = |evaluation: &Evaluation| {
             if is_parked || is_confirmed_already && evaluation.holds() { Confirm::Nothing } else { Confirm::Everything }
