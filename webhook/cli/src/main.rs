@@ -3,21 +3,29 @@
 mod annotate;
 mod cluster;
 mod gate;
+mod graph;
+mod live;
 mod manifests;
 mod output;
 mod release;
 mod serve;
 mod snapshot;
 mod status;
+mod wait;
 mod webhooks;
+mod why;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Order any Kubernetes objects with a depends-on annotation.
 #[derive(Parser)]
-#[command(name = "depgate", version)]
+#[command(
+    name = "depgate",
+    version,
+    after_help = "Examples:\n  depgate plan -f manifests/\n  depgate why deployment/shop\n  depgate wait helm/ingress --timeout 5m"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -33,19 +41,35 @@ enum Command {
     Status(status::Args),
     /// Add entries to the manifests on standard input, and print them
     Annotate(annotate::Args),
+    /// Show why an object waits, down to the root cause
+    Why(why::Args),
+    /// Show what depends on what, in a cluster or in files
+    Graph(graph::Args),
+    /// Wait until entries hold; needs no depgate server
+    Wait(wait::Args),
     /// Release parked objects by hand
     Release(release::Args),
+    /// Print a script that completes commands in a shell
+    #[command(after_help = "Example:\n  source <(depgate completion bash)")]
+    Completion {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Print the webhook definitions for the chart
     #[command(hide = true)]
     Webhooks,
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let outcome = match parse().command {
         Command::Serve(args) => serve::run(*args),
         Command::Gate(args) => gate::run(args),
         Command::Status(args) => status::run(&args),
         Command::Annotate(args) => annotate::run(&args),
+        Command::Why(args) => why::run(args),
+        Command::Graph(args) => graph::run(&args),
+        Command::Wait(args) => wait::run(args),
+        Command::Completion { shell } => completion(shell),
         Command::Release(args) => release::run(args),
         Command::Webhooks => webhooks::run(),
     };
@@ -53,4 +77,19 @@ fn main() -> ExitCode {
         output::note(format_args!("{error:#}"));
         ExitCode::from(2)
     })
+}
+
+/// kubectl runs a plugin by the name `kubectl-depgate`, and help should show what the user typed.
+fn parse() -> Cli {
+    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-depgate");
+    let command = Cli::command().bin_name(if is_plugin { "kubectl depgate" } else { "depgate" });
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+fn completion(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    // The generator panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "depgate", &mut script);
+    output::print(|out| out.write_all(&script)).map(|()| ExitCode::SUCCESS)
 }

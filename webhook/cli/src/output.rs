@@ -1,9 +1,10 @@
 //! Writing to standard output and standard error, either of which may be a closed pipe.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 
 use anyhow::Context;
+use depgate_core::graph::Status;
 
 /// Runs `write` on standard output. A reader that stops early, as `head` does, is no error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
@@ -29,4 +30,19 @@ pub fn table<const COLUMNS: usize>(out: &mut dyn Write, rows: &[[String; COLUMNS
         writeln!(out, "{}", line.trim_end())?;
     }
     Ok(())
+}
+
+/// A state's word, in its colour on a terminal unless `NO_COLOR` is set.
+pub fn coloured(state: Status) -> String {
+    if !io::stdout().is_terminal() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        return state.word().to_owned();
+    }
+    let colour = match state {
+        Status::Ready => 32,
+        Status::Parked => 34,
+        Status::Waiting => 33,
+        Status::Failed => 31,
+        Status::Absent | Status::Unknown => 35,
+    };
+    format!("\x1b[{colour}m{}\x1b[0m", state.word())
 }

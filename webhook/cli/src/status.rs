@@ -1,11 +1,10 @@
 //! `depgate status`.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Context;
 use depgate_core::config::Config;
 use depgate_core::evaluate::standing;
 use depgate_core::object::{ObjectKey, text};
@@ -49,7 +48,7 @@ struct Row<'a> {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let config = args.config.as_deref().map(read_config).transpose()?.unwrap_or_default();
+    let config = args.config.as_deref().map(manifests::read_config).transpose()?.unwrap_or_default();
     let mut records = Vec::new();
     args.files.read(|manifest| records.push(Arc::new(digest(&manifest.object, &config))), output::note)?;
     let snapshot = Snapshot::new(&records);
@@ -62,10 +61,6 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         }
     })?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn read_config(path: &Path) -> anyhow::Result<Config> {
-    Config::parse(&manifests::read_text(path)?).with_context(|| manifests::display_name(path))
 }
 
 fn digest(object: &Value, config: &Config) -> Record {

@@ -10,6 +10,7 @@ pub mod cycle;
 mod error;
 pub mod evaluate;
 pub mod grammar;
+pub mod graph;
 pub mod helm;
 pub mod keys;
 pub mod kpt;

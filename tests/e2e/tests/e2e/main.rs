@@ -13,6 +13,7 @@ mod helm_upgrades;
 mod helmfile;
 mod hold;
 mod image;
+mod inspect;
 mod install;
 mod metrics;
 mod never_gated;

@@ -15,7 +15,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context, anyhow, bail};
+use depgate_core::config::Config;
 use serde_json::Value;
 
 pub use self::files::{display_name, read_text};
@@ -66,6 +67,11 @@ struct Document {
 struct Flaw {
     line: usize,
     message: String,
+}
+
+/// Reads a `--config` file.
+pub fn read_config(path: &Path) -> anyhow::Result<Config> {
+    Config::parse(&read_text(path)?).with_context(|| display_name(path))
 }
 
 impl FileArgs {

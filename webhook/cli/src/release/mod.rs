@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::scope::{Found, Scope};
 use crate::cluster::ClusterArgs;
+use crate::live::parse_timeout;
 use crate::output;
 use crate::serve::parse_namespace;
 
@@ -50,11 +51,6 @@ pub struct Args {
     timeout: Duration,
     #[command(flatten)]
     cluster: ClusterArgs,
-}
-
-fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse::<jiff::SignedDuration>().ok().filter(jiff::SignedDuration::is_positive);
-    duration.map(|duration| duration.unsigned_abs()).ok_or("write a duration such as 60s or 5m")
 }
 
 /// What became of one attempt.

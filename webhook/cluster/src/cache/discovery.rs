@@ -23,11 +23,16 @@ const AUTOMANAGED: &str = "kube-aggregator.kubernetes.io/automanaged";
 const SETTLING: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(5), Duration::from_secs(30)];
 
 /// Returns once the catalog is whole, and follows changes from then on.
-pub async fn start(cache: &Arc<Cache>) -> Result<(), Error> {
+pub async fn start(cache: &Arc<Cache>, needs_crds: bool) -> Result<(), Error> {
     let subscription = cache.subscribe();
     let mut discovery = Discovery { discovered: discover(&cache.api).await?, ..Discovery::default() };
     discovery.publish(cache, &[]);
     while let Err(blind) = discovery.refresh(cache, &subscription).await {
+        if !needs_crds {
+            cache.set_catalog(discovery.discovered.iter().cloned().collect());
+            discovery.published.clear();
+            break;
+        }
         tracing::warn!(reason = %blind, "waiting to learn the custom kinds");
         subscription.changed().await;
     }

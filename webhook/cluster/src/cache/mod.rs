@@ -61,6 +61,20 @@ pub struct Cache {
 impl Cache {
     /// Learns which kinds are served, and keeps that current.
     pub async fn start(api: Api, config: Config, consistency: Consistency) -> Result<Arc<Self>, api::Error> {
+        Self::start_with(api, config, consistency, true).await
+    }
+
+    /// The same for a command, whose user may not be allowed to watch CRDs. Discovery alone will do then.
+    pub async fn start_for_user(api: Api, config: Config) -> Result<Arc<Self>, api::Error> {
+        Self::start_with(api, config, Consistency::Confirmed, false).await
+    }
+
+    async fn start_with(
+        api: Api,
+        config: Config,
+        consistency: Consistency,
+        needs_crds: bool,
+    ) -> Result<Arc<Self>, api::Error> {
         let cache = Arc::new(Self {
             api,
             consistency,
@@ -73,7 +87,7 @@ impl Cache {
             reads: confirm::Reads::default(),
             pending: moka::sync::Cache::builder().max_capacity(10_000).time_to_live(PENDING_FOR).build(),
         });
-        discovery::start(&cache).await?;
+        discovery::start(&cache, needs_crds).await?;
         tokio::spawn(Arc::clone(&cache).stop_unused_feeds());
         Ok(cache)
     }

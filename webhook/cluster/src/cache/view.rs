@@ -38,6 +38,8 @@ pub enum Confirm {
     Nothing,
     /// Some of those that found no object: one may have been made a moment ago.
     Absences,
+    /// Those that no watch could answer, as for a user who may read but not watch.
+    Unseen,
     /// Some of them all.
     Sample,
     /// Every one.
@@ -115,13 +117,15 @@ impl<'a> View<'a> {
     async fn confirm(&mut self, asked: HashMap<Query, (Arc<Feed>, Found)>, wanted: Confirm) -> bool {
         let deadline = self.opened + READ_WAIT;
         let limit = match wanted {
-            Confirm::Everything => usize::MAX,
+            Confirm::Everything | Confirm::Unseen => usize::MAX,
             Confirm::Absences | Confirm::Sample if Instant::now() < deadline => MAX_WALK_READS,
             _ => return true,
         };
-        let chosen = asked
-            .into_iter()
-            .filter(|(_, (_, found))| wanted != Confirm::Absences || found.as_ref().is_ok_and(Vec::is_empty));
+        let chosen = asked.into_iter().filter(|(_, (_, found))| match wanted {
+            Confirm::Absences => found.as_ref().is_ok_and(Vec::is_empty),
+            Confirm::Unseen => found.is_err(),
+            _ => true,
+        });
         let (cache, since) = (self.cache, self.opened);
         let reads: Vec<_> = chosen
             .take(limit)
@@ -139,6 +143,11 @@ impl<'a> View<'a> {
             all_stand &= stands;
         }
         all_stand
+    }
+
+    /// Whether any answer came from a read.
+    pub fn has_read(&self) -> bool {
+        !self.confirmed.is_empty() || self.has_failed_read()
     }
 
     /// Whether a read failed. No watch will tell when it would succeed, so a waiter has to try again.

@@ -92,7 +92,9 @@ impl Check<'_> {
             if let Target::Named { namespace: None, name, .. } = &self.reference.target
                 && !spelling.contains('.')
             {
-                let own = catalog.spelling(&self.subject.author.kind);
+                let own = Some(catalog.spelling(&self.subject.author.kind))
+                    .filter(|own| !own.is_empty())
+                    .unwrap_or("KIND".into());
                 let lead = if nearest.is_some() { " If" } else { "; if" };
                 reason += &format!("{lead} that is a namespace, did you mean `{own}/{spelling}/{name}`?");
             }

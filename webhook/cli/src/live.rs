@@ -1,0 +1,75 @@
+//! A cluster as `why`, `graph` and `wait` see it: with the user's own rights, and no depgate server needed.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use depgate_cluster::api::Api;
+use depgate_cluster::cache::Cache;
+use depgate_core::config::Config;
+use depgate_core::evaluate::Subject;
+use depgate_core::grammar::{Reference, Target};
+use depgate_core::object::{GroupKind, ObjectKey};
+use depgate_core::tenancy::CrossNamespace;
+use depgate_core::text::quoted;
+
+use crate::cluster::ClusterArgs;
+use crate::manifests;
+use crate::serve::parse_namespace;
+
+#[derive(clap::Args)]
+pub struct LiveArgs {
+    /// The namespace [default: the context's]
+    #[arg(long, short, value_name = "NS", value_parser = parse_namespace)]
+    pub namespace: Option<String>,
+    /// The server's configuration file, for its readiness rules
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub struct Live {
+    pub cache: Arc<Cache>,
+    pub namespace: String,
+}
+
+impl LiveArgs {
+    pub async fn connect(&self) -> anyhow::Result<Live> {
+        let config = self.config.as_deref().map(manifests::read_config).transpose()?.unwrap_or_default();
+        // The API server judges each read by the user's own rights.
+        let config = Config { cross_namespace: CrossNamespace::Allow, ..config };
+        let cluster = self.cluster.config().await?;
+        let namespace = self.namespace.clone().unwrap_or_else(|| cluster.default_namespace.clone());
+        let cache = Cache::start_for_user(Api::connect(cluster)?, config)
+            .await
+            .context("cannot discover the cluster's kinds")?;
+        Ok(Live { cache, namespace })
+    }
+}
+
+impl Live {
+    /// What stands in for a dependent on the command line.
+    pub fn subject(&self) -> Subject {
+        let key = ObjectKey::new(GroupKind::fixed("", ""), &self.namespace, "");
+        Subject { author: key.clone(), key, labels: Default::default(), met: Default::default(), requester: None }
+    }
+}
+
+/// Refuses what only means something on an object.
+pub fn check_standalone(reference: &Reference) -> anyhow::Result<()> {
+    let entry = quoted(&reference.to_string());
+    match reference {
+        Reference { target: Target::Named { kind: None, .. }, .. } => bail!("{entry} has no kind; write KIND/NAME"),
+        Reference { same: Some(_), .. } => {
+            bail!("{entry}: `same=` needs a dependent; write `KIND/{{LABEL=VALUE}}` instead")
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse::<jiff::SignedDuration>().ok().filter(jiff::SignedDuration::is_positive);
+    duration.map(|duration| duration.unsigned_abs()).ok_or("write a duration such as 60s or 5m")
+}

@@ -1,0 +1,61 @@
+//! `depgate why`.
+
+use std::process::ExitCode;
+
+use anyhow::bail;
+use depgate_cluster::cache::{Confirm, View};
+use depgate_core::bind::bind;
+use depgate_core::evaluate::evaluate;
+use depgate_core::grammar::{self, Target};
+use depgate_core::graph::{Follow, Graph};
+use depgate_core::world::World;
+
+use crate::graph::Format;
+use crate::live::{LiveArgs, check_standalone};
+use crate::output;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  depgate why deployment/shop\n  depgate why 'pod/{app=shop}' -n prod")]
+pub struct Args {
+    /// KIND/NAME, KIND/NAMESPACE/NAME or KIND/{SELECTOR}; or KIND NAME, as for kubectl
+    #[arg(value_name = "REF", required = true, num_args = 1..=2)]
+    reference: Vec<String>,
+    /// The form of the output
+    #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "tree", ignore_case = true)]
+    output: Format,
+    #[command(flatten)]
+    live: LiveArgs,
+}
+
+#[tokio::main]
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let entries = grammar::parse(&args.reference.join("/"))?;
+    let references: Vec<_> = grammar::references(&entries).collect();
+    let [reference] = references[..] else { bail!("name one object, as KIND/NAME") };
+    if matches!(reference.target, Target::Release { .. } | Target::Probe(_)) {
+        bail!("name an object, as KIND/NAME; `depgate wait` tells how a release or an address is");
+    }
+    check_standalone(reference)?;
+    let live = args.live.connect().await?;
+    let subject = live.subject();
+    let bound = bind(&live.cache.catalog(), subject.home(), reference)?;
+    let explain = |view: &View<'_>| {
+        let roots: Vec<_> = bound.queries.iter().flat_map(|query| view.find(query).unwrap_or_default()).collect();
+        if roots.is_empty() {
+            let mut evaluation = evaluate(view, &subject, &entries);
+            evaluation.suggest(view, &subject.key);
+            return Err(evaluation.mark(&|_| true));
+        }
+        Ok(Graph::of(view, &roots, Follow::Unmet))
+    };
+    match live.cache.view().settle(explain, |_| Confirm::Unseen).await {
+        Ok(graph) => args.output.print(&graph).map(|()| ExitCode::SUCCESS),
+        Err(reason) => {
+            output::note(reason);
+            output::note(
+                "a create that is held is not stored yet; `kubectl get events --field-selector reason=Held` shows it",
+            );
+            Ok(ExitCode::FAILURE)
+        }
+    }
+}
