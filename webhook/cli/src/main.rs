@@ -4,6 +4,7 @@ mod annotate;
 mod cluster;
 mod gate;
 mod manifests;
+mod offline;
 mod output;
 mod release;
 mod serve;

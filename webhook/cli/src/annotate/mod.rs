@@ -1,6 +1,5 @@
 //! `depgate annotate`.
 
-mod kinds;
 mod own;
 
 use std::path::Path;
@@ -17,7 +16,7 @@ use depgate_core::text::{plain, quoted};
 use serde_json::{Value, json};
 
 use crate::manifests::{Annotations, Source};
-use crate::output;
+use crate::{offline, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,7 +44,7 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (entries, settings) = (args.entries()?, args.settings()?);
     let source = Source::read(Path::new("-"))?;
-    let catalog = kinds::catalog(&source.manifests);
+    let catalog = offline::catalog(&source.manifests);
     let kinds = args.kinds(&catalog)?;
     let input = own::Input::new(&catalog, &source.manifests, args.namespace.as_deref().unwrap_or_default());
 
