@@ -6,6 +6,7 @@ mod gate;
 mod graph;
 mod live;
 mod manifests;
+mod offline;
 mod output;
 mod release;
 mod serve;
