@@ -1,5 +1,6 @@
 //! `depgate graph`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::live::LiveArgs;
+use crate::offline::Offline;
 use crate::output;
 
 const PARALLEL_LISTS: usize = 8;
@@ -24,6 +26,9 @@ const PARALLEL_LISTS: usize = 8;
     after_help = "Examples:\n  depgate graph -A\n  depgate graph -o dot | dot -Tsvg > order.svg\n  depgate graph -f manifests/ -o mermaid"
 )]
 pub struct Args {
+    /// Draw these files, folders or - instead of the cluster; repeatable
+    #[arg(long = "filename", short = 'f', value_name = "PATH", conflicts_with = "all_namespaces")]
+    paths: Vec<PathBuf>,
     /// All namespaces, and cluster-scoped objects
     #[arg(long, short = 'A', conflicts_with = "namespace")]
     all_namespaces: bool,
@@ -71,11 +76,17 @@ fn state_in_words(node: &Node) -> String {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let graph = live_graph(args)?;
+    let graph = if args.paths.is_empty() { live_graph(args)? } else { declared_graph(args)? };
     if graph.nodes.is_empty() {
         output::note("nothing here has depends-on");
     }
     args.output.print(&graph).map(|()| ExitCode::SUCCESS)
+}
+
+fn declared_graph(args: &Args) -> anyhow::Result<Graph> {
+    let world = Offline::read(&args.paths.clone().into(), args.live.namespace.as_deref().unwrap_or("default"))?;
+    let roots: Vec<_> = world.records().iter().filter(|record| record.dependent.is_some()).cloned().collect();
+    Ok(Graph::of(&world, &roots, Follow::Declared))
 }
 
 #[tokio::main]

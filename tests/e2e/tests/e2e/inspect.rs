@@ -39,6 +39,9 @@ fn why_and_graph_lead_to_the_root_cause() {
         graph["nodes"].as_array().unwrap().iter().map(|node| format!("{} {}", node["id"], node["state"])).collect();
     assert!(states.len() == 5 && states.contains(&r#""Widget/why/cache" "ready""#.to_owned()), "{graph:#}");
 
+    let files = depgate(&ns, "graph").objects(&[pod("a").after("b for=exists, cm/c"), pod("b")]).ok().stdout;
+    assert_eq!(files, "Pod/why/a\n├─ Pod/why/b [for=exists]\n└─ ConfigMap/why/c  absent: not in the input\n");
+
     let plugins = ns.cluster.plane.dir().join("plugins");
     std::fs::create_dir_all(&plugins).unwrap();
     std::os::unix::fs::symlink(depgate_binary(), plugins.join("kubectl-depgate")).unwrap();

@@ -69,6 +69,12 @@ struct Flaw {
     message: String,
 }
 
+impl From<Vec<PathBuf>> for FileArgs {
+    fn from(paths: Vec<PathBuf>) -> Self {
+        Self { paths }
+    }
+}
+
 /// Reads a `--config` file.
 pub fn read_config(path: &Path) -> anyhow::Result<Config> {
     Config::parse(&read_text(path)?).with_context(|| display_name(path))
