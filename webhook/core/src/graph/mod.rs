@@ -201,7 +201,7 @@ impl Builder<'_> {
         if matches!(reference.target, Target::Named { .. }) && !found.is_empty() {
             // The object's own state does not say why it fails another goal.
             let has_own_goal = reference.goal != Goal::Ready || reference.same.is_some();
-            let why = blocker.filter(|_| has_own_goal && self.follow != Follow::Declared);
+            let why = blocker.filter(|its| has_own_goal && its.reason != "parked" && self.follow != Follow::Declared);
             return self.link(
                 from,
                 &found,
