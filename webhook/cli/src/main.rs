@@ -6,6 +6,7 @@ mod gate;
 mod manifests;
 mod offline;
 mod output;
+mod plan;
 mod release;
 mod serve;
 mod snapshot;
@@ -32,6 +33,8 @@ enum Command {
     Gate(gate::Args),
     /// Show the readiness of saved objects, offline
     Status(status::Args),
+    /// Show the order of manifests and check their entries, offline
+    Plan(plan::Args),
     /// Add entries to the manifests on standard input, and print them
     Annotate(annotate::Args),
     /// Release parked objects by hand
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Command::Serve(args) => serve::run(*args),
         Command::Gate(args) => gate::run(args),
         Command::Status(args) => status::run(&args),
+        Command::Plan(args) => plan::run(&args),
         Command::Annotate(args) => annotate::run(&args),
         Command::Release(args) => release::run(args),
         Command::Webhooks => webhooks::run(),

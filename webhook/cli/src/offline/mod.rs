@@ -29,6 +29,7 @@ pub struct Offline {
     records: Vec<Arc<Record>>,
     /// For each record, the index of its manifest.
     origins: Vec<usize>,
+    replaced: Vec<(usize, usize)>,
     by_key: HashMap<ObjectKey, usize>,
     shelves: HashMap<GroupKind, HashMap<Shelf, Vec<usize>>>,
 }
@@ -61,6 +62,7 @@ impl Offline {
             config: Config { cross_namespace: CrossNamespace::Allow, ..config },
             records: Vec::new(),
             origins: Vec::new(),
+            replaced: Vec::new(),
             by_key: HashMap::new(),
             shelves: HashMap::new(),
         };
@@ -68,6 +70,7 @@ impl Offline {
         for (origin, manifest) in manifests.iter().enumerate() {
             let record = Arc::new(offline.digest(manifest, default_namespace, &mut generated));
             if let Some(index) = offline.index_of(&record.key) {
+                offline.replaced.push((index, offline.origins[index]));
                 (offline.records[index], offline.origins[index]) = (record, origin);
             } else {
                 offline.by_key.insert(record.key.clone(), offline.records.len());
@@ -90,6 +93,11 @@ impl Offline {
     /// For each of the records, the index of the manifest that it was made from.
     pub fn origins(&self) -> &[usize] {
         &self.origins
+    }
+
+    /// Each index of a record that replaced an earlier manifest, with the index of that manifest.
+    pub fn replaced(&self) -> &[(usize, usize)] {
+        &self.replaced
     }
 
     /// Where an object is among the records.
