@@ -186,9 +186,11 @@ fn the_configuration_adds_parking_rows_and_kpt() {
 #[test]
 fn yaml_is_sorted_and_means_the_same() {
     let mut first = config_map("a", "b");
-    first["data"] = json!({"on": "yes", "mode": "0644", "hash": "12e4", "text": " a\n\n---\nb\n\n", "none": ""});
+    first["data"] =
+        json!({"on": "yes", "mode": "0644", "hash": "12e4", "text": " a\n\n---\nb\n\n", "none": "", "tab": "\ta\nb"});
     let objects = [first.clone(), config_map("b", "")];
     let run = plan(&["-o", "yaml"], &objects);
+    assert!(run.out.contains(r#"tab: "\ta\nb""#), "kubectl needs it quoted: {}", run.out);
     let read: Vec<Value> = serde_saphyr::from_str_multiple(&run.out).unwrap();
     assert_eq!((read, run.err.as_str()), (vec![config_map("b", ""), first], ""));
 }

@@ -26,9 +26,9 @@ use crate::output;
 
 const EXAMPLES: &str = "\
 Examples:
-  depgate plan -f manifests/                       the groups that can go in parallel
-  helm template ./shop | depgate plan -n shop -f - check a chart in CI
-  depgate plan -f manifests/ -l tier=backend       a subset, and what it needs from outside
+  depgate plan -f manifests/                         the groups that can go in parallel
+  helm template ./shop | depgate plan -n shop -f -   check a chart in CI
+  depgate plan -f manifests/ -l tier=backend         a subset, and what it needs from outside
   depgate plan -f manifests/ -o yaml | kubectl apply -f -
   depgate plan -f manifests/ -o yaml --reverse | kubectl delete -f -
 

@@ -34,8 +34,8 @@ struct Builder<'a> {
     input: &'a Input<'a>,
     matches: &'a Matches<'a>,
     graph: Graph,
-    /// Dependents of one selector share a node, so that edges do not multiply.
-    sets: HashMap<(&'a Query, Ask, Quorum), usize>,
+    /// Dependents of one selector share a node, so that edges do not multiply; those that match it share another.
+    sets: HashMap<(&'a Query, Ask, bool), usize>,
     ready: HashMap<usize, usize>,
 }
 
@@ -65,9 +65,10 @@ impl<'a> Builder<'a> {
 
     fn set(&mut self, dependent: usize, query: &'a Query, found: &Found, ask: Ask) -> usize {
         // A preference for itself gives way without help.
-        let skips_one = found.skips(query, dependent) && self.is_binding(dependent, ask);
+        let is_own_match = found.skips(query, dependent);
+        let skips_one = is_own_match && self.is_binding(dependent, ask);
         let quorum = if skips_one { Quorum::AllButOne } else { Quorum::All };
-        if let Some(set) = self.sets.get(&(query, ask, quorum)) {
+        if let Some(set) = self.sets.get(&(query, ask, is_own_match)) {
             return *set;
         }
         let set = self.graph.join(quorum, Vec::new(), None);
@@ -75,7 +76,10 @@ impl<'a> Builder<'a> {
             let need = if ask.only_exists { target } else { self.ready(target) };
             if self.is_binding(target, ask) { self.graph.require(set, need) } else { self.graph.prefer(set, need) }
         }
-        self.sets.insert((query, ask, quorum), set);
+        // Unshared, a preference that gives way for one dependent stays for the others.
+        if found.chosen.len() > 1 {
+            self.sets.insert((query, ask, is_own_match), set);
+        }
         set
     }
 

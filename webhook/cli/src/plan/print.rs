@@ -54,7 +54,11 @@ pub fn plan(
 
 fn document(input: &Input<'_>, object: usize) -> anyhow::Result<String> {
     let manifest = input.manifest(object);
-    serde_saphyr::to_string(&manifest.object).map_err(|error| anyhow!("{}: cannot write YAML: {error}", manifest.place))
+    let mut options = serde_saphyr::SerializerOptions::default();
+    // kubectl cannot read a block scalar that starts with a tab.
+    options.prefer_block_scalars = false;
+    serde_saphyr::to_string_with_options(&manifest.object, options)
+        .map_err(|error| anyhow!("{}: cannot write YAML: {error}", manifest.place))
 }
 
 fn write_text(out: &mut dyn Write, plan: &Plan<'_>) -> io::Result<()> {
