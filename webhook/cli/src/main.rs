@@ -8,6 +8,7 @@ mod live;
 mod manifests;
 mod offline;
 mod output;
+mod plan;
 mod release;
 mod serve;
 mod snapshot;
@@ -40,6 +41,8 @@ enum Command {
     Gate(gate::Args),
     /// Show the readiness of saved objects, offline
     Status(status::Args),
+    /// Show the order of manifests and check their entries, offline
+    Plan(plan::Args),
     /// Add entries to the manifests on standard input, and print them
     Annotate(annotate::Args),
     /// Show why an object waits, down to the root cause
@@ -66,6 +69,7 @@ fn main() -> ExitCode {
         Command::Serve(args) => serve::run(*args),
         Command::Gate(args) => gate::run(args),
         Command::Status(args) => status::run(&args),
+        Command::Plan(args) => plan::run(&args),
         Command::Annotate(args) => annotate::run(&args),
         Command::Why(args) => why::run(args),
         Command::Graph(args) => graph::run(&args),
