@@ -6,6 +6,7 @@ mod cache;
 mod certificates;
 mod cycles;
 mod deletion;
+mod examples;
 mod gitops;
 mod helm;
 mod helm_releases;
