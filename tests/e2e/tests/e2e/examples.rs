@@ -112,6 +112,63 @@ fn tenants_wait_for_a_shared_release_only_where_it_is_allowed() {
     team_b.wait_released("helmrelease/billing");
 }
 
+/// What matters of cert-manager's chart. The webhook has no rules, so nothing calls it.
+fn cert_manager_objects(release: &str) -> Vec<Value> {
+    let webhook = json!({"webhooks": [{
+        "name": "webhook.cert-manager.io",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "clientConfig": {"service": {"namespace": "cert-manager", "name": "cert-manager-webhook", "port": 80}},
+    }]});
+    let objects = [
+        deployment("cert-manager"),
+        deployment("cert-manager-cainjector"),
+        deployment("cert-manager-webhook"),
+        service("cert-manager-webhook", "cert-manager-webhook"),
+        object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "cert-manager-webhook", webhook),
+    ];
+    objects.map(|each| each.labelled("app.kubernetes.io/instance", release)).into()
+}
+
+#[test]
+fn pulumi_issuer_waits_for_the_whole_chart_and_the_outside_step_for_the_issuer() {
+    let ns = cluster().namespace("cert-manager");
+    for program in ["chart", "release"] {
+        let text = std::fs::read_to_string(example(&format!("pulumi/{program}/Pulumi.yaml"))).unwrap();
+        let resources = serde_saphyr::from_str::<Value>(&text).unwrap()["resources"].take();
+        let property = |resource: &str, name: &str| resources[resource]["properties"][name].as_str().unwrap();
+        assert_eq!(property("cert-manager", "namespace"), ns.name);
+        let release = property("cert-manager", "name");
+        let objects = cert_manager_objects(release);
+        if resources["cert-manager"]["type"] == "kubernetes:helm.sh/v3:Release" {
+            ns.chart(release, &objects).deploy("helm3", "").ok();
+        } else {
+            ns.apply(&objects).ok();
+        }
+        ns.kubectl("wait deployments --all --for=condition=Available --timeout=90s").ok();
+
+        let file = format!("pulumi/{program}/{}", property("issuer", "file"));
+        let dry_run = apply(&file).arg("--dry-run=server").ok();
+        assert_has(&dry_run.stderr, "ValidatingWebhookConfiguration/cert-manager-webhook");
+        let issuer = apply(&file).start();
+        let depgate = cluster().plane.command(depgate_binary().to_str().unwrap());
+        let step = Run::new(depgate, property("ready", "create").strip_prefix("depgate ").unwrap()).start();
+        assert_eq!(ns.find("clusterissuer/selfsigned"), None);
+
+        let bundle = json!({"webhooks": [{"name": "webhook.cert-manager.io", "clientConfig": {"caBundle": "Y2E="}}]});
+        let injected =
+            ns.kubectl("patch validatingwebhookconfiguration/cert-manager-webhook -o json -p").arg(bundle).json();
+        issuer.finish().ok();
+        assert!(version(&ns.get("clusterissuer/selfsigned")) > version(&injected));
+        assert!(step.is_running(), "{:?}", step.finish());
+        report_ready(&ns, "clusterissuer/selfsigned");
+        step.finish().ok();
+
+        ns.kubectl("delete clusterissuer/selfsigned").ok();
+        ns.kubectl("delete").objects(&objects).ok();
+    }
+}
+
 #[test]
 fn jobs_run_in_order_and_the_clean_up_only_on_failure() {
     let wait_complete = |ns: &Namespace<'_>, job: &str| {
