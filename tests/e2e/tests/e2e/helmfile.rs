@@ -76,7 +76,8 @@ fn a_forced_upgrade_deletes_nothing_and_waits_for_its_own_version() {
         let upgrade = releases("2", "auto", force);
         ns.helmfile(helm, &upgrade, "sync --selector name=app").ok();
         assert!(is_parked(&ns.get("deployment/app")) && ns.list("replicasets").len() == 2);
-        ns.helmfile(helm, &upgrade, "sync").ok();
+        // Only db: a forced replace of app would race with its release, as with any other write.
+        ns.helmfile(helm, &upgrade, "sync --selector name=db").ok();
         ns.wait_rolled_out("deployment/app");
         assert_eq!((&ns.get("deployment/app")["metadata"]["uid"], ns.list("replicasets").len()), (&uid, 4));
     });

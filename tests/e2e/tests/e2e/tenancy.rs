@@ -68,9 +68,10 @@ fn a_refusal_reads_the_same_whether_the_target_exists_or_not() {
         tenant.apply(&[object]).arg("--dry-run=server").fails(NOT_PERMITTED);
     }
     // The name is there in the other namespace, and only who may see it is told.
-    let asked = [question("x", "widget/real")];
+    vault.apply(&[secretive("singular", true)]).ok();
+    let asked = [question("x", "widget/singular")];
     assert!(!tenant.apply(&asked).fails(&["not found"]).stderr.contains("vault"));
-    tenant.ns.apply(&asked).fails(&["did you mean `widget/same-vault/real`?"]);
+    tenant.ns.apply(&asked).fails(&["did you mean `widget/same-vault/singular`?"]);
     tenant.ns.wait_event("x", "Held", "not found");
     assert!(!tenant.readable().contains("vault"));
 }
