@@ -44,7 +44,6 @@ enum Shelf {
 
 impl Offline {
     /// Reads `files` under the default configuration.
-    #[expect(dead_code, reason = "for `graph -f`")]
     pub fn read(files: &FileArgs, default_namespace: &str) -> anyhow::Result<Self> {
         let mut manifests = Vec::new();
         files.read(|manifest| manifests.push(manifest), output::note)?;
