@@ -167,6 +167,8 @@ impl ControlPlane {
                 "--bind-address=127.0.0.1",
                 "--advertise-address=127.0.0.1",
                 "--endpoint-reconciler-type=none",
+                // Tests replay the history of these, which etcd keeps for minutes and the watch cache for about one.
+                "--watch-cache-sizes=pods#0,deployments.apps#0",
                 "--service-cluster-ip-range=10.96.0.0/16",
                 "--tls-cert-file=api.crt",
                 "--tls-private-key-file=api.key",

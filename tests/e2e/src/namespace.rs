@@ -84,7 +84,7 @@ impl<'a> Namespace<'a> {
     /// Every version that the objects of a resource have had here, oldest first. `api` is as in `apis/apps/v1`.
     pub fn history(&self, api: &str, resource: &str) -> Vec<Value> {
         let Self { name, since, .. } = self;
-        let watch = format!("/{api}/namespaces/{name}/{resource}?watch=1&timeoutSeconds=2&resourceVersion={since}");
+        let watch = format!("/{api}/namespaces/{name}/{resource}?watch=1&timeoutSeconds=3&resourceVersion={since}");
         let events = self.kubectl("get --raw").arg(watch).ok().stdout;
         let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
         events

@@ -61,12 +61,17 @@ impl Run {
         self.arg("-f").arg("-").input(objects.iter().map(|object| format!("{object}\n")).collect::<String>())
     }
 
-    /// Runs it to its end.
+    /// Runs it to its end. A replace reads and then writes, so it is run again if a controller wrote in between.
     pub fn finish(mut self) -> Finished {
+        let lost_a_race = |run: &Finished| run.code != Some(0) && run.stderr.contains("the object has been modified");
+        (0..4).map(|_| self.once()).find(|run| !lost_a_race(run)).unwrap_or_else(|| self.once())
+    }
+
+    fn once(&mut self) -> Finished {
         let mut child =
             self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut stdin = child.stdin.take().unwrap();
-        std::thread::spawn(move || stdin.write_all(self.input.as_bytes()));
+        let (mut stdin, input) = (child.stdin.take().unwrap(), self.input.clone());
+        std::thread::spawn(move || stdin.write_all(input.as_bytes()));
         let output = child.wait_with_output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let command = format!("{:?}", self.command.get_args().collect::<Vec<_>>());

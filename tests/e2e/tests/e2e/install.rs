@@ -67,7 +67,7 @@ fn lives_and_leaves_nothing_behind(helm: &str) -> Cluster {
     let cluster = Cluster::start_installed(plane, None, &[]);
     let ns = cluster.namespace("shop");
     ns.apply(&[widget("db", true), deployment("app").after("widget/db"), deployment("serving")]).ok();
-    assert_has(waiting_for(&ns.wait_parked("deployment/app", "cannot tell")), "cannot list resource \"widgets\"");
+    assert_has(waiting_for(&ns.wait_parked("deployment/app", "cannot tell")), "is forbidden");
     ns.assert_pods_gated("app");
     let sidecar = pod("sidecar").labelled("depends-on/followed", "true");
     ns.apply(&[cron_job("due", false), cron_job("off", true), pod("bare").after("gone")]).ok();
