@@ -44,7 +44,7 @@ kind:
 
 # The end-to-end tests run the debug build of depgate. They mostly wait, so more run at once than there are cores.
 test: tools debug-build driver
-	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),4) cargo test --workspace --locked
+	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),4) cargo test --workspace --locked --no-fail-fast
 
 .PHONY: image test-image
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)

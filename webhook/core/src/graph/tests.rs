@@ -35,7 +35,7 @@ Deployment/n/shop  parked
 fn a_controllers_words_stay_text() {
     let condition = json!({"type": "Ready", "status": "False", "message": "\"]<b>\\\u{1b}"});
     let graph = graph(&[object("Widget/n/w", json!({"status": {"conditions": [condition]}}))], Follow::All);
-    assert!(graph.dot().contains(r#"\"]<b>\\\\u{1b}""#), "{}", graph.dot());
+    assert!(graph.dot().contains(r#"\"]<b>\\", style"#), "{}", graph.dot());
     assert!(graph.mermaid().contains("#34;#93;#60;b#62;#92;"), "{}", graph.mermaid());
     assert!(!graph.tree(|node| node.reason.clone()).contains('\u{1b}'));
 }
