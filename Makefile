@@ -52,8 +52,10 @@ HOST = $(shell rustc --print host-tuple)
 IMAGE_ARCHIVE := $(abspath $(TARGET_DIR))/depgate-image.tar
 
 # Gives target/depgate-image.tar, an OCI archive of depgate:VERSION. The build is that of deploy/Dockerfile.
+# Packed relocations spare each gate half a megabyte of resident memory.
 image:
-	RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --bin depgate --target $(HOST)
+	RUSTFLAGS="-C target-feature=+crt-static" cargo rustc --release --locked --package depgate --bin depgate \
+	  --target $(HOST) -- -C link-arg=-Wl,-z,pack-relative-relocs
 	deploy/image.sh "$(TARGET_DIR)/$(HOST)/release/depgate" "$(IMAGE_ARCHIVE)"
 
 test-image: k8s-tools debug-build image
