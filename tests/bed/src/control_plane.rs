@@ -25,6 +25,15 @@ use crate::{
 const CLIENT_FLAGS: [&str; 4] =
     ["--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000"];
 
+/// How a control plane departs from the stock one.
+#[derive(Clone, Debug, Default)]
+pub struct PlaneOptions {
+    /// More flags for etcd.
+    pub etcd_flags: Vec<String>,
+    /// More flags for the API server. Relative paths start at [`ControlPlane::dir`].
+    pub api_server_flags: Vec<String>,
+}
+
 /// A throwaway cluster with one stand-in node. It stops, and its folder goes, on drop or when this process ends.
 pub struct ControlPlane {
     // Fields drop in this order: the folder goes last.
@@ -33,14 +42,22 @@ pub struct ControlPlane {
     daemons: Vec<Daemon>,
     credentials: Credentials,
     kubeconfig: PathBuf,
+    options: PlaneOptions,
     scratch: Scratch,
 }
 
 impl ControlPlane {
     /// Starts a control plane on free loopback ports, and returns once pods can be created in `default`.
     pub fn start() -> Result<Self> {
+        // Tests replay the history of these, which etcd keeps for minutes and the watch cache for about one.
+        let api_server_flags = vec!["--watch-cache-sizes=pods#0,deployments.apps#0".to_owned()];
+        Self::start_with(&PlaneOptions { api_server_flags, ..PlaneOptions::default() })
+    }
+
+    /// Like [`Self::start`], with the watch cache on for every kind unless the options say otherwise.
+    pub fn start_with(options: &PlaneOptions) -> Result<Self> {
         tools::locate("kubectl")?;
-        ports::retry_if_taken(Self::start_once)
+        ports::retry_if_taken(|| Self::start_once(options.clone()))
     }
 
     /// The administrator's kubeconfig.
@@ -118,13 +135,13 @@ impl ControlPlane {
         self.scratch.log_path(name)
     }
 
-    fn start_once() -> Result<Self> {
+    fn start_once(options: PlaneOptions) -> Result<Self> {
         let scratch = Scratch::create()?;
         let api_port = free_port();
         let credentials = Credentials::issue(scratch.path(), format!("https://127.0.0.1:{api_port}"))?;
         let kubeconfig = credentials.kubeconfig_path("admin");
         let gates = Arc::new(Gates::new(scratch.path().join("pods")));
-        let mut plane = Self { node: None, gates, daemons: Vec::new(), credentials, kubeconfig, scratch };
+        let mut plane = Self { node: None, gates, daemons: Vec::new(), credentials, kubeconfig, options, scratch };
 
         let etcd_url = plane.start_etcd()?;
         plane.start_api_server(&etcd_url, api_port)?;
@@ -167,8 +184,6 @@ impl ControlPlane {
                 "--bind-address=127.0.0.1",
                 "--advertise-address=127.0.0.1",
                 "--endpoint-reconciler-type=none",
-                // Tests replay the history of these, which etcd keeps for minutes and the watch cache for about one.
-                "--watch-cache-sizes=pods#0,deployments.apps#0",
                 "--service-cluster-ip-range=10.96.0.0/16",
                 "--tls-cert-file=api.crt",
                 "--tls-private-key-file=api.key",
@@ -213,7 +228,13 @@ impl ControlPlane {
     }
 
     fn spawn(&self, program: &str, flags: &[&str]) -> Result<Daemon> {
-        Daemon::spawn(Command::new(tools::locate(program)?).args(flags).current_dir(self.dir()), self.log_path(program))
+        let more_flags = match program {
+            "etcd" => self.options.etcd_flags.as_slice(),
+            "kube-apiserver" => &self.options.api_server_flags,
+            _ => &[],
+        };
+        let mut command = Command::new(tools::locate(program)?);
+        Daemon::spawn(command.args(flags).args(more_flags).current_dir(self.dir()), self.log_path(program))
     }
 
     fn serves(&self, path: &str) -> bool {

@@ -34,7 +34,7 @@ mod wait;
 mod watchdog;
 
 pub use balancer::Balancer;
-pub use control_plane::ControlPlane;
+pub use control_plane::{ControlPlane, PlaneOptions};
 pub use daemon::Daemon;
 pub use depgate::{CalledAt, Depgate, DepgateOptions};
 pub use node::GateStatus;
