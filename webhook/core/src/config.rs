@@ -34,6 +34,8 @@ pub struct Config {
     pub pod_webhook_failure_policy: FailurePolicy,
     /// How many requests one replica keeps open at once.
     pub max_held: usize,
+    /// How many custom kinds one replica watches for dependencies.
+    pub max_watched_kinds: usize,
     /// The operator's readiness rules, which outrank the built-in ones.
     pub readiness: readiness::Rules,
     /// How each kind is parked.
@@ -51,6 +53,7 @@ impl Default for Config {
             exclude_namespaces: vec!["kube-system".into()],
             pod_webhook_failure_policy: FailurePolicy::Ignore,
             max_held: 100,
+            max_watched_kinds: 200,
             readiness: readiness::Rules::default(),
             parking: Table::default(),
             gate_image: concat!("depgate:", env!("CARGO_PKG_VERSION")).into(),

@@ -1,6 +1,7 @@
 //! Labels in compact form, and label selectors.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde_json::Value;
 use smol_str::SmolStr;
@@ -8,15 +9,16 @@ use smol_str::SmolStr;
 use crate::text::quoted;
 
 /// An object's labels, as one `key=value,…` string: neither part can hold those two characters.
-#[derive(Clone, Debug, Default, Eq, PartialEq)]
-pub struct Labels(Box<str>);
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
+pub struct Labels(Arc<str>);
 
 impl Labels {
     /// Reads a JSON map of strings; anything else has no labels.
     pub fn from_json(map: &Value) -> Self {
-        let pairs = map.as_object().into_iter().flatten();
-        let pairs: Vec<String> = pairs.filter_map(|(key, value)| Some(format!("{key}={}", value.as_str()?))).collect();
-        Self(pairs.join(",").into())
+        let pairs = map.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key, value.as_str()?)));
+        let mut text = String::with_capacity(256);
+        pairs.for_each(|(key, value)| text.extend([",", key, "=", value]));
+        text.get(1..).map_or_else(Self::default, |text| Self(text.into()))
     }
 
     /// Every key with its value.

@@ -22,7 +22,9 @@ pub mod protection;
 pub mod readiness;
 pub mod record;
 pub mod request;
+pub mod sharing;
 pub mod sidecar;
+pub mod skim;
 pub mod tenancy;
 #[cfg(test)]
 mod testing;

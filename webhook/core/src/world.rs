@@ -107,6 +107,11 @@ pub trait World {
     /// For suggestions, as far as known: objects of `key`'s kind that share its namespace or its name.
     fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey>;
 
+    /// For suggestions, as far as known: whether the object is there.
+    fn has_seen(&self, key: &ObjectKey) -> bool {
+        self.neighbours(key).contains(key)
+    }
+
     /// One object.
     fn get(&self, key: &ObjectKey) -> Result<Option<Arc<Record>>, Blind> {
         Ok(self.find(&Query::Named(key.clone()))?.pop())

@@ -15,4 +15,5 @@ mod webhooks;
 
 pub use definitions::{Site, definitions};
 pub use depgate_certs::CertificateFiles;
+pub use routes::router;
 pub use serve::{Error, Options, serve};

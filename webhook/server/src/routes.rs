@@ -3,21 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, RawQuery, State};
+use axum::body::{HttpBody, to_bytes};
+use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use depgate_cluster::admission::{Admission, Admitted, Answer, Refusal};
 use depgate_cluster::metrics::METRICS;
-use tracing::Instrument;
+use depgate_core::object::ObjectKey;
+use tracing::Level;
 
-use crate::canary;
-use crate::review::Review;
+use crate::review::{Reply, Review};
+use crate::{canary, drain};
 
 /// An update carries two objects of up to 3 MiB each, and JSON is larger than what the client may have sent.
 const MAX_BODY: usize = 16 * 1024 * 1024;
+const TOO_LARGE: &str = "depgate reads a review of up to 16 MiB; make the object smaller, or remove depends-on from it";
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The two calls of one write.
@@ -36,62 +38,74 @@ impl Step {
     }
 }
 
+/// `/mutate` and `/validate`.
 pub fn router(admission: Arc<Admission>) -> Router {
-    let route = |step: Step| post(move |state, query, body| handle(step, state, query, body));
+    let route = |step: Step| post(move |state, request| handle(step, state, request));
     Router::new()
         .route(Step::Mutate.path(), route(Step::Mutate))
         .route(Step::Validate.path(), route(Step::Validate))
-        .layer(DefaultBodyLimit::max(MAX_BODY))
         .with_state(admission)
 }
 
-async fn handle(
-    step: Step,
-    State(admission): State<Arc<Admission>>,
-    RawQuery(query): RawQuery,
-    body: Bytes,
-) -> Response {
-    let review = match Review::parse(&body) {
-        Ok(review) => review,
-        Err(problem) => return (StatusCode::BAD_REQUEST, problem).into_response(),
+async fn handle(step: Step, State(admission): State<Arc<Admission>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let is_declared_small = body.size_hint().lower() <= MAX_BODY as u64;
+    let body = if is_declared_small { to_bytes(body, MAX_BODY).await.ok() } else { None };
+    // A held request keeps neither its body nor the connection's buffer.
+    let mut response = match body.map(|body| Review::parse(&body)) {
+        None => (StatusCode::PAYLOAD_TOO_LARGE, TOO_LARGE).into_response(),
+        Some(Err(problem)) => (StatusCode::BAD_REQUEST, problem).into_response(),
+        Some(Ok(mut review)) => {
+            let uid = std::mem::take(&mut review.uid);
+            let answer = answer(step, &admission, review, &uid, max_hold(head.uri.query())).await;
+            Json(Reply::new(uid, answer)).into_response()
+        }
     };
-    let span = tracing::info_span!("review", uid = review.uid, ?step);
-    let answer = answer(step, &admission, &review, max_hold(query.as_deref())).instrument(span).await;
-    Json(review.respond(answer)).into_response()
+    if admission.is_draining() {
+        drain::close_after(&head, &mut response);
+    }
+    response
 }
 
-async fn answer(step: Step, admission: &Admission, review: &Review<'_>, max_hold: Duration) -> Answer {
-    if review.kind == canary::KIND {
+async fn answer(step: Step, admission: &Admission, review: Review, uid: &str, max_hold: Duration) -> Answer {
+    let Review { kind, operation, sub_resource, content, .. } = review;
+    if kind == canary::KIND {
         return Ok(Admitted::warning(vec![canary::warning(step)]));
     }
-    if !matches!(review.operation.as_str(), "CREATE" | "UPDATE" | "DELETE") {
+    if !matches!(operation.as_str(), "CREATE" | "UPDATE" | "DELETE") {
         return Ok(Admitted::default());
     }
     // The match conditions send no other write to a subresource.
-    if !review.sub_resource.is_empty() {
+    if !sub_resource.is_empty() {
         return Err(Refusal::Forbidden(
             "a status write may not change depends-on keys; change the object itself".into(),
         ));
     }
-    let is_delete = review.operation == "DELETE";
-    let read = review.request().and_then(|mut request| admission.adopt_kpt(&mut request).map(|()| request));
+    let is_delete = operation == "DELETE";
+    let read = content.into_request(kind).and_then(|mut request| admission.adopt_kpt(&mut request).map(|()| request));
     // A delete is never refused for what cannot be read.
     if is_delete && (read.is_err() || step == Step::Mutate) {
         return Ok(Admitted::default());
     }
     let request = read?;
     let answer = match step {
-        _ if is_delete => METRICS.observe("delete", admission.delete(&request, max_hold)).await,
-        Step::Mutate => METRICS.observe("mutate", admission.mutate(&request)).await,
-        Step::Validate => METRICS.observe("validate", admission.validate(&request, max_hold)).await,
+        _ if is_delete => METRICS.observe("delete", Box::pin(admission.delete(&request, max_hold))).await,
+        Step::Mutate => METRICS.observe("mutate", Box::pin(admission.mutate(&request))).await,
+        Step::Validate => METRICS.observe("validate", Box::pin(admission.validate(&request, max_hold))).await,
     };
-    let object = request.key.to_string();
-    match &answer {
+    if answer.is_err() || tracing::enabled!(Level::DEBUG) {
+        log(step, uid, &request.key, &answer);
+    }
+    answer
+}
+
+fn log(step: Step, uid: &str, key: &ObjectKey, answer: &Answer) {
+    let (_span, object) = (tracing::info_span!("review", uid, ?step).entered(), key.to_string());
+    match answer {
         Ok(_) => tracing::debug!(object, "admitted"),
         Err(Refusal::Forbidden(reason)) => tracing::info!(object, reason, "refused"),
         Err(Refusal::Retry(reason) | Refusal::Denied(reason)) => tracing::info!(object, reason, "told to wait"),
     }
-    answer
 }
 
 /// Two thirds of the time that the API server says it will wait, as in `?timeout=30s`.

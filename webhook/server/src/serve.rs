@@ -22,7 +22,7 @@ use crate::config_file::ConfigFile;
 use crate::definitions::{NAME, Site};
 use crate::lease::Candidate;
 use crate::webhooks::Webhooks;
-use crate::{canary, drain, ops, routes, tls};
+use crate::{canary, ops, routes, tls};
 
 const CERTIFICATE_SECRET: &str = "depgate-tls";
 /// How long requests under way may take to finish once depgate is told to stop.
@@ -116,7 +116,7 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
         let events = Events::start(cache.clone());
 
         let admission = Arc::new(Admission::new(cache.clone(), events.clone(), stop.clone()));
-        let routes = drain::closing_connections(routes::router(admission), stop.clone());
+        let routes = routes::router(admission);
         let server = axum_server::from_tcp_rustls(listener, tls).map_err(Error::Tls)?;
         let server = server.map(|tls| tls.acceptor(NoDelayAcceptor)).handle(handle.clone());
         let server = tokio::spawn(server.serve(routes.into_make_service()));

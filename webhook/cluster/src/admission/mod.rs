@@ -49,6 +49,11 @@ impl Admission {
         }
     }
 
+    /// Whether this replica is stopping.
+    pub fn is_draining(&self) -> bool {
+        self.draining.is_cancelled()
+    }
+
     /// Gives a request's objects the entries of kpt's annotation, if the settings say so.
     pub fn adopt_kpt(&self, request: &mut Request) -> Result<(), Refusal> {
         if !self.cache.config().read_kpt_annotation {

@@ -15,6 +15,7 @@ use depgate_core::readiness;
 use depgate_core::record::{Dependent, Met, Record};
 use depgate_core::request::{Request, User};
 use depgate_core::tenancy::CrossNamespace;
+use depgate_core::world::Query;
 use serde_json::Value;
 
 use super::{Admission, Refusal};
@@ -55,7 +56,7 @@ impl Admission {
             record.version = "".into();
             // A restore may have dropped the owner reference of a pod that was parked with its workload.
             if let Some(Parking::Gate { workload, .. }) = Parking::of(&request.object) {
-                record.owner = record.owner.or(workload.map(Box::new));
+                record.owner = record.owner.or(workload.map(Arc::new));
             }
         }
         let changes_content = request.changes_content(object, self.cache.config().parking.switch(&request.key.kind));
@@ -63,6 +64,10 @@ impl Admission {
         let is_checked = !request.is_from_template() && (changes_content || request.changes_policy());
         if is_checked {
             self.check_tenancy(&Subject { requester: requester.clone(), ..Subject::of(&record) }, &written).await?;
+        }
+        if is_checked && policy.bypass.is_none() {
+            let kinds = written.iter().flat_map(|reference| &reference.bound.queries).map(Query::kind);
+            self.cache.check_room(kinds).map_err(Refusal::Forbidden)?;
         }
         let is_open_ended = is_checked && written.iter().any(|reference| reference.bound.is_open_ended());
         let is_needed_later = request.is_from_template()

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use depgate_core::cycle::{self, Edges, MAX_WALK, TooLarge};
+use depgate_core::cycle::{self, Edges, MAX_LINKS, MAX_WALK, TooLarge};
 use depgate_core::evaluate::Evaluation;
 use depgate_core::parking::Parking;
 use depgate_core::request::Request;
@@ -96,7 +96,8 @@ impl Admission {
                 Err(Refusal::Forbidden(format!("dependency cycle: {path}; remove one of these entries")))
             }
             Err(TooLarge) => Err(Refusal::Forbidden(format!(
-                "more than {MAX_WALK} dependents lie behind these entries, too many to check for a cycle; depend on fewer"
+                "more than {MAX_WALK} dependents or {MAX_LINKS} links lie behind these entries, too many to check for a \
+                 cycle; depend on fewer"
             ))),
         }
     }

@@ -1,7 +1,6 @@
 //! The records of one kind, and the reverse index of who waits on which. Only the kind's watch writes records.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ops::Bound;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,17 +11,14 @@ use depgate_core::object::ObjectKey;
 use depgate_core::record::Record;
 use depgate_core::world::Query;
 use parking_lot::{Mutex, RwLock};
-use smol_str::SmolStr;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::digest::Digester;
+use super::store::Store;
 use super::waiter::{Waiter, WaiterId};
 use crate::api::Api;
 use crate::metrics::METRICS;
-
-/// How many names of a namespace are searched for a suggestion.
-const MAX_NEIGHBOURS: usize = 2000;
 
 /// Whether a feed's records can be believed.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -49,14 +45,12 @@ impl Health {
 /// Is told the key of each object that is added, changed or removed.
 pub type Listener = Box<dyn Fn(&ObjectKey) + Send + Sync>;
 
-type Name = (SmolStr, SmolStr);
 type Waiters = HashMap<WaiterId, Arc<Waiter>>;
 
 /// One watch and what it has seen.
 pub struct Feed {
     pub(super) digester: Digester,
-    /// Each with the number of the list that last vouched for it, so that a relist needs no second copy.
-    records: RwLock<BTreeMap<Name, (Arc<Record>, u32)>>,
+    records: RwLock<Store>,
     index: Mutex<Index>,
     health: watch::Sender<Health>,
     listener: Option<Listener>,
@@ -122,31 +116,15 @@ impl Feed {
 
     /// The records that answer `query`, whatever the feed's health.
     pub fn find(&self, query: &Query) -> Vec<Arc<Record>> {
-        let records = self.records.read();
-        let namespace = match query {
-            Query::Named(key) => {
-                return records.get(&name_of(key)).map(|(record, _)| record.clone()).into_iter().collect();
-            }
-            Query::Matching { namespace, .. } => namespace,
-        };
-        let from = records.range((namespace.clone().unwrap_or_default(), SmolStr::default())..);
-        let within = from.take_while(|((own, _), _)| namespace.as_ref().is_none_or(|namespace| own == namespace));
-        within.map(|(_, (record, _))| record).filter(|record| query.matches(record)).cloned().collect()
+        self.records.read().find(query)
     }
 
-    /// Objects that share `key`'s namespace or name. It visits each namespace once, not each object.
+    pub(super) fn contains(&self, key: &ObjectKey) -> bool {
+        self.records.read().get(key).is_some()
+    }
+
     pub(super) fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey> {
-        let records = self.records.read();
-        let here = records.range((key.namespace.clone(), SmolStr::default())..);
-        let here = here.take_while(|((namespace, _), _)| *namespace == key.namespace).take(MAX_NEIGHBOURS);
-        let mut names: Vec<&Name> = here.map(|(name, _)| name).filter(|(_, name)| *name != key.name).collect();
-        let mut next = records.keys().next();
-        while let Some((namespace, _)) = next {
-            names.extend(records.get_key_value(&(namespace.clone(), key.name.clone())).map(|(name, _)| name));
-            let past_namespace = (namespace.clone(), SmolStr::new_static("\u{10ffff}"));
-            next = records.range((Bound::Excluded(past_namespace), Bound::Unbounded)).next().map(|(name, _)| name);
-        }
-        names.into_iter().map(|(namespace, name)| ObjectKey::new(key.kind.clone(), namespace, name)).collect()
+        self.records.read().neighbours(key)
     }
 
     pub(super) fn add_waiter(&self, query: &Query, waiter: &Arc<Waiter>) {
@@ -186,8 +164,7 @@ impl Feed {
     }
 
     pub(super) fn put(&self, record: Record, list: u32) {
-        let record = Arc::new(record);
-        let old = self.records.write().insert(name_of(&record.key), (record.clone(), list)).map(|(old, _)| old);
+        let (record, old) = self.records.write().put(record, list);
         if old.as_ref().is_none_or(|old| old.differs_from(&record)) {
             self.wake_waiters(&record, old.as_deref());
         }
@@ -195,8 +172,8 @@ impl Feed {
     }
 
     pub(super) fn remove(&self, key: &ObjectKey) {
-        let old = self.records.write().remove(&name_of(key));
-        if let Some((old, _)) = old {
+        let old = self.records.write().remove(key);
+        if let Some(old) = old {
             self.wake_waiters(&old, None);
             self.tell_listener(key);
         }
@@ -204,11 +181,8 @@ impl Feed {
 
     /// An object deleted while the watch had lost its place has no event: it is just missing from the next list.
     pub(super) fn remove_missing_from(&self, list: u32) {
-        let records = self.records.read();
-        let missing: Vec<ObjectKey> =
-            records.values().filter(|(_, seen_in)| *seen_in != list).map(|(record, _)| record.key.clone()).collect();
-        drop(records);
-        missing.iter().for_each(|key| self.remove(key));
+        let missing = self.records.read().missing_from(list);
+        missing.iter().for_each(|record| self.remove(&record.key));
     }
 
     fn wake_waiters(&self, record: &Arc<Record>, old: Option<&Record>) {
@@ -234,8 +208,4 @@ impl Drop for Feed {
     fn drop(&mut self) {
         self.health().count(-1);
     }
-}
-
-fn name_of(key: &ObjectKey) -> Name {
-    (key.namespace.clone(), key.name.clone())
 }

@@ -6,11 +6,12 @@ mod digest;
 mod discovery;
 mod feed;
 mod releases;
+mod store;
 mod view;
 mod waiter;
 mod watch;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +19,9 @@ use depgate_core::catalog::{Catalog, Kind};
 use depgate_core::config::Config;
 use depgate_core::labels::Selector;
 use depgate_core::object::{GroupKind, ObjectKey};
+use depgate_core::readiness::is_built_in_group;
 use depgate_core::record::Record;
+use depgate_core::world::Blind;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::sync::watch::{Receiver, Sender};
@@ -32,6 +35,8 @@ use crate::api::{self, Api};
 
 /// How long a kind stays watched after the last question about it.
 const UNUSED_FOR: Duration = Duration::from_secs(600);
+/// The same at the limit of watched kinds, when another needs its place.
+const UNUSED_WHEN_FULL: Duration = Duration::from_secs(60);
 /// How long a request that was held or refused still counts in cycle checks.
 const PENDING_FOR: Duration = Duration::from_secs(60);
 
@@ -66,7 +71,7 @@ impl Cache {
 
     /// The same for a command, whose user may not be allowed to watch CRDs. Discovery alone will do then.
     pub async fn start_for_user(api: Api, config: Config) -> Result<Arc<Self>, api::Error> {
-        Self::start_with(api, config, Consistency::Confirmed, false).await
+        Self::start_with(api, Config { max_watched_kinds: usize::MAX, ..config }, Consistency::Confirmed, false).await
     }
 
     async fn start_with(
@@ -154,13 +159,33 @@ impl Cache {
         self.pending.invalidate(key);
     }
 
-    fn feed(&self, kind: &Arc<Kind>) -> Arc<Feed> {
-        let mut feeds = self.feeds.lock();
+    /// Whether these kinds are watched, or can be. The built-in kinds are few, and always can.
+    pub fn check_room<'a>(&self, kinds: impl Iterator<Item = &'a GroupKind>) -> Result<(), String> {
+        let mut new: HashSet<&GroupKind> = kinds.filter(|kind| !is_built_in_group(&kind.group)).collect();
+        new.retain(|kind| !self.feeds.lock().contains_key(kind));
+        if new.is_empty() {
+            return Ok(());
+        }
+        let limit = self.config().max_watched_kinds;
+        let fits =
+            || self.feeds.lock().keys().filter(|kind| !is_built_in_group(&kind.group)).count() + new.len() <= limit;
+        if !fits() {
+            self.stop_feeds(|feed| feed.is_unused_for(UNUSED_WHEN_FULL));
+        }
+        fits().then_some(()).ok_or_else(|| {
+            format!("depgate watches up to {limit} custom kinds; depend on a kind in use, or raise maxWatchedKinds")
+        })
+    }
+
+    fn feed(&self, kind: &Arc<Kind>) -> Result<Arc<Feed>, Blind> {
+        if let Some(feed) = self.feeds.lock().get(&kind.id) {
+            feed.mark_used();
+            return Ok(feed.clone());
+        }
+        self.check_room([&kind.id].into_iter()).map_err(Blind)?;
         let start =
             || Feed::start(self.api.clone(), Digester::new(kind.clone(), self.config()), Selector::default(), None);
-        let feed = feeds.entry(kind.id.clone()).or_insert_with(start);
-        feed.mark_used();
-        feed.clone()
+        Ok(self.feeds.lock().entry(kind.id.clone()).or_insert_with(start).clone())
     }
 
     fn set_catalog(&self, catalog: Catalog) {

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use depgate_core::catalog::Catalog;
 use depgate_core::config::Config;
 use depgate_core::helm::Member;
-use depgate_core::object::ObjectKey;
+use depgate_core::object::{GroupKind, ObjectKey};
 use depgate_core::record::Record;
 use depgate_core::request::User;
 use depgate_core::tenancy::Access;
@@ -57,6 +58,8 @@ pub struct View<'a> {
     opened: Instant,
     asked: Mutex<HashMap<Query, (Arc<Feed>, Found)>>,
     syncing: Mutex<Vec<Arc<Feed>>>,
+    /// Whether a kind could not be watched, for the limit on them.
+    lacks_room: AtomicBool,
     /// What reads have found. Only watches write to the cache, so these lie over it.
     confirmed: HashMap<Query, Found>,
     /// Access reviews and Helm member lists that were asked for: None until they are fetched.
@@ -76,6 +79,7 @@ impl<'a> View<'a> {
             opened: Instant::now(),
             asked: Mutex::default(),
             syncing: Mutex::default(),
+            lacks_room: AtomicBool::new(false),
             confirmed: HashMap::new(),
         }
     }
@@ -88,17 +92,19 @@ impl<'a> View<'a> {
             let outcome = decide(self);
             let asked = std::mem::take(self.asked.get_mut());
             let syncing = std::mem::take(self.syncing.get_mut());
-            if self.fetch_missing().await {
+            let has_asked_more = !self.reviews.get_mut().is_empty() || !self.releases.get_mut().is_empty();
+            // The waits are boxed, so that a decision that needs none is cheap to move.
+            if has_asked_more && Box::pin(self.fetch_missing()).await {
                 continue;
             }
             let sync_deadline = self.opened + SYNC_WAIT;
             if !syncing.is_empty() && Instant::now() < sync_deadline {
-                let _ = timeout_at(sync_deadline, join_all(syncing.iter().map(|feed| feed.settled()))).await;
+                let _ = Box::pin(timeout_at(sync_deadline, join_all(syncing.iter().map(|feed| feed.settled())))).await;
                 continue;
             }
             let wanted =
                 if self.cache.consistency == Consistency::Cached { Confirm::Nothing } else { confirm(&outcome) };
-            if self.confirm(asked, wanted).await {
+            if wanted == Confirm::Nothing || Box::pin(self.confirm(asked, wanted)).await {
                 return outcome;
             }
         }
@@ -152,9 +158,14 @@ impl<'a> View<'a> {
 
     /// Whether a read failed. No watch will tell when it would succeed, so a waiter has to try again.
     pub fn has_failed_read(&self) -> bool {
-        self.confirmed.values().any(Result::is_err)
+        self.lacks_room.load(Ordering::Relaxed)
+            || self.confirmed.values().any(Result::is_err)
             || self.reviews.lock().values().flatten().any(Result::is_err)
             || self.releases.lock().values().flatten().any(Result::is_err)
+    }
+
+    fn live_feed(&self, kind: &GroupKind) -> Option<Arc<Feed>> {
+        self.cache.feed(self.catalog.get(kind)?).ok().filter(|feed| self.health_of(feed).is_ok())
     }
 
     fn health_of(&self, feed: &Arc<Feed>) -> Result<(), Blind> {
@@ -216,7 +227,7 @@ impl World for View<'_> {
 
     fn find(&self, query: &Query) -> Found {
         let Some(kind) = self.catalog.get(query.kind()) else { return Ok(Vec::new()) };
-        let feed = self.cache.feed(kind);
+        let feed = self.cache.feed(kind).inspect_err(|_| self.lacks_room.store(true, Ordering::Relaxed))?;
         if let Some(subscription) = self.subscription {
             subscription.add(query, &feed);
         }
@@ -238,8 +249,11 @@ impl World for View<'_> {
     }
 
     fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey> {
-        let feed = self.catalog.get(&key.kind).map(|kind| self.cache.feed(kind));
-        feed.filter(|feed| self.health_of(feed).is_ok()).map(|feed| feed.neighbours(key)).unwrap_or_default()
+        self.live_feed(&key.kind).map(|feed| feed.neighbours(key)).unwrap_or_default()
+    }
+
+    fn has_seen(&self, key: &ObjectKey) -> bool {
+        self.live_feed(&key.kind).is_some_and(|feed| feed.contains(key))
     }
 }
 

@@ -22,6 +22,10 @@ use crate::world::World;
 
 /// The most objects that one admission walks through.
 pub const MAX_WALK: usize = 20_000;
+/// The most links between them. A selector is a link to each dependent that it matches, so few objects can make many.
+pub const MAX_LINKS: usize = 200_000;
+/// The same for the search among all parked objects.
+const MAX_LINKS_AMONG: usize = 1_000_000;
 
 /// A loop. Each object waits for the next, and the last for the first.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -46,21 +50,22 @@ impl Cycle {
     }
 }
 
-/// The walk met more than its limit of objects.
+/// The walk met more than its limit of objects or of links.
 #[derive(Debug, Eq, PartialEq)]
 pub struct TooLarge;
 
 /// The cycle that admitting `incoming` would close, if any.
 pub fn closed_by(world: &dyn World, incoming: &Arc<Record>, edges: Edges) -> Result<Option<Cycle>, TooLarge> {
     let roots = std::slice::from_ref(incoming);
-    let stuck = Waits::explore(&Explorer::new(world, roots, edges), roots, MAX_WALK)?.stuck();
-    Ok(shortest_loop(&stuck, NodeIndex::new(0)))
+    let waits = Waits::explore(&Explorer::new(world, roots, edges), roots, MAX_WALK, MAX_LINKS)?;
+    let leads_back = waits.needs.iter().flatten().flatten().flatten().any(|target| *target == 0);
+    Ok(leads_back.then(|| shortest_loop(&waits.stuck(), NodeIndex::new(0))).flatten())
 }
 
-/// The cycle that each of the `parked` objects is caught in, for those that are in one.
+/// The cycle that each of the `parked` objects is caught in, for those that are in one. Empty past a million links.
 pub fn among(world: &dyn World, parked: &[Arc<Record>]) -> HashMap<ObjectKey, Arc<Cycle>> {
     let explorer = Explorer::new(world, parked, Edges::Waiting);
-    let Ok(waits) = Waits::explore(&explorer, parked, usize::MAX) else { return HashMap::new() };
+    let Ok(waits) = Waits::explore(&explorer, parked, usize::MAX, MAX_LINKS_AMONG) else { return HashMap::new() };
     let stuck = waits.stuck();
     let mut cycles = HashMap::new();
     for component in kosaraju_scc(&stuck) {
@@ -85,12 +90,18 @@ struct Waits {
 }
 
 impl Waits {
-    fn explore(explorer: &Explorer<'_>, roots: &[Arc<Record>], limit: usize) -> Result<Self, TooLarge> {
+    fn explore(
+        explorer: &Explorer<'_>,
+        roots: &[Arc<Record>],
+        max_objects: usize,
+        max_links: usize,
+    ) -> Result<Self, TooLarge> {
         let mut records: Vec<Arc<Record>> = roots.to_vec();
         let mut index: HashMap<ObjectKey, usize> = roots.iter().map(|root| root.key.clone()).zip(0..).collect();
-        let mut needs = Vec::new();
+        let (mut needs, mut links) = (Vec::new(), 0);
         while let Some(record) = records.get(needs.len()).cloned() {
             let mut index_of = |target: Arc<Record>| {
+                links += 1;
                 *index.entry(target.key.clone()).or_insert_with(|| {
                     records.push(target);
                     records.len() - 1
@@ -101,7 +112,7 @@ impl Waits {
                 own.push(need.into_iter().map(|targets| targets.into_iter().map(&mut index_of).collect()).collect());
             }
             needs.push(own);
-            if records.len() > limit {
+            if records.len() > max_objects || links > max_links {
                 return Err(TooLarge);
             }
         }

@@ -1,5 +1,6 @@
 //! What one object cannot become ready without.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -31,12 +32,14 @@ pub type Need = Vec<Vec<Arc<Record>>>;
 pub struct Explorer<'a> {
     world: &'a dyn World,
     roots: HashMap<&'a ObjectKey, &'a Arc<Record>>,
+    /// The same by namespace, once a Service is met.
+    roots_in: OnceCell<HashMap<&'a str, Vec<&'a Arc<Record>>>>,
     edges: Edges,
 }
 
 impl<'a> Explorer<'a> {
     pub fn new(world: &'a dyn World, roots: &'a [Arc<Record>], edges: Edges) -> Self {
-        Self { world, roots: roots.iter().map(|root| (&root.key, root)).collect(), edges }
+        Self { world, roots: roots.iter().map(|root| (&root.key, root)).collect(), roots_in: OnceCell::new(), edges }
     }
 
     pub fn needs(&self, record: &Record) -> Vec<Need> {
@@ -111,12 +114,17 @@ impl<'a> Explorer<'a> {
     fn backends(&self, service: &Record, selector: &Labels) -> Option<Need> {
         let namespace = &service.key.namespace;
         let stored = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET].map(|kind| self.find(&Query::all(kind, Some(namespace))));
-        let roots = self.roots.values().filter(|root| root.key.namespace == *namespace).map(|root| Arc::clone(root));
-        let is_selected = |record: &Arc<Record>| match record.fact.as_deref() {
+        let roots_in = self.roots_in.get_or_init(|| {
+            let mut roots_in: HashMap<&str, Vec<&Arc<Record>>> = HashMap::new();
+            self.roots.values().for_each(|root| roots_in.entry(&root.key.namespace).or_default().push(root));
+            roots_in
+        });
+        let roots = roots_in.get(namespace.as_str()).into_iter().flatten().copied();
+        let is_selected = |record: &&Arc<Record>| match record.fact.as_deref() {
             Some(Fact::Runs(pod_labels)) => pod_labels.includes(selector),
             _ => record.key.kind == POD && record.labels.includes(selector),
         };
-        let backends: Vec<Arc<Record>> = stored.into_iter().flatten().chain(roots).filter(is_selected).collect();
+        let backends: Vec<Arc<Record>> = stored.iter().flatten().chain(roots).filter(is_selected).cloned().collect();
         let own_pods_may_serve = self.edges == Edges::Declared && backends.iter().any(|record| is_stored(record));
         let is_served = || standing(self.world, service).is_ok_and(|its| its.state == State::Ready);
         let escapes = backends.is_empty() || !own_pods_may_serve && is_served();

@@ -83,6 +83,16 @@ fn a_path_is_cut_short_and_hides_what_the_reader_may_not_see() {
     assert!(long.contains("Job/n/19 -> (61 more) -> Job/n/81") && long.ends_with("Job/n/99 -> Job/n/0"), "{long}");
 }
 
+#[test]
+fn a_walk_stops_at_its_limit_of_objects() {
+    let labelled = |name: usize| merged(waiting(&format!("d{name}"), ""), json!({"metadata": {"labels": {"x": "y"}}}));
+    let mut world = FixedWorld::of(&(0..MAX_WALK).map(labelled).collect::<Vec<_>>());
+    let root = incoming(depending("Deployment/n/a", "deploy/{x=y}"));
+    assert_eq!(closed_by(&world, &root, Edges::Declared), Err(TooLarge));
+    world.records.pop();
+    assert_eq!(closed_by(&world, &root, Edges::Declared), Ok(None));
+}
+
 proptest! {
     #![proptest_config(seeded(300))]
 

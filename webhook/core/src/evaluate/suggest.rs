@@ -33,7 +33,7 @@ impl Evaluation {
 /// Best first: the same name as another kind, the same name elsewhere, a near name.
 fn candidates(world: &dyn World, missing: &ObjectKey) -> Vec<ObjectKey> {
     let as_other_kinds = confusable_kinds(missing).into_iter().map(|kind| ObjectKey { kind, ..missing.clone() });
-    let as_other_kinds = as_other_kinds.filter(|key| world.neighbours(key).contains(key));
+    let as_other_kinds = as_other_kinds.filter(|key| world.has_seen(key));
     let (here, elsewhere): (Vec<_>, Vec<_>) =
         world.neighbours(missing).into_iter().partition(|key| key.namespace == missing.namespace);
     let mut near: Vec<_> =
@@ -54,11 +54,13 @@ fn confusable_kinds(missing: &ObjectKey) -> Vec<GroupKind> {
 
 /// How far a name is from the one typed: a typo, or with a prefix, suffix or hash such as kustomize adds.
 fn distance(typed: &str, name: &str) -> Option<usize> {
-    let letters = |name: &str| name.replace(|character: char| character.is_ascii_digit(), "");
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().filter(|byte| !byte.is_ascii_digit())
+    }
     // `worker-1` and `worker-2` are siblings, not slips.
-    if letters(typed) == letters(name) {
+    if letters(typed).eq(letters(name)) {
         return None;
     }
-    let is_affixed = format!("-{name}-").contains(&format!("-{typed}-"));
+    let is_affixed = name.contains(typed) && format!("-{name}-").contains(&format!("-{typed}-"));
     typo_distance(typed, name).filter(|_| typed.len() > 2).or(is_affixed.then(|| 2 + name.len() - typed.len()))
 }

@@ -1,0 +1,205 @@
+//! The records of one kind, laid out so that a hundred thousand are small and an answer does not slow down with them.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use depgate_core::object::ObjectKey;
+use depgate_core::record::Record;
+use depgate_core::sharing::Sharing;
+use depgate_core::world::Query;
+use parking_lot::Mutex;
+use smol_str::SmolStr;
+
+/// How many names of a namespace are searched for a suggestion.
+const MAX_NEIGHBOURS: usize = 2000;
+/// A selector's answer is kept if it is smaller than this, and finding it meant looking at more.
+const FEW: usize = 256;
+/// Each kept answer is checked against each event.
+const MAX_KEPT_ANSWERS: usize = 512;
+
+/// A set of these needs no second copy of each name.
+struct ByName {
+    record: Arc<Record>,
+    /// The number of the list that last vouched for it, so that a relist needs no second copy of the store.
+    list: u32,
+}
+
+#[derive(Default)]
+pub struct Store {
+    namespaces: BTreeMap<SmolStr, BTreeSet<ByName>>,
+    /// Kept current by every change. An index of all labels would be as large as the records.
+    answers: Mutex<HashMap<Query, Vec<Arc<Record>>>>,
+    sharing: Sharing,
+}
+
+impl Store {
+    pub fn get(&self, key: &ObjectKey) -> Option<&Arc<Record>> {
+        Some(&self.namespaces.get(&key.namespace)?.get(key.name.as_str())?.record)
+    }
+
+    /// The records that answer `query`, in the order of their keys.
+    pub fn find(&self, query: &Query) -> Vec<Arc<Record>> {
+        let namespace = match query {
+            Query::Named(key) => return self.get(key).cloned().into_iter().collect(),
+            Query::Matching { namespace, .. } => namespace,
+        };
+        if let Some(kept) = self.answers.lock().get(query) {
+            return kept.clone();
+        }
+        let within = match namespace {
+            Some(namespace) => self.namespaces.range::<SmolStr, _>(namespace..=namespace),
+            None => self.namespaces.range::<SmolStr, _>(..),
+        };
+        let records = within.clone().flat_map(|(_, names)| names).map(|each| &each.record);
+        let found: Vec<Arc<Record>> = records.filter(|record| query.matches(record)).cloned().collect();
+        if found.len() < FEW && within.map(|(_, names)| names.len()).sum::<usize>() > FEW {
+            let mut answers = self.answers.lock();
+            if answers.len() >= MAX_KEPT_ANSWERS {
+                answers.clear();
+            }
+            answers.insert(query.clone(), found.clone());
+        }
+        found
+    }
+
+    /// Objects that share `key`'s namespace or name. It visits each namespace once, not each object.
+    pub fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey> {
+        let here = self.namespaces.get(&key.namespace).into_iter().flatten().take(MAX_NEIGHBOURS);
+        let namesakes = self.namespaces.values().filter_map(|names| names.get(key.name.as_str()));
+        here.filter(|each| each.name() != key.name).chain(namesakes).map(|each| each.record.key.clone()).collect()
+    }
+
+    /// Returns the record as it is stored, and the one that it replaces.
+    pub fn put(&mut self, mut record: Record, list: u32) -> (Arc<Record>, Option<Arc<Record>>) {
+        let old = self.get(&record.key).cloned();
+        // A relist that moved every record would leave the allocator holding the old places too.
+        let record = old.clone().filter(|old| **old == record).unwrap_or_else(|| {
+            self.sharing.apply_to(&mut record);
+            let record = Arc::new(record);
+            self.update_answers(old.as_deref(), Some(&record));
+            record
+        });
+        let names = self.namespaces.entry(record.key.namespace.clone()).or_default();
+        names.replace(ByName { record: record.clone(), list });
+        (record, old)
+    }
+
+    pub fn remove(&mut self, key: &ObjectKey) -> Option<Arc<Record>> {
+        let names = self.namespaces.get_mut(&key.namespace)?;
+        let old = names.take(key.name.as_str())?;
+        if names.is_empty() {
+            self.namespaces.remove(&key.namespace);
+        }
+        self.update_answers(Some(&old.record), None);
+        Some(old.record)
+    }
+
+    pub fn missing_from(&self, list: u32) -> Vec<Arc<Record>> {
+        self.namespaces.values().flatten().filter(|each| each.list != list).map(|each| each.record.clone()).collect()
+    }
+
+    fn update_answers(&mut self, before: Option<&Record>, now: Option<&Arc<Record>>) {
+        self.answers.get_mut().retain(|query, found| {
+            if let Some(before) = before.filter(|before| query.matches(before)) {
+                found.retain(|record| record.key != before.key);
+            }
+            if let Some(now) = now.filter(|now| query.matches(now)) {
+                found.insert(found.partition_point(|record| record.key < now.key), now.clone());
+            }
+            found.len() < FEW
+        });
+    }
+}
+
+impl ByName {
+    fn name(&self) -> &str {
+        &self.record.key.name
+    }
+}
+
+impl Borrow<str> for ByName {
+    fn borrow(&self) -> &str {
+        self.name()
+    }
+}
+
+impl Ord for ByName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name().cmp(other.name())
+    }
+}
+
+impl PartialOrd for ByName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ByName {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Eq for ByName {}
+
+#[cfg(test)]
+mod tests {
+    use depgate_core::labels::Selector;
+    use depgate_core::object::well_known::CONFIG_MAP;
+    use depgate_core::readiness;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    fn record(number: usize, tier: usize, version: usize) -> Record {
+        let key = ObjectKey::new(CONFIG_MAP, &format!("n{}", number % 2), &format!("c{number}"));
+        let metadata = json!({"labels": {"tier": tier.to_string()}, "resourceVersion": version.to_string()});
+        let object = json!({"metadata": metadata});
+        Record::new(key, &object, readiness::assess(&object, false))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 8, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn kept_answers_equal_a_fresh_search(changes in prop::collection::vec((0..30_usize, 0..4_usize), 60)) {
+            let (mut store, mut plain) = (Store::default(), BTreeMap::new());
+            for filler in (0..3 * FEW).map(|number| record(number, 9, 0)) {
+                plain.insert(filler.key.clone(), store.put(filler, 1).0);
+            }
+            let queries = [(None, "tier=1"), (Some("n0"), "tier in (1,2)"), (Some("n1"), "tier!=9"), (Some("x"), "")]
+                .map(|(namespace, selector)| Query::Matching {
+                    kind: CONFIG_MAP,
+                    namespace: namespace.map(SmolStr::new),
+                    selector: Selector::parse(selector).unwrap(),
+                });
+            for (version, (number, tier)) in changes.into_iter().enumerate() {
+                let changed = record(number, tier, version);
+                if tier == 0 {
+                    prop_assert_eq!(store.remove(&changed.key), plain.remove(&changed.key));
+                } else {
+                    let old = plain.insert(changed.key.clone(), Arc::new(changed.clone()));
+                    prop_assert_eq!(store.put(changed, 1).1, old);
+                }
+                for query in &queries {
+                    let expected: Vec<_> = plain.values().filter(|record| query.matches(record)).cloned().collect();
+                    prop_assert_eq!(store.find(query), expected);
+                }
+            }
+            prop_assert_eq!(store.answers.lock().len(), 3);
+        }
+    }
+
+    #[test]
+    fn a_relist_keeps_what_is_unchanged_and_finds_what_is_missing() {
+        let mut store = Store::default();
+        let [kept, gone] = [0, 1].map(|number| store.put(record(number, 1, 1), 1).0);
+        assert!(Arc::ptr_eq(&store.put(record(0, 1, 1), 2).0, &kept));
+        assert_eq!(store.missing_from(2), [gone]);
+    }
+}
