@@ -1,0 +1,92 @@
+//! The review handler, in this process, with its cache on a real control plane.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use axum::Router;
+use axum::body::{Body, to_bytes};
+use axum::http::{Request, StatusCode};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use depgate_cluster::admission::Admission;
+use depgate_cluster::api::Api;
+use depgate_cluster::cache::{Cache, Consistency};
+use depgate_cluster::events::Events;
+use depgate_core::config::Config;
+use depgate_testbed::ControlPlane;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::Value;
+use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
+use tower::ServiceExt;
+
+/// The routes, without TLS.
+pub struct Handler {
+    routes: Router,
+    runtime: Runtime,
+    _plane: ControlPlane,
+}
+
+impl Handler {
+    /// Starts a control plane with a few objects for the seeds to depend on.
+    pub fn start() -> Result<Self> {
+        let (plane, runtime) = (ControlPlane::start()?, Runtime::new()?);
+        let objects = concat!(env!("CARGO_MANIFEST_DIR"), "/seeds/cluster.yaml");
+        let applied = plane.command("kubectl").args(["apply", "-f", objects]).output()?;
+        ensure!(applied.status.success(), "{}", String::from_utf8_lossy(&applied.stderr));
+        let kubeconfig = Kubeconfig::read_from(plane.kubeconfig())?;
+        let routes = runtime.block_on(async {
+            let mut cluster = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+            cluster.proxy_url = None;
+            let config = Config { read_kpt_annotation: true, ..Config::default() };
+            let cache = Cache::start(Api::connect(cluster)?, config, Consistency::Cached).await?;
+            // A replica that is draining holds nothing, so every input is answered at once.
+            let draining = CancellationToken::new();
+            draining.cancel();
+            anyhow::Ok(depgate_server::router(Arc::new(Admission::new(cache.clone(), Events::start(cache), draining))))
+        })?;
+        Ok(Self { routes, runtime, _plane: plane })
+    }
+
+    /// Each route gives 400 or a well-formed answer, and a patch fits the whole object. Whether there was a patch.
+    pub fn check(&self, body: &[u8]) -> bool {
+        let [Some(mutated), Some(_)] = ["/mutate", "/validate"].map(|route| self.post(route, body)) else {
+            return false;
+        };
+        let Ok(review) = serde_json::from_slice::<Value>(body) else { return false };
+        let request = &review["request"];
+        assert!(!request.is_object() || mutated["uid"] == request["uid"]);
+        // With its keys sorted, the object comes before the operation, and so is read whole.
+        let as_whole = self.post("/mutate", review.to_string().as_bytes());
+        let outcome = |answer: &Value| (answer["allowed"].clone(), patch_of(answer));
+        assert_eq!(as_whole.as_ref().map(outcome), Some(outcome(&mutated)));
+        let Some(patch) = patch_of(&mutated) else { return false };
+        let object = if request["object"].is_null() { &request["oldObject"] } else { &request["object"] };
+        json_patch::patch(&mut object.clone(), &patch).expect("the patch does not fit");
+        true
+    }
+
+    /// The review's `response`, or None for 400.
+    fn post(&self, route: &str, body: &[u8]) -> Option<Value> {
+        let request = Request::post(route).body(Body::from(body.to_vec())).expect("a request");
+        let (status, reply) = self.runtime.block_on(async {
+            let Ok(reply) = self.routes.clone().oneshot(request).await;
+            (reply.status(), to_bytes(reply.into_body(), usize::MAX).await.expect("a body"))
+        });
+        if status == StatusCode::BAD_REQUEST {
+            return None;
+        }
+        assert_eq!(status, StatusCode::OK);
+        let answer = serde_json::from_slice::<Value>(&reply).expect("the answer is not JSON")["response"].take();
+        let status = &answer["status"];
+        assert!(answer["allowed"] == true || status["code"] == 403 || status["code"] == 429, "{answer}");
+        let words = answer["warnings"].as_array().into_iter().flatten().chain([&status["message"]]);
+        assert!(words.filter_map(Value::as_str).all(|words| !words.contains(char::is_control)), "{answer}");
+        assert!(!status["message"].as_str().unwrap_or_default().contains("is immutable"), "{answer}");
+        Some(answer)
+    }
+}
+
+fn patch_of(answer: &Value) -> Option<json_patch::Patch> {
+    let json = BASE64_STANDARD.decode(answer["patch"].as_str()?).expect("the patch is not base64");
+    Some(serde_json::from_slice(&json).expect("the patch is not JSON Patch"))
+}
