@@ -46,7 +46,14 @@ kind:
 test: tools debug-build driver
 	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),4) cargo test --workspace --locked --no-fail-fast
 
-.PHONY: image test-image
+# 2,000 requests that want to be held. It takes both cores, so it runs apart from the other tests.
+test-crowd: k8s-tools debug-build driver
+	cargo test --workspace --locked --test e2e -- --ignored --nocapture --test-threads=1 limits::
+
+fuzz: k8s-tools
+	tests/fuzz/run.sh $(or $(FUZZ_SECONDS),300)
+
+.PHONY: test-crowd fuzz image test-image
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 HOST = $(shell rustc --print host-tuple)
 IMAGE_ARCHIVE := $(abspath $(TARGET_DIR))/depgate-image.tar

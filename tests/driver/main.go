@@ -24,7 +24,7 @@ import (
 type objects = []*unstructured.Unstructured
 
 type request struct {
-	// Engine is flux, argocd or argocd-ssa.
+	// Engine is flux, argocd, argocd-ssa or crowd.
 	Engine string
 	// Verb is sync, diff or health.
 	Verb string
@@ -110,6 +110,9 @@ func connect(asked request) (engine, error) {
 	}
 	log.SetLogger(logr.Discard())
 	config.QPS, config.Burst = 50, 100
+	if asked.Engine == "crowd" {
+		config.QPS = -1
+	}
 	config.WarningHandler = rest.NoWarnings{}
 	cluster, err := client.New(config, client.Options{})
 	if err != nil {
@@ -120,8 +123,10 @@ func connect(asked request) (engine, error) {
 		return newFlux(asked, cluster)
 	case "argocd", "argocd-ssa":
 		return newArgo(asked, cluster, config), nil
+	case "crowd":
+		return crowd{asked.Objects, cluster}, nil
 	}
-	return nil, fmt.Errorf("unknown engine %q: choose from flux, argocd and argocd-ssa", asked.Engine)
+	return nil, fmt.Errorf("unknown engine %q: choose from flux, argocd, argocd-ssa and crowd", asked.Engine)
 }
 
 // reference is how a report names an object.

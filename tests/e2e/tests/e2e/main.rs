@@ -16,6 +16,7 @@ mod hold;
 mod image;
 mod inspect;
 mod install;
+mod limits;
 mod metrics;
 mod never_gated;
 mod outage;

@@ -42,6 +42,14 @@ fn assert_sync_writes_nothing(ns: &Namespace<'_>, app: &App<'_>, parked: bool) {
     let after = read();
     assert_eq!(before.len(), after.len());
     let written = before.iter().zip(&after).filter(|(before, after)| version(before) != version(after));
+    // Kubernetes 1.30 takes a new time in a custom resource's managedFields for a change: kubernetes/kubernetes#124605.
+    let is_1_30 = ns.kubectl("get --raw /version").json()["minor"] == "30";
+    let is_only_time = |before: &Value, after: &Value| {
+        let paths: Vec<String> = json_patch::diff(before, after).iter().map(|each| each.path().to_string()).collect();
+        paths.iter().all(|path| path.ends_with("/time") || path == "/metadata/resourceVersion")
+    };
+    let written =
+        written.filter(|(before, after)| !(is_1_30 && before["kind"] == "Bucket" && is_only_time(before, after)));
     let written: Vec<_> =
         written.map(|(before, after)| format!("{}: {}", reference(before), json_patch::diff(before, after))).collect();
     assert!(written.is_empty(), "{}", written.join("\n"));
