@@ -61,6 +61,13 @@ image:
 test-image: k8s-tools debug-build image
 	DEPGATE_IMAGE="$(IMAGE_ARCHIVE)" cargo test --workspace --locked --test e2e -- --ignored --nocapture image::
 
+# Prints the tables of docs/performance.md. For some of them: make bench BENCH="--quick review fan-out"
+.PHONY: bench
+bench:
+	tests/tools.sh k8s opa
+	cargo build --release --locked --bin depgate --bin depgate-bench --bin empty-handler
+	"$(TARGET_DIR)/release/depgate-bench" --depgate "$(TARGET_DIR)/release/depgate" $(BENCH)
+
 lint:
 	tests/tools.sh shellcheck
 	cargo fmt --all --check

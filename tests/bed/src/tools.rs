@@ -17,14 +17,15 @@ pub(crate) fn k8s_bin() -> PathBuf {
     }
 }
 
-/// The path of `helm3`, `helm4`, `helmfile` or a program of the control plane.
+/// The path of `helm3`, `helm4`, `helmfile`, `opa` or a program of the control plane.
 pub fn locate(program: &str) -> Result<PathBuf> {
     let path = match program {
         "helm3" | "helm4" => tools_dir().join(program).join("bin/helm"),
-        "helmfile" => tools_dir().join("helmfile/bin/helmfile"),
+        "helmfile" | "opa" => tools_dir().join(program).join("bin").join(program),
         _ => k8s_bin().join(program),
     };
-    ensure!(path.is_file(), "{} is missing: run `make tools`", path.display());
+    let fix = if program == "opa" { "tests/tools.sh opa" } else { "make tools" };
+    ensure!(path.is_file(), "{} is missing: run `{fix}`", path.display());
     Ok(path)
 }
 

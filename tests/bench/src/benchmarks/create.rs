@@ -1,0 +1,145 @@
+//! The latency of an annotated create through the API server.
+//!
+//! Each arm has a namespace, and a copy of depgate's webhook configurations that selects only that namespace.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use http::{Method, StatusCode};
+use serde_json::{Value, json};
+
+use crate::client::{JSON, METADATA, has_status};
+use crate::report::{Row, Table, Target, Unit};
+use crate::servers::Server;
+use crate::site::Site;
+use crate::stats::{Samples, turns};
+use crate::wait::until;
+use crate::{Settings, metrics, objects};
+
+const CONFIGURATIONS: [&str; 2] = [
+    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
+    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
+];
+const DEPENDENCIES: [&str; 3] = ["db", "cache", "queue"];
+const WARM_UP_ROUNDS: usize = 20;
+const ALLOWANCE: f64 = 1.1;
+
+// The arms, by their namespaces.
+const CACHED: &str = "cached";
+const CONFIRMED: &str = "confirmed";
+const EMPTY: &str = "empty";
+const CONTROL: &str = "empty-control";
+/// The empty handler without match conditions, which shows what those cost.
+const UNCONDITIONAL: &str = "unconditional";
+/// No create, but one metadata read of a dependency.
+const READ: &str = "read";
+
+pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
+    let (replica, empty) = (site.start_replica()?, Server::empty_handler(site, settings).await?);
+    let webhooks = [
+        (CACHED, site.depgate.url()),
+        (CONFIRMED, replica.url()),
+        (EMPTY, empty.url()),
+        (CONTROL, empty.url()),
+        (UNCONDITIONAL, empty.url()),
+    ];
+    for (namespace, _) in webhooks {
+        site.namespace(namespace).await?;
+    }
+    for namespace in [CACHED, CONFIRMED] {
+        site.ready_deployments(namespace, &DEPENDENCIES).await?;
+    }
+    register(site, &webhooks).await?;
+    for namespace in [CACHED, CONFIRMED] {
+        let mut unmet = objects::after(objects::config_map("unmet"), "deployment/absent");
+        unmet["metadata"]["annotations"]["depends-on/mode"] = "deny".into();
+        let answer = site.api.post(&objects::config_maps(namespace), unmet).await;
+        let is_refused = answer.is_err_and(|error| has_status(&error, StatusCode::TOO_MANY_REQUESTS));
+        ensure!(is_refused, "a create with an absent dependency is not refused in {namespace}");
+    }
+
+    let creates = webhooks.iter().flat_map(|(arm, _)| [(*arm, 3), (*arm, 1)]);
+    let arms: Vec<(&str, usize)> = creates.chain([(READ, 0)]).collect();
+    let admitted = |depgate| metrics::of(depgate, "admission_decisions_total", "admitted");
+    let before = [admitted(&site.depgate)?, admitted(&replica)?];
+    let rounds = settings.size(1000, 50);
+    let mut samples = Samples::new();
+    for (turn, arm) in turns(&arms, WARM_UP_ROUNDS + rounds).into_iter().enumerate() {
+        let seconds = time(site, arm, turn).await?;
+        if turn >= WARM_UP_ROUNDS * arms.len() {
+            samples.add(arm, seconds);
+        }
+    }
+    // Two creates a round, with two calls each.
+    let calls = (4 * (WARM_UP_ROUNDS + rounds)) as f64;
+    let counted = [admitted(&site.depgate)? - before[0], admitted(&replica)? - before[1]];
+    ensure!(counted == [calls; 2], "the two depgates admitted {counted:?} calls, not {calls} each");
+    Ok(Table { rows: rows(&samples), note: format!("{rounds} creates of a ConfigMap for each arm, one at a time.") })
+}
+
+async fn time(site: &Site, (arm, dependencies): (&str, usize), turn: usize) -> Result<f64> {
+    let entries: Vec<String> = DEPENDENCIES[..dependencies].iter().map(|name| format!("deployment/{name}")).collect();
+    let object = objects::after(objects::config_map(&format!("map-{turn}")), &entries.join(", ")).to_string();
+    let started = Instant::now();
+    match arm {
+        READ => site.api_as_depgate.get(&format!("{}/db", objects::deployments(CONFIRMED)), METADATA).await?,
+        namespace => site.api.post(&objects::config_maps(namespace), object).await?,
+    };
+    Ok(started.elapsed().as_secs_f64())
+}
+
+fn rows(samples: &Samples<(&str, usize)>) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for (count, dependencies) in [(3, "3 dependencies"), (1, "1 dependency")] {
+        for percent in [50, 99] {
+            let of = |arm| samples.percentile((arm, count), percent);
+            let read = samples.percentile((READ, 0), percent);
+            let row =
+                |mode, arm| Row::new(format!("Create p{percent}, {mode}, {dependencies}"), Unit::Seconds, of(arm));
+            let noise = of(CONTROL) / of(EMPTY);
+            let cached = row("cached", CACHED).beside("empty handler", of(EMPTY));
+            let budget = format!("{ALLOWANCE}x empty handler + one read ({:.2} ms)", read * 1e3);
+            let confirmed = row("default", CONFIRMED).beside(budget, ALLOWANCE * of(EMPTY) + read);
+            rows.push(cached.control(noise).target(Target::Within(ALLOWANCE)));
+            rows.push(confirmed.control(noise).target(Target::Within(1.0)));
+        }
+    }
+    let cached = Row::new("Create p50, cached, 3 dependencies", Unit::Seconds, samples.median((CACHED, 3)));
+    rows.push(cached.beside("empty handler without match conditions", samples.median((UNCONDITIONAL, 3))));
+    rows
+}
+
+/// Replaces depgate's configurations by a copy for each namespace and address, and waits until those are called.
+async fn register(site: &Site, webhooks: &[(&str, &str)]) -> Result<()> {
+    for collection in CONFIGURATIONS {
+        let path = format!("{collection}/depgate");
+        let original = site.api.read(&path).await?;
+        site.api.send(Method::DELETE, &path, JSON, String::new()).await?;
+        for (namespace, url) in webhooks {
+            site.api.post(collection, copy(&original, namespace, site.depgate.url(), url)?).await?;
+        }
+    }
+    for (namespace, _) in webhooks {
+        let path = format!("{}?dryRun=All", objects::config_maps(namespace));
+        until("the API server to call the copies", async || {
+            site.api.post(&path, objects::after(objects::config_map("probe"), "deployment/db")).await?;
+            let text = String::from_utf8(site.api.get("/metrics", "text/plain").await?.to_vec())?;
+            let calls = |step| metrics::sum(&text, metrics::WEBHOOK_CALLS, &format!("\"{namespace}.{step}."));
+            Ok(calls("park") > 0.0 && calls("hold") > 0.0)
+        })
+        .await?;
+    }
+    Ok(())
+}
+
+fn copy(original: &Value, namespace: &str, original_url: &str, url: &str) -> Result<Value> {
+    let mut webhooks: Vec<Value> = serde_json::from_str(&original["webhooks"].to_string().replace(original_url, url))?;
+    for webhook in &mut webhooks {
+        webhook["name"] = format!("{namespace}.{}", webhook["name"].as_str().context("a webhook has no name")?).into();
+        webhook["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
+        if namespace == UNCONDITIONAL {
+            webhook["matchConditions"].take();
+        }
+    }
+    Ok(json!({"metadata": {"name": namespace}, "webhooks": webhooks}))
+}

@@ -1,0 +1,69 @@
+//! The benchmarks. Each has a control plane of its own.
+
+mod create;
+mod fan_out;
+mod held_chain;
+mod pod_chain;
+mod quiet;
+mod review;
+mod scale;
+mod unannotated;
+mod wake;
+
+use std::fmt::{self, Display};
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::Settings;
+use crate::report::Table;
+use crate::site::{Site, Wishes};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Benchmark {
+    /// Server CPU, rate and latency of a review, beside OPA and an empty handler
+    Review,
+    /// Latency of a create through the API server, beside webhooks that allow at once
+    Create,
+    /// Latency of writes without the annotation, beside no webhook
+    Unannotated,
+    /// From a ready dependency to its dependent, beside a bare watch
+    Wake,
+    /// A chain of parked Pods, beside polling
+    PodChain,
+    /// A chain of held ConfigMaps, beside creates in order
+    HeldChain,
+    /// Many Pods parked on one dependency, beside bare patches and Events
+    FanOut,
+    /// Memory, review latency and CPU per event as the watched objects grow
+    Scale,
+    /// depgate's API requests while nothing changes
+    Quiet,
+}
+
+impl Benchmark {
+    pub fn run(self, settings: &Settings) -> Result<Table> {
+        let wishes = Wishes {
+            cached: matches!(self, Self::Review | Self::Create | Self::Scale),
+            audited: matches!(self, Self::Scale | Self::Quiet),
+            proxied: matches!(self, Self::Scale),
+        };
+        Site::run(settings, wishes, async |site| match self {
+            Self::Review => review::measure(site, settings).await,
+            Self::Create => create::measure(site, settings).await,
+            Self::Unannotated => unannotated::measure(site, settings).await,
+            Self::Wake => wake::measure(site, settings).await,
+            Self::PodChain => pod_chain::measure(site, settings).await,
+            Self::HeldChain => held_chain::measure(site, settings).await,
+            Self::FanOut => fan_out::measure(site, settings).await,
+            Self::Scale => scale::measure(site, settings).await,
+            Self::Quiet => quiet::measure(site, settings).await,
+        })
+    }
+}
+
+impl Display for Benchmark {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_possible_value().map_or(Ok(()), |value| out.write_str(value.get_name()))
+    }
+}

@@ -1,0 +1,46 @@
+//! The least that a webhook can do, on depgate's stack: read a review, and allow it under its uid.
+
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::body::Bytes;
+use axum::http::{StatusCode, header::CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum_server::accept::NoDelayAcceptor;
+use axum_server::tls_rustls::RustlsConfig;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+#[derive(Deserialize)]
+struct Review<'a> {
+    #[serde(borrow)]
+    request: Request<'a>,
+}
+
+#[derive(Deserialize)]
+struct Request<'a> {
+    #[serde(borrow)]
+    uid: &'a RawValue,
+}
+
+async fn allow(body: Bytes) -> Response {
+    let Ok(Review { request: Request { uid } }) = serde_json::from_slice(&body) else {
+        return StatusCode::BAD_REQUEST.into_response();
+    };
+    let answer = format!(
+        r#"{{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{{"uid":{uid},"allowed":true}}}}"#
+    );
+    ([(CONTENT_TYPE, "application/json")], answer).into_response()
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let [address, cert, key] = arguments.as_array().context("usage: empty-handler ADDR CERT-FILE KEY-FILE")?;
+    let tls = RustlsConfig::from_pem_file(cert, key).await?;
+    let routes = Router::new().route("/mutate", post(allow)).route("/validate", post(allow));
+    let server = axum_server::bind_rustls(address.parse::<SocketAddr>()?, tls);
+    Ok(server.map(|tls| tls.acceptor(NoDelayAcceptor)).serve(routes.into_make_service()).await?)
+}

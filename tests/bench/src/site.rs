@@ -1,0 +1,177 @@
+//! A control plane with depgate in front of it, and clients for both.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use depgate_testbed::{Authority, CalledAt, ControlPlane, Depgate, DepgateOptions, PlaneOptions, Proxy};
+use http::StatusCode;
+use k8s_openapi::ByteString;
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::audit::AuditLog;
+use crate::client::{Client, JSON, has_status, parse};
+use crate::process::Process;
+use crate::wait::until;
+use crate::{Settings, metrics, objects};
+
+/// Whom depgate runs as.
+pub const OWN_USER: &str = "system:serviceaccount:depgate-system:depgate";
+/// Two namespaces that depgate's webhooks leave out.
+pub const BARE: &str = "bare";
+pub const BARE_CONTROL: &str = "bare-control";
+const ETCD_QUOTA: u64 = 8 << 30;
+
+/// How a benchmark wants its site.
+#[derive(Clone, Copy, Default)]
+pub struct Wishes {
+    /// `--consistency=cached`.
+    pub cached: bool,
+    /// An audit log of depgate's requests.
+    pub audited: bool,
+    /// A proxy between depgate and the API server.
+    pub proxied: bool,
+}
+
+pub struct Site {
+    // Fields drop in this order.
+    pub depgate: Depgate,
+    pub proxy: Option<Proxy>,
+    pub plane: ControlPlane,
+    /// The API server, as the administrator.
+    pub api: Client,
+    /// The API server, as depgate's ServiceAccount: authorised, queued and let past the webhooks as depgate is.
+    pub api_as_depgate: Client,
+    /// The CA of every webhook's certificate.
+    pub ca_pem: String,
+    options: DepgateOptions,
+    files: TempDir,
+}
+
+impl Site {
+    /// Starts a site, runs `measure` on it and stops it.
+    pub fn run<T>(settings: &Settings, wishes: Wishes, measure: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
+        let site = Self::start(settings, wishes)?;
+        // One thread, so that no answer waits to be handed to another, and the driver takes one core at most.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async {
+            site.prepare().await?;
+            measure(&site).await
+        })
+    }
+
+    /// One more depgate, with the default consistency, that registers no webhooks.
+    pub fn start_replica(&self) -> Result<Depgate> {
+        Depgate::start_at(&self.plane, &self.options, CalledAt::Service)
+    }
+
+    /// A path in the folder that holds `tls.crt` and `tls.key`, which every webhook serves.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.files.path().join(name)
+    }
+
+    pub fn audit_log(&self) -> AuditLog {
+        AuditLog::at(self.files.path())
+    }
+
+    pub fn process(&self) -> Process {
+        Process(self.depgate.pid())
+    }
+
+    /// The sum of depgate's series of that name and label.
+    pub fn metric(&self, name: &str, label: &str) -> Result<f64> {
+        metrics::of(&self.depgate, name, label)
+    }
+
+    /// Creates a namespace, and waits until it takes pods.
+    pub async fn namespace(&self, name: &str) -> Result<()> {
+        self.api.post("/api/v1/namespaces", json!({"metadata": {"name": name}})).await?;
+        self.until_found(&format!("/api/v1/namespaces/{name}/serviceaccounts/default")).await
+    }
+
+    /// Creates Deployments, and waits until they are rolled out.
+    pub async fn ready_deployments(&self, namespace: &str, names: &[&str]) -> Result<()> {
+        let path = objects::deployments(namespace);
+        for name in names {
+            self.api.post(&path, objects::deployment(name)).await?;
+        }
+        for name in names {
+            let path = format!("{path}/{name}");
+            let is_ready = async || Ok(self.api.read(&path).await?["status"]["availableReplicas"] == objects::REPLICAS);
+            until("a Deployment's rollout", is_ready).await?;
+        }
+        Ok(())
+    }
+
+    async fn until_found(&self, path: &str) -> Result<()> {
+        until(path, async || match self.api.get(path, JSON).await {
+            Err(error) if has_status(&error, StatusCode::NOT_FOUND) => Ok(false),
+            answer => answer.map(|_| true),
+        })
+        .await
+    }
+
+    async fn prepare(&self) -> Result<()> {
+        self.until_found(&objects::widgets("default")).await?;
+        for name in [BARE, BARE_CONTROL] {
+            self.namespace(name).await?;
+        }
+        until("depgate to lead", async || Ok(self.metric("leader", "")? == 1.0)).await?;
+        self.process().idle().await
+    }
+
+    fn start(settings: &Settings, wishes: Wishes) -> Result<Self> {
+        let files = tempfile::Builder::new().prefix("depgate-bench-").tempdir()?;
+        let mut plane_options = PlaneOptions::default();
+        plane_options.etcd_flags.push(format!("--quota-backend-bytes={ETCD_QUOTA}"));
+        if wishes.audited {
+            plane_options.api_server_flags.extend(AuditLog::at(files.path()).enable()?);
+        }
+        let plane = ControlPlane::start_with(&plane_options)?;
+        let crd = files.path().join("crd.json");
+        fs::write(&crd, objects::widget_definition().to_string())?;
+        kubectl(&plane, &["create", "--validate=false", "-f", &crd.to_string_lossy()])?;
+        kubectl(&plane, &["create", "namespace", "depgate-system"])?;
+        kubectl(&plane, &["create", "serviceaccount", "depgate"])?;
+        kubectl(
+            &plane,
+            &["create", "clusterrolebinding", "depgate", "--clusterrole=cluster-admin", "--user", OWN_USER],
+        )?;
+        let own_token = kubectl(&plane, &["create", "token", "depgate", "--duration=24h"])?;
+
+        let authority = Authority::new("benchmark CA")?;
+        let (cert, key) = authority.issue("127.0.0.1")?;
+        let mut args = Vec::new();
+        for (flag, name, pem) in [("cert", "tls.crt", cert), ("key", "tls.key", key), ("ca", "ca.crt", authority.pem())]
+        {
+            fs::write(files.path().join(name), pem)?;
+            args.push(format!("--tls-{flag}-file={}", files.path().join(name).display()));
+        }
+        let proxy = wishes.proxied.then(|| Proxy::start(&plane)).transpose()?;
+        let direct = plane.kubeconfig_for_token("depgate", &own_token);
+        let options = DepgateOptions {
+            binary: settings.depgate.clone(),
+            config: Some(format!("excludeNamespaces: [kube-system, {BARE}, {BARE_CONTROL}]")),
+            args,
+            kubeconfig: Some(proxy.as_ref().map_or(Ok(direct.clone()), |proxy| proxy.kubeconfig(&direct))?),
+        };
+        let mut first = options.clone();
+        first.args.extend(wishes.cached.then(|| "--consistency=cached".to_owned()));
+        let depgate = Depgate::start(&plane, first)?;
+
+        let admin = parse(&fs::read(plane.kubeconfig())?)?;
+        let api_ca: ByteString =
+            serde_json::from_value(admin["clusters"][0]["cluster"]["certificate-authority-data"].clone())?;
+        let admin_token = admin["users"][0]["user"]["token"].as_str().context("the kubeconfig has no token")?;
+        let client = |token| Client::new(plane.server_url(), &api_ca.0, Some(token));
+        let (api, api_as_depgate) = (client(admin_token)?, client(own_token.trim())?);
+        Ok(Self { depgate, proxy, plane, api, api_as_depgate, ca_pem: authority.pem(), options, files })
+    }
+}
+
+fn kubectl(plane: &ControlPlane, arguments: &[&str]) -> Result<String> {
+    let output = plane.command("kubectl").arg("--namespace=depgate-system").args(arguments).output()?;
+    ensure!(output.status.success(), "kubectl {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
