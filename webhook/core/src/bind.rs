@@ -8,7 +8,7 @@ use crate::grammar::{Goal, Reference, Target};
 use crate::helm;
 use crate::labels::is_dns_name;
 use crate::object::{GroupKind, ObjectKey};
-use crate::text::quoted;
+use crate::text::{lower_case, quoted};
 use crate::world::Query;
 
 /// What short references are relative to.
@@ -59,17 +59,18 @@ fn bind_target(catalog: &Catalog, home: Home<'_>, reference: &Reference) -> Resu
         }
         Target::Probe(url) => return Ok(Bound { title: url.to_string(), ..Bound::default() }),
     };
-    let mut bound = Bound::default();
-    let mut kind_titles = Vec::new();
+    let (title, queries) = (String::with_capacity(64), Vec::with_capacity(spellings.len()));
+    let mut bound = Bound { title, queries, ..Bound::default() };
     let mut place = namespace.as_deref().unwrap_or_default();
     for spelling in spellings {
+        bound.title.extend((!bound.title.is_empty()).then_some('+'));
         let kind = match catalog.resolve(spelling) {
             Resolution::Found(kind) => kind,
             Resolution::Ambiguous(full) => {
                 return Err(format!("{} names several kinds; write `{}`", quoted(spelling), full.join("` or `")));
             }
             Resolution::Unknown => {
-                kind_titles.push(spelling.as_str());
+                bound.title.push_str(spelling);
                 bound.unknown_kinds.push(spelling.clone());
                 continue;
             }
@@ -77,7 +78,7 @@ fn bind_target(catalog: &Catalog, home: Home<'_>, reference: &Reference) -> Resu
         check_goal(kind, &reference.goal)?;
         let namespace = namespace_of(kind, namespace.as_deref(), home)?;
         place = namespace.unwrap_or(place);
-        kind_titles.push(&kind.id.kind);
+        bound.title.push_str(&kind.id.kind);
         let query = match &reference.target {
             Target::Selected { selector, .. } => Query::Matching {
                 kind: kind.id.clone(),
@@ -93,12 +94,12 @@ fn bind_target(catalog: &Catalog, home: Home<'_>, reference: &Reference) -> Resu
         }
     }
     let slash = if place.is_empty() { "" } else { "/" };
-    let what = match (&reference.target, bound.queries.first()) {
-        (Target::Selected { selector, .. }, _) => format!("{{{selector}}}"),
-        (_, Some(Query::Named(key))) => key.name.to_string(),
-        (target, _) => typed_name(target).to_owned(),
-    };
-    bound.title = format!("{}/{place}{slash}{what}", kind_titles.join("+"));
+    bound.title.extend(["/", place, slash]);
+    match (&reference.target, bound.queries.first()) {
+        (Target::Selected { selector, .. }, _) => bound.title += &format!("{{{selector}}}"),
+        (_, Some(Query::Named(key))) => bound.title += &key.name,
+        (target, _) => bound.title += typed_name(target),
+    }
     Ok(bound)
 }
 
@@ -144,14 +145,14 @@ fn typed_name(target: &Target) -> &str {
 }
 
 /// Most kinds take only lower-case DNS names, so capitals can only be a slip.
-fn name_of(kind: &Kind, target: &Target) -> Result<String, String> {
+fn name_of(kind: &Kind, target: &Target) -> Result<SmolStr, String> {
     let name = typed_name(target);
     if ["rbac.authorization.k8s.io", "certificates.k8s.io"].contains(&kind.id.group.as_str())
         || kind.id.kind == "IPAddress"
     {
-        return Ok(name.to_owned());
+        return Ok(name.into());
     }
-    Some(name.to_ascii_lowercase()).filter(|name| is_dns_name(name)).ok_or_else(|| {
+    Some(lower_case(name)).filter(|name| is_dns_name(name)).ok_or_else(|| {
         format!("no {} can be named {}; write `name`, `kind/name` or `kind/namespace/name`", kind.id.kind, quoted(name))
     })
 }

@@ -1,8 +1,8 @@
 //! The kinds that a cluster serves, looked up by any spelling that kubectl takes.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde_json::Value;
 use smol_str::SmolStr;
 
@@ -83,7 +83,7 @@ pub struct Catalog {
 impl FromIterator<Arc<Kind>> for Catalog {
     fn from_iter<Kinds: IntoIterator<Item = Arc<Kind>>>(kinds: Kinds) -> Self {
         let by_id: HashMap<GroupKind, Arc<Kind>> = kinds.into_iter().map(|kind| (kind.id.clone(), kind)).collect();
-        let mut by_name: HashMap<SmolStr, Vec<Arc<Kind>>> = HashMap::new();
+        let mut by_name: HashMap<SmolStr, Vec<Arc<Kind>>> = HashMap::default();
         for kind in by_id.values() {
             kind.names().for_each(|name| by_name.entry(name).or_default().push(kind.clone()));
         }
@@ -109,14 +109,16 @@ impl Catalog {
     /// Looks up a lower-case Kind, plural or short name, optionally with `.group`. A built-in kind wins.
     pub fn resolve(&self, spelling: &str) -> Resolution<'_> {
         let (name, qualifier) = spelling.split_once('.').map_or((spelling, None), |(name, rest)| (name, Some(rest)));
-        let named = self.by_name.get(name).into_iter().flatten();
-        let candidates: Vec<&Arc<Kind>> =
-            named.filter(|kind| qualifier.is_none_or(|group| kind.is_in(group))).collect();
-        let built_in = candidates.iter().find(|kind| readiness::is_built_in_group(&kind.id.group));
-        match (built_in, &candidates[..]) {
-            (Some(kind), _) | (None, [kind]) => Resolution::Found(kind),
-            (None, []) => Resolution::Unknown,
-            (None, several) => Resolution::Ambiguous(several.iter().map(|kind| kind.id.full_spelling()).collect()),
+        let named = self.by_name.get(name).map_or(&[][..], Vec::as_slice);
+        let candidates = || named.iter().filter(|kind| qualifier.is_none_or(|group| kind.is_in(group)));
+        let built_in = || candidates().find(|kind| readiness::is_built_in_group(&kind.id.group));
+        match (candidates().next(), candidates().count()) {
+            (None, _) => Resolution::Unknown,
+            (Some(sole), 1) => Resolution::Found(sole),
+            _ => built_in().map_or_else(
+                || Resolution::Ambiguous(candidates().map(|kind| kind.id.full_spelling()).collect()),
+                Resolution::Found,
+            ),
         }
     }
 

@@ -133,12 +133,12 @@ pub fn is_label_key(text: &str) -> bool {
 }
 
 fn is_label_name(text: &str) -> bool {
-    is_word(text, 63, |character| character.is_ascii_alphanumeric(), "-_.")
+    is_word(text, 63, u8::is_ascii_alphanumeric, b"-_.")
 }
 
 /// Whether `text` is a lower-case DNS name, as most objects' names must be.
 pub fn is_dns_name(text: &str) -> bool {
-    is_word(text, 253, |character| character.is_ascii_lowercase() || character.is_ascii_digit(), "-.")
+    is_word(text, 253, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-.")
 }
 
 /// Whether `text` can name a namespace.
@@ -146,11 +146,12 @@ pub fn is_namespace_name(text: &str) -> bool {
     text.len() <= 63 && !text.contains('.') && is_dns_name(text)
 }
 
-fn is_word(text: &str, limit: usize, at_ends: fn(char) -> bool, inside: &str) -> bool {
-    text.len() <= limit
-        && text.starts_with(at_ends)
-        && text.ends_with(at_ends)
-        && text.chars().all(|character| at_ends(character) || inside.contains(character))
+fn is_word(text: &str, limit: usize, at_ends: impl Fn(&u8) -> bool, inside: &[u8]) -> bool {
+    let bytes = text.as_bytes();
+    bytes.len() <= limit
+        && bytes.first().is_some_and(&at_ends)
+        && bytes.last().is_some_and(&at_ends)
+        && bytes.iter().all(|byte| at_ends(byte) || inside.contains(byte))
 }
 
 #[cfg(test)]

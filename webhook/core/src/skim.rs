@@ -28,7 +28,17 @@ pub enum Part {
 
 const METADATA: (&str, Part) =
     ("metadata", Except(&[("managedFields", Unread), ("annotations", Except(&[(keys::LAST_APPLIED, Unread)]))]));
-const TEMPLATED: (&str, Part) = ("spec", Except(&[("selector", Unread), ("template", Only("metadata"))]));
+const TEMPLATED: (&str, Part) = (
+    "spec",
+    Except(&[
+        ("template", Only("metadata")),
+        ("selector", Unread),
+        ("strategy", Unread),
+        ("progressDeadlineSeconds", Unread),
+        ("revisionHistoryLimit", Unread),
+        ("volumeClaimTemplates", Unread),
+    ]),
+);
 
 impl Part {
     /// What the admission of a create reads or patches. An update is read whole, since any change may be one of content.
@@ -38,7 +48,7 @@ impl Part {
         } else if *kind == well_known::CRON_JOB {
             Except(&[METADATA, ("spec", Except(&[("jobTemplate", Except(&[TEMPLATED]))]))])
         } else if kind.is_workload() {
-            Except(&[METADATA, TEMPLATED])
+            Except(&[METADATA, TEMPLATED, ("status", Unread)])
         } else if *kind == well_known::CONFIG_MAP || *kind == well_known::SECRET {
             Except(&[METADATA, ("data", Unread), ("binaryData", Unread), ("stringData", Unread)])
         } else {

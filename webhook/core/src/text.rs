@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use smol_str::SmolStr;
+
 /// `text` on one line of at most `limit` characters, with control characters spelled out.
 pub fn plain(text: &str, limit: usize) -> String {
     let mut line = String::with_capacity(text.len().min(limit));
@@ -21,6 +23,11 @@ pub fn plain(text: &str, limit: usize) -> String {
 
 fn reorders_text(character: char) -> bool {
     matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` without ASCII capitals. A short name that has none costs no allocation.
+pub fn lower_case(text: &str) -> SmolStr {
+    if text.bytes().any(|byte| byte.is_ascii_uppercase()) { text.to_ascii_lowercase().into() } else { text.into() }
 }
 
 /// A short piece of a user's text, in backquotes.

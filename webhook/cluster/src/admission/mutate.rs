@@ -36,7 +36,7 @@ impl Admission {
         let protects = if review.policy.protects() { "true".into() } else { Value::Null };
         object::set_or_remove(&mut object, &label_path(keys::PROTECTS), protects);
         record_requester(&review, &mut object);
-        let patch = Some(json_patch::diff(&request.object, &object)).filter(|patch| !patch.is_empty());
+        let patch = (object != request.object).then(|| json_patch::diff(&request.object, &object));
         Ok(Admitted { patch, is_parked: Parking::of(&object).is_some(), ..Admitted::default() })
     }
 
@@ -75,10 +75,13 @@ impl Admission {
         }
         object::set_or_remove(object, &annotation_path(keys::MET), evaluation.met.to_json());
 
+        let must_wait = workload_waits || parks && !evaluation.holds();
+        // A pod that need not wait may still need a sidecar gate.
+        let Some(mut parking) = parking.filter(|parking| must_wait || matches!(parking, Parking::Gate { .. })) else {
+            return Ok(());
+        };
         let sight = Sight::of_namespace(&self.cache.view(), &record.key.namespace, &evaluation);
         let mark = evaluation.mark(&|key| sight.sees(key));
-        let must_wait = workload_waits || parks && !evaluation.holds();
-        let Some(mut parking) = parking else { return Ok(()) };
         if let Parking::Gate { workload, sidecar } = &mut parking {
             let workloads = lineage.as_ref().filter(|_| follows_workload);
             // Without its workload it is not known whether the pod needs a gate, and none can be added later.

@@ -35,23 +35,39 @@ pub struct Review<'a> {
 
 /// A reference of the object or of a template in it.
 pub struct Written {
-    pub text: String,
+    pub reference: Reference,
     pub bound: Bound,
     /// Whether it asks for deletion order.
     pub protects: bool,
+}
+
+impl Written {
+    /// To depend on an object in one's own namespace takes no right.
+    fn needs_rights(&self, home: &str) -> bool {
+        self.protects || home.is_empty() || self.bound.queries.iter().any(|query| query.scope().namespace != home)
+    }
 }
 
 impl Admission {
     pub(super) async fn review<'a>(&self, request: &'a Request, object: &Value) -> Result<Review<'a>, Refusal> {
         let catalog = self.cache.catalog();
         let is_inherited = self.parents.is_inherited(&self.cache, request).await;
+        let mut record = Record::new(request.key.clone(), object, readiness::assess(object, true));
         // Break-glass works on whatever is stored; only new mistakes are refused.
         let break_glass = Policy::bypass_of(object).filter(|_| !request.changes_entries());
         let (policy, written) = match break_glass {
             Some(bypass) => (bypass, Vec::new()),
-            None => read_policies(&catalog, request, object, is_inherited)?,
+            None => {
+                // A record's policy is the object's own if it has entries; otherwise it may stand in for a bad one.
+                let own = match record.policy().filter(|policy| !policy.entries.is_empty()) {
+                    _ if is_inherited => Policy::default(),
+                    Some(policy) => policy.clone(),
+                    None => Policy::of(object)?,
+                };
+                let written = read_references(&catalog, request, object, &own)?;
+                (own, written)
+            }
         };
-        let mut record = Record::new(request.key.clone(), object, readiness::assess(object, true));
         if request.old.is_none() {
             record.version = "".into();
             // A restore may have dropped the owner reference of a pod that was parked with its workload.
@@ -62,8 +78,9 @@ impl Admission {
         let changes_content = request.changes_content(object, self.cache.config().parking.switch(&request.key.kind));
         let requester = self.requester(request, &record).await?;
         let is_checked = !request.is_from_template() && (changes_content || request.changes_policy());
-        if is_checked {
-            self.check_tenancy(&Subject { requester: requester.clone(), ..Subject::of(&record) }, &written).await?;
+        if is_checked && written.iter().any(|reference| reference.needs_rights(&record.key.namespace)) {
+            let subject = Subject { requester: requester.clone(), ..Subject::of(&record) };
+            Box::pin(self.check_tenancy(&subject, &written)).await?;
         }
         if is_checked && policy.bypass.is_none() {
             let kinds = written.iter().flat_map(|reference| &reference.bound.queries).map(Query::kind);
@@ -78,7 +95,9 @@ impl Admission {
         record.dependent =
             record.dependent.or_else(|| (!policy.entries.is_empty()).then(|| Box::new(Dependent::default())));
         if let Some(dependent) = &mut record.dependent {
-            dependent.policy = Ok(policy.clone());
+            if dependent.policy.as_ref() != Ok(&policy) {
+                dependent.policy = Ok(policy.clone());
+            }
             dependent.met = request.old.as_ref().map(Met::of).unwrap_or_default();
             dependent.requester = requester;
         }
@@ -86,14 +105,13 @@ impl Admission {
     }
 }
 
-/// The object's own policy, and the references of that and of its templates.
-fn read_policies(
+/// The references of the object's own policy and of its templates.
+fn read_references(
     catalog: &Catalog,
     request: &Request,
     object: &Value,
-    is_inherited: bool,
-) -> Result<(Policy, Vec<Written>), BadInput> {
-    let own = if is_inherited { Policy::default() } else { Policy::of(object)? };
+    own: &Policy,
+) -> Result<Vec<Written>, BadInput> {
     let has_pods = request.key.kind == well_known::POD || request.key.kind.is_workload();
     if let Some(need) = own.sidecar_need().filter(|_| !has_pods) {
         let kind = &request.key.kind.kind;
@@ -103,8 +121,8 @@ fn read_policies(
     }
     let home = Home { namespace: &request.key.namespace, kind: &request.key.kind };
     // Bare names on a workload's pod mean the workload's kind, and were checked with it.
-    let mut written = if request.is_workload_pod() { Vec::new() } else { bind_all(catalog, home, &own)? };
-    for path in TEMPLATE_PATHS {
+    let mut written = if request.is_workload_pod() { Vec::new() } else { bind_all(catalog, home, own)? };
+    for path in TEMPLATE_PATHS.into_iter().filter(|path| !at(object, path)["metadata"]["annotations"].is_null()) {
         let in_template = |error: BadInput| BadInput(format!("in {}: {error}", path.join(".")));
         let policy = Policy::of(at(object, path)).map_err(in_template)?;
         // A pod made while depgate is down keeps its template's marks unchecked.
@@ -119,13 +137,13 @@ fn read_policies(
         let kind = if path.last() == Some(&"jobTemplate") { &well_known::JOB } else { home.kind };
         written.extend(bind_all(catalog, Home { kind, ..home }, &policy).map_err(in_template)?);
     }
-    Ok((own, written))
+    Ok(written)
 }
 
 fn bind_all(catalog: &Catalog, home: Home<'_>, policy: &Policy) -> Result<Vec<Written>, BadInput> {
     let written = |reference: &Reference| {
         let protects = policy.when.delete && reference.goal != Goal::Absent;
-        Ok(Written { text: reference.to_string(), bound: bind(catalog, home, reference)?, protects })
+        Ok(Written { reference: reference.clone(), bound: bind(catalog, home, reference)?, protects })
     };
     references(&policy.entries).map(written).collect()
 }

@@ -35,9 +35,10 @@ impl Admission {
 
     pub(super) async fn check_tenancy(&self, subject: &Subject, written: &[Written]) -> Result<(), Refusal> {
         let check = |view: &View<'_>| {
-            let denial = |Written { text, bound, protects }: &Written| {
+            let denial = |Written { reference, bound, protects }: &Written| {
                 let may_protect = || if *protects { protection::check(view, subject, bound) } else { Ok(()) };
-                Some((text.clone(), tenancy::check(view, subject, bound).and_then(|()| may_protect()).err()?))
+                let denial = tenancy::check(view, subject, bound).and_then(|()| may_protect()).err()?;
+                Some((reference.to_string(), denial))
             };
             // All are asked, so that their access reviews run together.
             written.iter().filter_map(denial).collect::<Vec<_>>().into_iter().next()

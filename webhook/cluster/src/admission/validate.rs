@@ -40,15 +40,16 @@ impl Admission {
         }
         let answer = match self.refuse_cycle(&review, &evaluation).await {
             Err(refusal) => Err(refusal),
-            Ok(()) if must_wait => self.wait(&review, evaluation, deadline).await,
-            Ok(()) => Ok(self.admit(&review, &evaluation, is_parked).await),
+            Ok(()) if must_wait => Box::pin(self.wait(&review, evaluation, deadline)).await,
+            Ok(()) if evaluation.holds() && !is_parked && record.parking().is_none() => Ok(Admitted::default()),
+            Ok(()) => Ok(Box::pin(self.admit(&review, &evaluation, is_parked)).await),
         };
         if !request.dry_run && !matches!(answer, Err(Refusal::Retry(_) | Refusal::Denied(_))) {
             self.cache.forget_pending(&record.key);
         }
         if answer.is_ok() && policy.protects() && !request.dry_run {
             // Before the dependent is stored, so that a delete right behind it is seen.
-            let registered = register_protection(&self.cache, record).await;
+            let registered = Box::pin(register_protection(&self.cache, record)).await;
             registered.map_err(|blind| Refusal::Retry(format!("deletion order is not in force yet: {blind}")))?;
         }
         answer

@@ -11,7 +11,6 @@ mod view;
 mod waiter;
 mod watch;
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,6 +21,8 @@ use depgate_core::object::{GroupKind, ObjectKey};
 use depgate_core::readiness::is_built_in_group;
 use depgate_core::record::Record;
 use depgate_core::world::Blind;
+use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::sync::watch::{Receiver, Sender};
@@ -60,7 +61,7 @@ pub struct Cache {
     reads: confirm::Reads,
     reviews: access::Reviews,
     releases: releases::Releases,
-    pending: moka::sync::Cache<ObjectKey, Arc<Record>>,
+    pending: moka::sync::Cache<ObjectKey, Arc<Record>, RandomState>,
 }
 
 impl Cache {
@@ -90,7 +91,10 @@ impl Cache {
             feeds: Mutex::default(),
             waiters: waiter::Registry::default(),
             reads: confirm::Reads::default(),
-            pending: moka::sync::Cache::builder().max_capacity(10_000).time_to_live(PENDING_FOR).build(),
+            pending: moka::sync::Cache::builder()
+                .max_capacity(10_000)
+                .time_to_live(PENDING_FOR)
+                .build_with_hasher(RandomState::default()),
         });
         discovery::start(&cache, needs_crds).await?;
         tokio::spawn(Arc::clone(&cache).stop_unused_feeds());

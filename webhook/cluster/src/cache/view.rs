@@ -1,6 +1,5 @@
 //! One decision's look at the cluster. It notes each question, so that it can wait for watches and confirm answers.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,6 +13,7 @@ use depgate_core::record::Record;
 use depgate_core::request::User;
 use depgate_core::tenancy::Access;
 use depgate_core::world::{Blind, Query, World};
+use foldhash::HashMap;
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
@@ -80,7 +80,7 @@ impl<'a> View<'a> {
             asked: Mutex::default(),
             syncing: Mutex::default(),
             lacks_room: AtomicBool::new(false),
-            confirmed: HashMap::new(),
+            confirmed: HashMap::default(),
         }
     }
 

@@ -97,7 +97,8 @@ impl Waits {
         max_links: usize,
     ) -> Result<Self, TooLarge> {
         let mut records: Vec<Arc<Record>> = roots.to_vec();
-        let mut index: HashMap<ObjectKey, usize> = roots.iter().map(|root| root.key.clone()).zip(0..).collect();
+        let mut index: foldhash::HashMap<ObjectKey, usize> =
+            roots.iter().map(|root| root.key.clone()).zip(0..).collect();
         let (mut needs, mut links) = (Vec::new(), 0);
         while let Some(record) = records.get(needs.len()).cloned() {
             let mut index_of = |target: Arc<Record>| {

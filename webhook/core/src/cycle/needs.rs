@@ -1,8 +1,9 @@
 //! What one object cannot become ready without.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use crate::bind::{Bound, bind};
 use crate::evaluate::release::{Membership, latest_revision, memberships};
@@ -115,7 +116,7 @@ impl<'a> Explorer<'a> {
         let namespace = &service.key.namespace;
         let stored = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET].map(|kind| self.find(&Query::all(kind, Some(namespace))));
         let roots_in = self.roots_in.get_or_init(|| {
-            let mut roots_in: HashMap<&str, Vec<&Arc<Record>>> = HashMap::new();
+            let mut roots_in: HashMap<&str, Vec<&Arc<Record>>> = HashMap::default();
             self.roots.values().for_each(|root| roots_in.entry(&root.key.namespace).or_default().push(root));
             roots_in
         });

@@ -117,7 +117,11 @@ pub fn parse(annotation: &str) -> Result<Vec<Entry>, BadInput> {
 }
 
 fn parse_entry(text: &str) -> Result<Entry, BadInput> {
-    let alternatives = text.split("||").map(reference::parse).collect::<Result<_, _>>();
+    let alternatives = if text.contains('|') {
+        text.split("||").map(reference::parse).collect()
+    } else {
+        reference::parse(text).map(|sole| vec![sole])
+    };
     Ok(Entry { alternatives: alternatives.map_err(|problem| BadInput::in_entry(text, problem))? })
 }
 

@@ -5,11 +5,21 @@ use url::Url;
 
 use super::{Goal, Reference, Target};
 use crate::labels::{Selector, is_dns_name, is_label_key, is_namespace_name};
-use crate::text::{did_you_mean, quoted};
+use crate::text::{did_you_mean, lower_case, quoted};
 
 const FORMS: &str = "write `name`, `kind/name` or `kind/namespace/name`";
 
 pub fn parse(text: &str) -> Result<Reference, String> {
+    let is_one_word = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
+    if is_one_word {
+        return Ok(Reference {
+            target: parse_target(text)?,
+            goal: Goal::Ready,
+            optional: false,
+            min: None,
+            same: None,
+        });
+    }
     let words = words(text);
     let Some((target, words)) = words.split_first() else {
         return Err("`||` needs a reference on both sides".into());
@@ -63,29 +73,30 @@ fn unknown_word(word: &str, key: &str) -> String {
 }
 
 fn parse_target(text: &str) -> Result<Target, String> {
-    if text.contains("://") {
+    if text.contains(':') && text.contains("://") {
         return parse_probe(text);
     }
     if let Some((path, selector)) = text.split_once('{') {
         return parse_selected(path, selector);
     }
-    let (kind, namespace, name) = match text.split('/').collect::<Vec<_>>()[..] {
-        [name] => (None, None, name),
-        [kind, name] => (Some(kind), None, name),
-        [kind, namespace, name] => (Some(kind), Some(namespace), name),
+    let mut parts = text.split('/');
+    let (kind, namespace, name) = match [(); 4].map(|()| parts.next()) {
+        [Some(name), None, ..] => (None, None, name),
+        [kind, Some(name), None, _] => (kind, None, name),
+        [kind, namespace, Some(name), None] => (kind, namespace, name),
         _ => return Err(format!("it has too many `/`; {FORMS}, with an API group as `kind.group`")),
     };
     if namespace == Some("*") || kind.is_some_and(|kind| kind.contains('+')) {
         return Err("`*` and `+` go only with a label selector, as in `deployment+job/*/{tier=backend}`".into());
     }
     let (kind, namespace) = (kind.map(parse_kind).transpose()?, namespace.map(parse_namespace).transpose()?);
-    let is_name = |character: char| character.is_ascii_alphanumeric() || "-._:@".contains(character);
-    if !name.starts_with(|first: char| first.is_ascii_alphanumeric()) || name.len() > 253 || !name.chars().all(is_name)
+    let is_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b':' | b'@');
+    if !name.starts_with(|first: char| first.is_ascii_alphanumeric()) || name.len() > 253 || !name.bytes().all(is_name)
     {
         return Err(format!("{} is not an object's name; {FORMS}, or `kind/{{key=value}}`", quoted(name)));
     }
     Ok(match kind.as_deref() {
-        Some("helm") => Target::Release { namespace, name: name.to_ascii_lowercase().into() },
+        Some("helm") => Target::Release { namespace, name: lower_case(name) },
         _ => Target::Named { kind, namespace, name: name.into() },
     })
 }
@@ -106,17 +117,13 @@ fn parse_selected(path: &str, selector: &str) -> Result<Target, String> {
 }
 
 fn parse_kind(text: &str) -> Result<SmolStr, String> {
-    let kind = text.to_ascii_lowercase();
-    if is_dns_name(&kind) { Ok(kind.into()) } else { Err(format!("{} is not a kind; {FORMS}", quoted(text))) }
+    let kind = lower_case(text);
+    if is_dns_name(&kind) { Ok(kind) } else { Err(format!("{} is not a kind; {FORMS}", quoted(text))) }
 }
 
 fn parse_namespace(text: &str) -> Result<SmolStr, String> {
-    let name = text.to_ascii_lowercase();
-    if is_namespace_name(&name) {
-        Ok(name.into())
-    } else {
-        Err(format!("{} is not a namespace; {FORMS}", quoted(text)))
-    }
+    let name = lower_case(text);
+    if is_namespace_name(&name) { Ok(name) } else { Err(format!("{} is not a namespace; {FORMS}", quoted(text))) }
 }
 
 fn parse_probe(text: &str) -> Result<Target, String> {

@@ -20,7 +20,8 @@ fn pieces(text: &str, may_be_list: bool) -> Result<Vec<String>, BadInput> {
     let mut in_list = false;
     let mut rest = text;
     loop {
-        rest = rest.trim_start_matches(|character: char| character.is_whitespace() || ",\u{feff}".contains(character));
+        rest = rest
+            .trim_start_matches(|character: char| character.is_whitespace() || matches!(character, ',' | '\u{feff}'));
         let Some(first) = rest.chars().next() else { break };
         let after_first = &rest[first.len_utf8()..];
         rest = match first {
@@ -78,7 +79,13 @@ fn bare(text: &str, in_list: bool) -> Result<(String, &str), BadInput> {
     let mut piece = String::new();
     let (mut in_braces, mut in_url, mut in_address) = (false, false, false);
     let mut rest = text;
-    while let Some(character) = rest.chars().next() {
+    loop {
+        let ordinary =
+            rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'/'));
+        let (ordinary, special) = rest.split_at(ordinary.count());
+        piece.push_str(ordinary);
+        rest = special;
+        let Some(character) = rest.chars().next() else { break };
         let after = &rest[character.len_utf8()..];
         match character {
             _ if is_line_end(character) && !in_braces => break,
@@ -103,5 +110,6 @@ fn bare(text: &str, in_list: bool) -> Result<(String, &str), BadInput> {
     if in_braces {
         return Err(BadInput::in_entry(&piece, "the selector has no closing `}`; add it"));
     }
-    Ok((piece.trim_end().to_owned(), rest))
+    piece.truncate(piece.trim_end().len());
+    Ok((piece, rest))
 }
