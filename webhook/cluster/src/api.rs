@@ -1,5 +1,6 @@
 //! Requests for objects of any kind, as JSON, each with a deadline.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use depgate_core::catalog::Kind;
@@ -8,7 +9,7 @@ use depgate_core::labels::Selector;
 use depgate_core::object::{ObjectKey, well_known};
 use depgate_core::text::plain;
 use depgate_core::world::Blind;
-use futures::{AsyncBufReadExt, Stream, TryStreamExt};
+use futures::{AsyncBufReadExt, AsyncReadExt, Stream, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -17,6 +18,9 @@ use serde_json::value::RawValue;
 use url::form_urlencoded::{Serializer, byte_serialize};
 
 const DEADLINE: Duration = Duration::from_secs(30);
+/// A list's pages are sized to come near this, by the objects seen so far.
+const PAGE_BYTES: usize = 1024 * 1024;
+const MAX_PAGE: usize = 1000;
 /// How long the API server keeps a watch open. It bounds how long a silently dead one goes unnoticed.
 pub const WATCH_SECONDS: u64 = 60;
 
@@ -140,16 +144,20 @@ impl Api {
     /// Gives `visit` the JSON text of each object, a page at a time, and returns the list's resource version.
     pub async fn list(&self, objects: Collection<'_>, mut visit: impl FnMut(&str)) -> Result<String, Error> {
         // A CRD can be a megabyte.
-        let limit = if objects.kind.plural == "customresourcedefinitions" && objects.depth == Depth::Whole {
-            "20"
-        } else {
-            "500"
-        };
-        let mut next = String::new();
+        let is_bulky = objects.kind.id == well_known::CRD && objects.depth == Depth::Whole;
+        let mut limit = if is_bulky { 20 } else { 100 };
+        let (mut next, mut text) = (String::new(), String::new());
         loop {
-            let path = collection_path(objects, &[("limit", limit), ("continue", &next)]);
-            let text =
-                self.send(http::Request::get(path).header(ACCEPT, objects.depth.accept(true)), Vec::new()).await?;
+            let path = collection_path(objects, &[("limit", &limit.to_string()), ("continue", &next)]);
+            let request = build(http::Request::get(path).header(ACCEPT, objects.depth.accept(true)), Vec::new())?;
+            text.clear();
+            // Into one buffer, since kube's own way holds three copies of a page.
+            within_deadline(async {
+                let mut body = pin!(self.client.request_stream(request).await?);
+                body.read_to_string(&mut text).await.map_err(kube::Error::ReadEvents)
+            })
+            .await?;
+            limit = (limit * PAGE_BYTES / text.len().max(1)).clamp(1, 2 * limit).min(MAX_PAGE);
             let page: Page<'_> = serde_json::from_str(&text).map_err(|_| Error::Unreadable)?;
             page.items.iter().flatten().for_each(|item| visit(item.get()));
             next = page.metadata["continue"].as_str().unwrap_or_default().to_owned();
