@@ -61,6 +61,19 @@ image:
 test-image: k8s-tools debug-build image
 	DEPGATE_IMAGE="$(IMAGE_ARCHIVE)" cargo test --workspace --locked --test e2e -- --ignored --nocapture image::
 
+.PHONY: chaos chaos-bugs
+
+# The full run under faults. CHAOS takes more flags, as in `make chaos CHAOS="--seed 7"`.
+chaos:
+	tests/tools.sh k8s helm3
+	cargo build --release --locked --bin depgate --bin depgate-chaos
+	"$(TARGET_DIR)/release/depgate-chaos" --depgate "$(TARGET_DIR)/release/depgate" $(CHAOS)
+
+# Shows that such a run fails for each bug in tests/chaos/bugs.
+chaos-bugs: debug-build
+	tests/tools.sh k8s helm3
+	tests/chaos/bugs.sh
+
 lint:
 	tests/tools.sh shellcheck
 	cargo fmt --all --check

@@ -56,6 +56,11 @@ impl Balancer {
         &self.url
     }
 
+    /// Calls any replica again until one is ready. Without this, none can start once all have stopped.
+    pub fn start_over(&self) {
+        self.endpoints.lock().unwrap_or_else(PoisonError::into_inner).has_seen_one_ready = false;
+    }
+
     pub(crate) fn add(&self, port: u16, ops_port: u16) {
         self.endpoints.lock().unwrap_or_else(PoisonError::into_inner).replicas.push(Replica { port, ops_port });
     }

@@ -39,7 +39,10 @@ pub struct ControlPlane {
     // Fields drop in this order: the folder goes last.
     node: Option<StandInNode>,
     gates: Arc<Gates>,
+    api_server: Option<Daemon>,
     daemons: Vec<Daemon>,
+    api_port: u16,
+    etcd_url: String,
     credentials: Credentials,
     kubeconfig: PathBuf,
     options: PlaneOptions,
@@ -73,6 +76,17 @@ impl ControlPlane {
     /// The API server's address, as `https://127.0.0.1:PORT`.
     pub fn server_url(&self) -> &str {
         self.credentials.server_url()
+    }
+
+    /// etcd's address for clients, as `http://127.0.0.1:PORT`.
+    pub fn etcd_url(&self) -> &str {
+        &self.etcd_url
+    }
+
+    /// Kills the API server, starts it on the same port, and waits until it is ready.
+    pub fn restart_api_server(&mut self) -> Result<()> {
+        self.api_server = None;
+        self.start_api_server()
     }
 
     /// Writes a kubeconfig that presents a bearer token. `name` tells it from the others.
@@ -141,10 +155,21 @@ impl ControlPlane {
         let credentials = Credentials::issue(scratch.path(), format!("https://127.0.0.1:{api_port}"))?;
         let kubeconfig = credentials.kubeconfig_path("admin");
         let gates = Arc::new(Gates::new(scratch.path().join("pods")));
-        let mut plane = Self { node: None, gates, daemons: Vec::new(), credentials, kubeconfig, options, scratch };
+        let mut plane = Self {
+            node: None,
+            gates,
+            api_server: None,
+            daemons: Vec::new(),
+            api_port,
+            etcd_url: String::new(),
+            credentials,
+            kubeconfig,
+            options,
+            scratch,
+        };
 
-        let etcd_url = plane.start_etcd()?;
-        plane.start_api_server(&etcd_url, api_port)?;
+        plane.etcd_url = plane.start_etcd()?;
+        plane.start_api_server()?;
         let node_kubeconfig = plane.credentials.kubeconfig_path("stand-in");
         plane.node = Some(StandInNode::start(&node_kubeconfig, &plane.log_path("stand-in"), plane.gates.clone())?);
         plane.start_controllers()?;
@@ -175,7 +200,8 @@ impl ControlPlane {
         Ok(client_url)
     }
 
-    fn start_api_server(&mut self, etcd_url: &str, port: u16) -> Result<()> {
+    fn start_api_server(&mut self) -> Result<()> {
+        let (etcd_url, port) = (&self.etcd_url, self.api_port);
         let mut api_server = self.spawn(
             "kube-apiserver",
             &[
@@ -199,7 +225,7 @@ impl ControlPlane {
         api_server.wait_until("the API server to be ready", || {
             TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok() && self.serves("/readyz")
         })?;
-        self.daemons.push(api_server);
+        self.api_server = Some(api_server);
         Ok(())
     }
 

@@ -1,15 +1,19 @@
-//! A loopback TCP proxy in front of the API server, whose connections can be cut or silently stalled.
+//! A loopback TCP proxy in front of the API server, whose connections can be cut, slowed or silently stalled.
 
 use std::{
     fs,
     net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
 use tokio::{
-    io::copy_bidirectional,
-    net::{TcpListener, TcpStream},
+    io::{self, AsyncReadExt, AsyncWriteExt},
+    net::{
+        TcpListener, TcpStream,
+        tcp::{ReadHalf, WriteHalf},
+    },
     runtime::Runtime,
     sync::watch,
 };
@@ -26,6 +30,7 @@ enum Link {
 /// Stops on drop.
 pub struct Proxy {
     link: watch::Sender<Link>,
+    delay: watch::Sender<Duration>,
     url: String,
     upstream_url: String,
     _runtime: Runtime,
@@ -39,14 +44,15 @@ impl Proxy {
         let listener = runtime.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
         let url = format!("https://{}", listener.local_addr()?);
         let (link, mut state) = watch::channel(Link::Up);
+        let (delay, delays) = watch::channel(Duration::ZERO);
         runtime.spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 if *state.borrow_and_update() != Link::Cut {
-                    tokio::spawn(forward(client, upstream, state.clone()));
+                    tokio::spawn(forward(client, upstream, state.clone(), delays.clone()));
                 }
             }
         });
-        Ok(Self { link, url, upstream_url: plane.server_url().to_owned(), _runtime: runtime })
+        Ok(Self { link, delay, url, upstream_url: plane.server_url().to_owned(), _runtime: runtime })
     }
 
     /// A copy of a kubeconfig that goes through this proxy.
@@ -68,22 +74,50 @@ impl Proxy {
         }
     }
 
+    /// Passes what a client sends only after this long.
+    pub fn delay_requests(&self, delay: Duration) {
+        self.delay.send_replace(delay);
+    }
+
     /// Leaves the open connections open but silent for good. New ones work.
     pub fn stall(&self) {
         self.link.send_replace(Link::Stalled);
     }
 }
 
-async fn forward(mut client: TcpStream, upstream: SocketAddr, mut link: watch::Receiver<Link>) -> Result<()> {
+async fn forward(
+    mut client: TcpStream,
+    upstream: SocketAddr,
+    mut link: watch::Receiver<Link>,
+    delay: watch::Receiver<Duration>,
+) -> Result<()> {
     let mut server = TcpStream::connect(upstream).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
+    let ((from_client, mut to_client), (mut from_server, to_server)) = (client.split(), server.split());
+    let answers = async {
+        io::copy(&mut from_server, &mut to_client).await?;
+        to_client.shutdown().await
+    };
     tokio::select! {
-        _ = copy_bidirectional(&mut client, &mut server) => return Ok(()),
+        _ = async { tokio::try_join!(copy_late(from_client, to_server, delay), answers) } => return Ok(()),
         _ = link.changed() => {}
     }
     if *link.borrow() == Link::Stalled {
         link.wait_for(|link| *link == Link::Cut).await?;
     }
     Ok(())
+}
+
+async fn copy_late(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, delay: watch::Receiver<Duration>) -> io::Result<()> {
+    let mut bytes = Vec::with_capacity(8192);
+    while from.read_buf(&mut bytes).await? > 0 {
+        let delay = *delay.borrow();
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
+        to.write_all(&bytes).await?;
+        bytes.clear();
+    }
+    to.shutdown().await
 }

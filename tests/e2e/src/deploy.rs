@@ -33,7 +33,7 @@ pub fn kubeconfig_of(plane: &ControlPlane, account: &str) -> PathBuf {
 }
 
 /// Creates the chart's ServiceAccount and RBAC for a configuration file's text.
-pub(crate) fn grant_rights(plane: &ControlPlane, config: Option<&str>) {
+pub fn grant_rights(plane: &ControlPlane, config: Option<&str>) {
     // RBAC has no suffix match, so a Crossplane provider's group is listed, as a user would.
     let mut values = "rbac: {patch: [{apiGroups: [s3.aws.upbound.io], resources: ['*']}]}\n".to_owned();
     if let Some(config) = config {

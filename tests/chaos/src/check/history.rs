@@ -1,0 +1,133 @@
+//! Every write of a run, by revision, and whether an entry held at any of them.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use super::state::State;
+use crate::model::{Entry, Group, Key, Kind, Reference, Revision};
+
+/// The revision of an empty etcd.
+const EMPTY: Revision = 1;
+
+/// An object's state from a revision on; None once it is deleted.
+pub(super) type Change = (Revision, Option<State>);
+
+/// The record of a run.
+pub struct History {
+    revision: Revision,
+    changes: HashMap<Key, Vec<Change>>,
+    stored: HashMap<Key, Value>,
+    /// Every object that was ever in each group. None changes its group.
+    members: HashMap<Group, BTreeSet<Key>>,
+    /// Every pod that was ever made from each workload's template, by the workload's name.
+    pods: HashMap<String, BTreeSet<Key>>,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self {
+            revision: EMPTY,
+            changes: HashMap::new(),
+            stored: HashMap::new(),
+            members: HashMap::new(),
+            pods: HashMap::new(),
+        }
+    }
+}
+
+impl History {
+    /// The latest revision recorded.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// Moves on to the revision of the next write, of whatever key. Each revision has a write, so a jump is a gap.
+    pub fn advance(&mut self, revision: Revision) -> Result<()> {
+        let last = self.revision;
+        ensure!(revision == last || revision == last + 1, "the record has a gap: revision {revision} follows {last}");
+        self.revision = revision;
+        Ok(())
+    }
+
+    /// Notes a write at the latest revision; None is a delete.
+    pub fn write(&mut self, key: Key, object: Option<Value>) {
+        let state = object.as_ref().and_then(|object| State::of(key.kind, object));
+        let changes = self.changes.entry(key.clone()).or_default();
+        if changes.last().map(|(_, last)| *last) != Some(state) {
+            changes.push((self.revision, state));
+        }
+        let Some(object) = object else {
+            self.stored.remove(&key);
+            return;
+        };
+        let label = |name: &str| object["metadata"]["labels"][name].as_str().map(str::to_owned);
+        if let Some(label) = label("group") {
+            let group = Group { kind: key.kind, namespace: key.namespace.clone(), label };
+            self.members.entry(group).or_default().insert(key.clone());
+        }
+        if let Some(workload) = label("workload").filter(|_| key.kind == Kind::Pod) {
+            self.pods.entry(workload).or_default().insert(key.clone());
+        }
+        self.stored.insert(key, object);
+    }
+
+    /// The object as it is stored now.
+    pub fn stored(&self, key: &Key) -> Option<&Value> {
+        self.stored.get(key)
+    }
+
+    /// The pods of Deployments that have the scheduling gate now.
+    pub fn gated_deployment_pods(&self) -> BTreeSet<Key> {
+        let of_deployments = self.pods.iter().filter(|(workload, _)| workload.starts_with("deployment-"));
+        of_deployments.flat_map(|(_, pods)| pods).filter(|pod| self.is_gated_now(pod)).cloned().collect()
+    }
+
+    pub(super) fn is_gated_now(&self, pod: &Key) -> bool {
+        self.state_at(pod, self.revision).is_some_and(|state| state.is_gated && !state.is_terminating)
+    }
+
+    pub(super) fn changes(&self, key: &Key) -> &[Change] {
+        self.changes.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn pods_of(&self, workload: &Key) -> impl Iterator<Item = &Key> {
+        self.pods.get(&workload.name).into_iter().flatten()
+    }
+
+    pub(super) fn state_at(&self, key: &Key, revision: Revision) -> Option<State> {
+        let changes = self.changes(key);
+        changes[..changes.partition_point(|(at, _)| *at <= revision)].last()?.1
+    }
+
+    pub(super) fn holds_at(&self, entry: &Entry, revision: Revision) -> bool {
+        let state = |key| self.state_at(key, revision);
+        entry.iter().any(|reference| match reference {
+            Reference::Ready(key) => state(key).is_some_and(|state| state.is_ready),
+            Reference::Exists(key) => state(key).is_some_and(|state| !state.is_terminating),
+            Reference::Absent(key) => state(key).is_none(),
+            Reference::Optional(key) => state(key).is_none_or(|state| state.is_ready),
+            Reference::Selected(_, min) => {
+                let matches: Vec<State> = self.targets(reference).into_iter().filter_map(state).collect();
+                matches.len() >= *min && matches.iter().all(|state| state.is_ready)
+            }
+        })
+    }
+
+    /// Whether it held at any revision from `from` up to, but not at, `until`.
+    pub(super) fn held_between(&self, entry: &Entry, from: Revision, until: Revision) -> bool {
+        let targets = entry.iter().flat_map(|reference| self.targets(reference));
+        let moments = targets.flat_map(|key| self.changes(key)).map(|(at, _)| *at).chain([from]);
+        moments.filter(|at| (from..until).contains(at)).any(|at| self.holds_at(entry, at))
+    }
+
+    fn targets<'a>(&'a self, reference: &'a Reference) -> Vec<&'a Key> {
+        match reference {
+            Reference::Ready(key) | Reference::Exists(key) | Reference::Absent(key) | Reference::Optional(key) => {
+                vec![key]
+            }
+            Reference::Selected(group, _) => self.members.get(group).into_iter().flatten().collect(),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The third rule: each object ends as submitted, apart from the marks in `docs/annotations.md`.
+
+use serde_json::{Value, json};
+
+use super::history::History;
+use super::state::{GATE, PARKED, STAMP};
+use super::{Rule, Violation};
+use crate::model::{FIRST_SENT_AT, Intent, Kind, PAUSED, SENT_AT};
+
+/// Compares what is stored now with its version in `intents`, which must have the API server's defaults.
+pub fn intact(history: &History, intents: &[Intent]) -> Vec<Violation> {
+    let judge = |intent: &Intent| {
+        let (kind, stored) = (intent.key.kind, history.stored(&intent.key)?);
+        let state = history.state_at(&intent.key, history.revision());
+        let Some((state, submitted)) = state.and_then(|state| Some((state, intent.versions.get(state.version)?)))
+        else {
+            return Some("it is none of the versions that were submitted".to_owned());
+        };
+        if intent.ends_deleted {
+            return Some("it was deleted, and is still there".to_owned());
+        }
+        let (mut stored, submitted) = (content(kind, stored), content(kind, submitted));
+        if !intent.entries.is_empty() {
+            remove_lasting_marks(&mut stored);
+        }
+        if state.is_waiting {
+            undo_parking(kind, &mut stored, &submitted);
+        }
+        (stored != submitted)
+            .then(|| format!("it differs from its manifest by {}", json_patch::diff(&submitted, &stored)))
+    };
+    let violation =
+        |intent: &Intent| Some(Violation { rule: Rule::Intact, key: intent.key.clone(), detail: judge(intent)? });
+    intents.iter().filter_map(violation).collect()
+}
+
+/// Without what the control plane and the run's own clients write.
+fn content(kind: Kind, object: &Value) -> Value {
+    let mut object = object.clone();
+    remove(&mut object, "/metadata", &["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"]);
+    remove(&mut object, "/metadata/annotations", &[SENT_AT, FIRST_SENT_AT, "deployment.kubernetes.io/revision"]);
+    if object["metadata"]["annotations"] == json!({}) {
+        remove(&mut object, "/metadata", &["annotations"]);
+    }
+    if kind.runs() {
+        remove(&mut object, "", &["status"]);
+        remove(&mut object, "/spec", &["nodeName"]);
+    }
+    object
+}
+
+fn remove_lasting_marks(object: &mut Value) {
+    remove(object, "/metadata/annotations", &["depends-on/met", "depends-on/requester"]);
+    remove(object, "/spec/template/metadata/labels", &[STAMP]);
+}
+
+fn undo_parking(kind: Kind, object: &mut Value, submitted: &Value) {
+    remove(object, "/metadata/labels", &[PARKED]);
+    remove(object, "/metadata/annotations", &["depends-on/parked-by", "depends-on/waiting-for"]);
+    match (kind, submitted["spec"].get("paused")) {
+        (Kind::Widget | Kind::Deployment, Some(paused)) => object["spec"]["paused"] = paused.clone(),
+        (Kind::Widget | Kind::Deployment, None) => remove(object, "/spec", &["paused"]),
+        (Kind::Gizmo, _) => remove(object, "/metadata/annotations", &[PAUSED]),
+        (Kind::Pod, _) if object["spec"]["schedulingGates"] == json!([{"name": GATE}]) => {
+            remove(object, "/spec", &["schedulingGates"]);
+        }
+        _ => {}
+    }
+}
+
+fn remove(object: &mut Value, parent: &str, keys: &[&str]) {
+    if let Some(Value::Object(parent)) = object.pointer_mut(parent) {
+        parent.retain(|key, _| !keys.contains(&key.as_str()));
+    }
+}

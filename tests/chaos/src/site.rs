@@ -1,0 +1,163 @@
+//! The cluster of a run: two replicas behind a balancer, each with the chart's RBAC and a proxy of its own.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, thread};
+
+use anyhow::{Context, Result, anyhow};
+use depgate_e2e::deploy;
+use depgate_e2e::manifests::{crd, object};
+use depgate_testbed::{Balancer, CalledAt, ControlPlane, Depgate, DepgateOptions, PlaneOptions, Proxy, wait_for};
+use parking_lot::MutexGuard;
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+
+use crate::check::History;
+use crate::client::{Api, Clients};
+use crate::etcd::{Etcd, Recorder};
+use crate::model::{GROUP, Kind, PAUSED, Revision};
+use crate::plan::{NAMESPACES, namespace};
+use crate::run::Policy;
+
+const API_SERVER_FLAGS: [&str; 3] = [
+    // The checker reads what is stored.
+    "--storage-media-type=application/json",
+    // Only the run compacts, and only what it has recorded.
+    "--etcd-compaction-interval=0",
+    // A watch feels a compaction only where no watch cache lies in between. The other kinds keep theirs.
+    "--watch-cache-sizes=configmaps#0,jobs.batch#0",
+];
+
+pub struct Replica {
+    pub depgate: Depgate,
+    pub proxy: Proxy,
+}
+
+/// Fields drop in this order: the control plane goes last.
+pub struct Site {
+    pub runtime: Runtime,
+    pub api: Api,
+    pub etcd: Etcd,
+    pub clients: Arc<Clients>,
+    pub recorder: Recorder,
+    pub replicas: Vec<Replica>,
+    pub balancer: Balancer,
+    pub plane: ControlPlane,
+}
+
+impl Site {
+    pub fn start(binary: &Path, policy: Policy) -> Result<Self> {
+        let api_server_flags = API_SERVER_FLAGS.map(str::to_owned).into();
+        let plane = ControlPlane::start_with(&PlaneOptions { api_server_flags, ..PlaneOptions::default() })?;
+        let config = json!({
+            "podWebhookFailurePolicy": if policy == Policy::Closed { "Fail" } else { "Ignore" },
+            "parking": [
+                {"apiVersion": Kind::Widget.api_version(), "kind": "Widget", "field": "/spec/paused", "value": true},
+                {"apiVersion": Kind::Gizmo.api_version(), "kind": "Gizmo", "annotation": PAUSED, "value": "true"},
+            ],
+        });
+        deploy::grant_rights(&plane, Some(&config.to_string()));
+        deploy::empty_webhook_configurations(&plane);
+        let (account, balancer) = (deploy::kubeconfig_of(&plane, "depgate"), Balancer::start()?);
+        let start_replica = |_| {
+            let proxy = Proxy::start(&plane)?;
+            let options = DepgateOptions {
+                binary: binary.to_owned(),
+                config: Some(config.to_string()),
+                kubeconfig: Some(proxy.kubeconfig(&account)?),
+                ..DepgateOptions::default()
+            };
+            Ok(Replica { depgate: Depgate::start_at(&plane, &options, CalledAt::Balancer(&balancer))?, proxy })
+        };
+        let replicas = side_by_side(0..2, start_replica)?;
+
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let (api, etcd) =
+            runtime.block_on(async { anyhow::Ok((Api::connect(&plane).await?, Etcd::connect(&plane)?)) })?;
+        let clients = Arc::new(Clients::new(api.clone(), etcd.clone()));
+        let site = Self { runtime, api, etcd, clients, recorder: Recorder::start(&plane)?, replicas, balancer, plane };
+        site.install(Kind::Widget)?;
+        site.install(Kind::Gizmo)?;
+        (0..NAMESPACES).try_for_each(|index| site.create_namespace(&namespace(index)))?;
+        Ok(site)
+    }
+
+    /// etcd's revision now.
+    pub fn revision(&self) -> Result<Revision> {
+        self.runtime.block_on(self.etcd.revision())
+    }
+
+    /// The history up to now, at least.
+    pub fn history(&mut self) -> Result<MutexGuard<'_, History>> {
+        let now = self.revision()?;
+        self.recorder.up_to(now)
+    }
+
+    pub fn get(&self, path: &str) -> Result<Option<Value>> {
+        self.persist(&format!("read {path}"), || self.api.get(path))
+    }
+
+    pub fn apply(&self, path: &str, object: &Value) -> Result<()> {
+        self.persist(&format!("apply {path}"), || self.api.apply(path, object))
+    }
+
+    pub fn delete(&self, path: &str) -> Result<()> {
+        self.persist(&format!("delete {path}"), || self.api.delete(path))
+    }
+
+    /// Creates a kind's CRD, and waits until it is served.
+    pub fn install(&self, kind: Kind) -> Result<()> {
+        self.apply(&crd_path(kind), &crd(GROUP, &format!("{kind:?}")))?;
+        wait_for("a CRD to be served", || self.get(&kind.path("default")).transpose())?.map(drop)
+    }
+
+    /// The index of the replica that the Lease names.
+    pub fn leader(&self) -> Result<usize> {
+        let path = format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/depgate", deploy::OWN_NAMESPACE);
+        wait_for("a leader", || {
+            let lease = self.get(&path).ok()??;
+            let holder = lease["spec"]["holderIdentity"].as_str()?;
+            self.replicas.iter().position(|each| holder.ends_with(each.depgate.url().trim_start_matches("https://")))
+        })
+    }
+
+    /// Copies the logs, which would go with the control plane.
+    pub fn keep_logs(&self, folder: &Path) -> Result<()> {
+        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        for log in fs::read_dir(self.plane.dir().join("log"))? {
+            let log = log?;
+            fs::copy(log.path(), folder.join(log.file_name()))?;
+        }
+        Ok(())
+    }
+
+    fn create_namespace(&self, name: &str) -> Result<()> {
+        let path = format!("/api/v1/namespaces/{name}");
+        self.apply(&path, &object("v1", "Namespace", name, json!({})))?;
+        let steering = object("v1", "ConfigMap", "stand-in", json!({"data": {"job": "succeeded"}}));
+        self.apply(&format!("{path}/configmaps/stand-in"), &steering)?;
+        self.apply(&format!("{path}/serviceaccounts/default"), &object("v1", "ServiceAccount", "default", json!({})))
+    }
+
+    /// Tries until it succeeds: the pool may hold connections to an API server that is gone.
+    pub fn persist<T, F: Future<Output = kube::Result<T>>>(&self, what: &str, request: impl Fn() -> F) -> Result<T> {
+        let mut problem = String::new();
+        let attempt = || self.runtime.block_on(request()).map_err(|error| problem = error.to_string()).ok();
+        wait_for("the API server", attempt).with_context(|| format!("cannot {what}: {problem}"))
+    }
+}
+
+pub fn crd_path(kind: Kind) -> String {
+    format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}s.{GROUP}", kind.singular())
+}
+
+/// Replicas that start behind a balancer get each other's calls, so one cannot wait for the other.
+pub fn side_by_side<T: Send, U: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    thread::scope(|scope| {
+        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(|| work(item))).collect();
+        threads.into_iter().map(|thread| thread.join().map_err(|_| anyhow!("a thread panicked"))?).collect()
+    })
+}
