@@ -30,7 +30,7 @@ const EXPIRED: &str = "too old";
 pub enum Fault {
     /// SIGKILL for the replica that does not lead
     KillFollower,
-    /// SIGKILL for the leader; every fourth time it stays down until the other leads
+    /// SIGKILL for the leader; one time in four it stays down until the other leads
     KillLeader,
     /// SIGKILL for both, while pods of parked Deployments are replaced
     KillBoth,
@@ -95,7 +95,7 @@ impl Saboteur {
                 sleep(DWELL);
                 // Only the calls under way are lost: the other replica takes the rest.
                 self.outages.push(start..=site.revision()?);
-                if fault == Fault::KillLeader && earlier.is_multiple_of(4) {
+                if fault == Fault::KillLeader && earlier % 4 == 1 {
                     wait_for("the other replica to lead", || site.leader().ok().filter(|leader| *leader != victim))?;
                 }
                 site.replicas[victim].depgate.restart()?;

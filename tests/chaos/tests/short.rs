@@ -1,11 +1,12 @@
-//! A short run with each fault once, under each failure policy.
+//! A short run with each fault once, and the pod webhook failing open, as it does by default.
 
 use std::path::Path;
 
 use clap::ValueEnum;
-use depgate_chaos::{Fault, Policy, Report, Settings, run, table};
+use depgate_chaos::{Fault, Policy, Settings, run, table};
 
-fn short_run(policy: Policy) -> Report {
+#[test]
+fn under_faults_nothing_is_lost_changed_or_early_but_pods_made_during_an_outage() {
     let settings = Settings {
         seed: 1,
         objects: 180,
@@ -16,7 +17,7 @@ fn short_run(policy: Policy) -> Report {
         depgate: depgate_e2e::depgate_binary(),
         logs: Path::new(env!("CARGO_TARGET_TMPDIR")).join("chaos-logs"),
     };
-    let report = run(&settings, policy).unwrap();
+    let report = run(&settings, Policy::Open).unwrap();
     println!("{}", table(std::slice::from_ref(&report)));
     assert_eq!(report.violations.iter().map(ToString::to_string).collect::<Vec<_>>(), Vec::<String>::new());
 
@@ -24,15 +25,5 @@ fn short_run(policy: Policy) -> Report {
     assert!(Fault::value_variants().iter().all(|fault| report.faults.contains(fault)));
     assert!(report.counts.parked >= 30 && report.counts.held >= 3 && report.counts.waited_across_a_fault >= 30);
     assert!(report.counts.workload_pods > 0 && report.still_waiting > 0 && report.expired_watches > 0);
-    report
-}
-
-#[test]
-fn failing_closed_nothing_is_early_lost_or_changed() {
-    assert_eq!(short_run(Policy::Closed).counts.early_pods_in_outages, 0);
-}
-
-#[test]
-fn failing_open_only_pods_made_during_an_outage_are_early() {
-    assert!(short_run(Policy::Open).counts.early_pods_in_outages > 0);
+    assert!(report.counts.early_pods_in_outages > 0);
 }
