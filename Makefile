@@ -46,7 +46,14 @@ kind:
 test: tools debug-build driver
 	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),4) cargo test --workspace --locked --no-fail-fast
 
-.PHONY: image test-image
+# 2,000 requests that want to be held. It takes both cores, so it runs apart from the other tests.
+test-crowd: k8s-tools debug-build driver
+	cargo test --workspace --locked --test e2e -- --ignored --nocapture --test-threads=1 limits::
+
+fuzz: k8s-tools
+	tests/fuzz/run.sh $(or $(FUZZ_SECONDS),300)
+
+.PHONY: test-crowd fuzz image test-image
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 HOST = $(shell rustc --print host-tuple)
 IMAGE_ARCHIVE := $(abspath $(TARGET_DIR))/depgate-image.tar
@@ -73,6 +80,13 @@ chaos:
 chaos-bugs: debug-build
 	tests/tools.sh k8s helm3
 	tests/chaos/bugs.sh
+
+# Prints the tables of docs/performance.md. For some of them: make bench BENCH="--quick review fan-out"
+.PHONY: bench
+bench:
+	tests/tools.sh k8s opa
+	cargo build --release --locked --bin depgate --bin depgate-bench --bin empty-handler
+	"$(TARGET_DIR)/release/depgate-bench" --depgate "$(TARGET_DIR)/release/depgate" $(BENCH)
 
 lint:
 	tests/tools.sh shellcheck
