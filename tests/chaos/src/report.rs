@@ -26,6 +26,8 @@ pub struct Report {
     pub faults: Vec<Fault>,
     /// What the first rule had to check.
     pub counts: Counts,
+    /// The waits that ended before their wave's faults did.
+    pub released_amid_faults: usize,
     /// Objects whose entries did not hold in the end, and that were still waiting.
     pub still_waiting: usize,
     /// The replicas' watches that got 410.
@@ -49,6 +51,7 @@ impl Report {
             objects: Vec::new(),
             faults: Vec::new(),
             counts: Counts::default(),
+            released_amid_faults: 0,
             still_waiting: 0,
             expired_watches: 0,
             failed_attempts: BTreeMap::new(),
@@ -85,7 +88,8 @@ pub fn table(reports: &[Report]) -> String {
     row("Creates and changes of dependents that took effect", &|run| run.counts.effects.to_string());
     row("of those, parked first", &|run| run.counts.parked.to_string());
     row("of those, held first", &|run| run.counts.held.to_string());
-    row("of those, waiting when a fault struck", &|run| run.counts.waited_across_a_fault.to_string());
+    row("Waits during which a fault struck", &|run| run.counts.waited_across_a_fault.to_string());
+    row("Waits that ended while faults went on", &|run| run.released_amid_faults.to_string());
     row("Submitted when all that was unmet had held before", &|run| run.counts.after_a_relapse.to_string());
     row("Rightly still waiting in the end", &|run| run.still_waiting.to_string());
     row("Pods of Deployments and Jobs that started", &|run| run.counts.workload_pods.to_string());

@@ -112,7 +112,7 @@ impl Run<'_> {
             let scripts = plan::wave(rng, wave, share(self.settings.objects).len(), faults.len() + 1);
             let first = self.intents.len();
             self.expect(&scripts)?;
-            let players = self.disturb(scripts, faults)?;
+            let players = self.disturb(scripts, faults, first)?;
             self.settle(players, first)?;
             self.clear(wave)?;
             self.judge_history()?;
@@ -134,7 +134,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn disturb(&mut self, scripts: Vec<Script>, faults: &[Fault]) -> Result<Players> {
+    fn disturb(&mut self, scripts: Vec<Script>, faults: &[Fault], first: usize) -> Result<Players> {
         let (slices, mut players) = (watch::Sender::new(Slices::new()), Players::default());
         for script in scripts {
             let set = if may_be_held(&script.intent) { &mut players.maybe_held } else { &mut players.bound_to_end };
@@ -147,6 +147,9 @@ impl Run<'_> {
             if let Some(fault) = fault {
                 self.say(&format!("{fault:?} at revision {}", self.site.revision()?));
                 self.saboteur.strike(&mut self.site, fault)?;
+            } else {
+                let (_, so_far) = check::never_early(&*self.site.history()?, &self.intents[first..], &[], &[]);
+                self.report.released_amid_faults += so_far.parked + so_far.held;
             }
             sleep(length.saturating_sub(start.elapsed()));
         }
