@@ -1,4 +1,4 @@
-//! A thin client for the API server and the webhooks: HTTP/1.1 over TLS, kept alive, with no retries.
+//! A thin client for the API server, etcd and the webhooks: HTTP/1.1, kept alive, with no retries.
 
 use anyhow::{Context, Result, bail, ensure};
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
@@ -49,7 +49,7 @@ impl Client {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_only().enable_http1();
+        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
         let pool = legacy::Client::builder(TokioExecutor::new()).build(connector.wrap_connector(tcp));
         Ok(Self { pool, url: url.into(), authorization: token.map(|token| format!("Bearer {token}")) })
     }

@@ -17,6 +17,8 @@ use crate::wait::until;
 use crate::{Settings, objects};
 
 const SMALLEST: usize = 1000;
+/// How far the load may run ahead of depgate's watch.
+const BATCH: usize = 2000;
 /// What counts as flat over a hundredfold growth.
 const FLAT: Target = Target::Within(1.25);
 const STRETCH: Duration = Duration::from_millis(200);
@@ -64,8 +66,10 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     probe.catch_up().await?;
     for size in tenfold.take_while(|size| *size < largest).chain([largest]) {
         let started = Instant::now();
-        widgets.grow_to(size).await?;
-        probe.catch_up().await?;
+        while widgets.count < size {
+            widgets.grow_to(size.min(widgets.count + BATCH)).await?;
+            probe.catch_up().await?;
+        }
         eprintln!("scale: {size} objects after {:.0?} more", started.elapsed());
         depgate.idle().await?;
         stages.push((size, probe.sample(&widgets, settings.size(5, 2)).await?));

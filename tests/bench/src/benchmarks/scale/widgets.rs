@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
+use crate::client::{Client, JSON, parse};
 use crate::objects;
 use crate::reviews::Dependent;
 use crate::servers::Server;
@@ -22,6 +24,9 @@ const STRIDE: usize = 7919;
 /// Ready Widgets, numbered from 0 and spread over the namespaces.
 pub struct Widgets<'a> {
     site: &'a Site,
+    etcd: Client,
+    /// The metadata that the API server gives a Widget.
+    model: Value,
     padding: String,
     /// By namespace, the name and JSON of each as it was stored.
     stored: Vec<Vec<(String, String)>>,
@@ -36,37 +41,50 @@ fn name_of(index: usize) -> String {
     format!("orders-database-{index:07}")
 }
 
+fn path_of(index: usize) -> String {
+    format!("{}/{}", objects::widgets(&namespace_of(index)), name_of(index))
+}
+
 impl<'a> Widgets<'a> {
     /// Creates their namespaces, and none of them yet.
     pub async fn new(site: &'a Site) -> Result<Self> {
         let namespace = async |index| site.namespace(&namespace_of(index)).await;
         concurrently(CREATES_AT_ONCE, (0..NAMESPACES).map(namespace)).await?;
-        let mut widgets = Self { site, padding: String::new(), stored: vec![Vec::new(); NAMESPACES], count: 0 };
         let dry_run = format!("{}?dryRun=All", objects::widgets(&namespace_of(0)));
-        let unpadded = site.api.post(&dry_run, widgets.manifest(0)).await?.len();
-        ensure!(unpadded <= SIZE, "a Widget has {unpadded} bytes before it is padded");
-        widgets.padding = "x".repeat(SIZE - unpadded);
-        Ok(widgets)
+        let unpadded = site.api.post(&dry_run, manifest(0)).await?;
+        Ok(Self {
+            site,
+            etcd: Client::new(site.plane.etcd_url(), site.ca_pem.as_bytes(), None)?,
+            model: parse(&unpadded)?["metadata"].take(),
+            padding: "x".repeat(SIZE.checked_sub(unpadded.len()).context("a Widget is too large before it is padded")?),
+            stored: vec![Vec::new(); NAMESPACES],
+            count: 0,
+        })
     }
 
+    /// Writes straight to etcd, as a create through the API server costs several times as much.
     pub async fn grow_to(&mut self, count: usize) -> Result<()> {
-        let create = async |index| {
-            let stored = self.site.api.post(&objects::widgets(&namespace_of(index)), self.manifest(index)).await?;
-            ensure!(stored.len() >= SIZE, "a Widget was stored with only {} bytes", stored.len());
-            Ok((index, String::from_utf8(stored.to_vec())?))
+        let put = async |index| {
+            let mut widget = self.as_created(index);
+            let key = format!("/registry/example.com/widgets/{}/{}", namespace_of(index), name_of(index));
+            let [key, value] = [key, widget.to_string()].map(|text| ByteString(text.into_bytes()));
+            let mut answer = parse(&self.etcd.post("/v3/kv/put", json!({"key": key, "value": value})).await?)?;
+            widget["metadata"]["resourceVersion"] = answer["header"]["revision"].take();
+            Ok((index, widget.to_string()))
         };
-        for (index, json) in concurrently(CREATES_AT_ONCE, (self.count..count).map(create)).await? {
+        for (index, json) in concurrently(CREATES_AT_ONCE, (self.count..count).map(put)).await? {
             self.stored[index % NAMESPACES].push((name_of(index), json));
         }
         self.count = count;
+        let served = self.site.api.get(&path_of(count - 1), JSON).await?;
+        ensure!(served.len() >= SIZE, "the API server gives a Widget of only {} bytes", served.len());
         Ok(())
     }
 
     /// Causes one watch event for each number, by a change of status that leaves the Widget ready.
     pub async fn touch(&self, numbers: Range<usize>) -> Result<()> {
         let patch = async |number: usize| {
-            let index = number * STRIDE % self.count;
-            let path = format!("{}/{}", objects::widgets(&namespace_of(index)), name_of(index));
+            let path = path_of(number * STRIDE % self.count);
             self.site.api.patch(&path, json!({"status": {"syncs": number + 1}})).await
         };
         concurrently(PATCHES_AT_ONCE, numbers.map(patch)).await.map(drop)
@@ -88,43 +106,55 @@ impl<'a> Widgets<'a> {
         Ok(())
     }
 
-    fn manifest(&self, index: usize) -> Value {
-        let name = name_of(index);
-        let member = |number: usize| {
-            json!({
-                "host": format!("{name}-{number}.{}.svc.cluster.local", namespace_of(index)),
-                "port": 5432,
-                "zone": format!("north-{}", number % 3),
-                "storage": {"class": "fast", "size": "100Gi"},
-            })
-        };
-        let condition = |kind: &str, reason: &str| {
-            json!({
-                "type": kind,
-                "status": "True",
-                "reason": reason,
-                "message": format!("{name} is as its spec describes it"),
-                "lastTransitionTime": "2025-01-01T00:00:00Z",
-            })
-        };
-        json!({
-            "apiVersion": "example.com/v1",
-            "kind": "Widget",
-            "metadata": {
-                "name": name,
-                "labels": {
-                    "app.kubernetes.io/name": "database",
-                    "app.kubernetes.io/instance": name,
-                    "app.kubernetes.io/managed-by": "widget-operator",
-                    "app.kubernetes.io/version": format!("1.{}.0", index % 10),
-                },
-                "annotations": {"example.com/owner": namespace_of(index)},
-            },
-            "spec": {"members": (0..10).map(member).collect::<Vec<_>>(), "settings": self.padding},
-            "status": {
-                "conditions": [condition("Synced", "ReconcileSuccess"), condition("Ready", "Available")],
-                "syncs": 0,
-            },
-        })
+    /// With what the API server adds at a create.
+    fn as_created(&self, index: usize) -> Value {
+        let mut widget = manifest(index);
+        for field in ["creationTimestamp", "generation", "managedFields"] {
+            widget["metadata"][field] = self.model[field].clone();
+        }
+        widget["metadata"]["namespace"] = namespace_of(index).into();
+        widget["metadata"]["uid"] = format!("3d9a41c7-8e25-4b6f-a170-{index:012}").into();
+        widget["spec"]["settings"] = self.padding.as_str().into();
+        widget
     }
+}
+
+fn manifest(index: usize) -> Value {
+    let name = name_of(index);
+    let member = |number: usize| {
+        json!({
+            "host": format!("{name}-{number}.{}.svc.cluster.local", namespace_of(index)),
+            "port": 5432,
+            "zone": format!("north-{}", number % 3),
+            "storage": {"class": "fast", "size": "100Gi"},
+        })
+    };
+    let condition = |kind: &str, reason: &str| {
+        json!({
+            "type": kind,
+            "status": "True",
+            "reason": reason,
+            "message": format!("{name} is as its spec describes it"),
+            "lastTransitionTime": "2025-01-01T00:00:00Z",
+        })
+    };
+    json!({
+        "apiVersion": "example.com/v1",
+        "kind": "Widget",
+        "metadata": {
+            "name": name,
+            "labels": {
+                "app.kubernetes.io/name": "database",
+                "app.kubernetes.io/instance": name,
+                "app.kubernetes.io/managed-by": "widget-operator",
+                "app.kubernetes.io/version": format!("1.{}.0", index % 10),
+            },
+            "annotations": {"example.com/owner": namespace_of(index)},
+        },
+        "spec": {"members": (0..10).map(member).collect::<Vec<_>>(), "settings": ""},
+        "status": {
+            "conditions": [condition("Synced", "ReconcileSuccess"), condition("Ready", "Available")],
+            "syncs": 0,
+        },
+    })
 }
