@@ -15,6 +15,7 @@ mod servers;
 mod site;
 mod stats;
 mod wait;
+mod webhooks;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -21,6 +21,8 @@ pub const OWN_USER: &str = "system:serviceaccount:depgate-system:depgate";
 /// Two namespaces that depgate's webhooks leave out.
 pub const BARE: &str = "bare";
 pub const BARE_CONTROL: &str = "bare-control";
+/// A third, for a benchmark to create and give webhooks of its own.
+pub const APART: &str = "apart";
 const ETCD_QUOTA: u64 = 8 << 30;
 
 /// How a benchmark wants its site.
@@ -152,7 +154,7 @@ impl Site {
         let direct = plane.kubeconfig_for_token("depgate", &own_token);
         let options = DepgateOptions {
             binary: settings.depgate.clone(),
-            config: Some(format!("excludeNamespaces: [kube-system, {BARE}, {BARE_CONTROL}]")),
+            config: Some(format!("excludeNamespaces: [kube-system, {BARE}, {BARE_CONTROL}, {APART}]")),
             args,
             kubeconfig: Some(proxy.as_ref().map_or(Ok(direct.clone()), |proxy| proxy.kubeconfig(&direct))?),
         };

@@ -124,7 +124,7 @@ impl Review {
     /// The error gives a position and not serde's words, which may quote a Secret.
     pub fn parse(body: &[u8]) -> Result<Self, String> {
         let expected = || format!("the body must be an {API_VERSION} AdmissionReview with a request");
-        let mut reader = serde_json::Deserializer::from_slice(body);
+        let mut reader = serde_json::Deserializer::from_str(str::from_utf8(body).map_err(|_| expected())?);
         // Only the objects can nest, and their reader has a limit of its own.
         reader.disable_recursion_limit();
         match Envelope::deserialize(&mut reader).and_then(|envelope| reader.end().map(|()| envelope)) {

@@ -4,9 +4,9 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use http::{Method, StatusCode};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::client::{JSON, METADATA, has_status};
 use crate::report::{Row, Table, Target, Unit};
@@ -14,12 +14,9 @@ use crate::servers::Server;
 use crate::site::Site;
 use crate::stats::{Samples, turns};
 use crate::wait::until;
+use crate::webhooks::{CONFIGURATIONS, copy};
 use crate::{Settings, metrics, objects};
 
-const CONFIGURATIONS: [&str; 2] = [
-    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
-    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
-];
 const DEPENDENCIES: [&str; 3] = ["db", "cache", "queue"];
 const WARM_UP_ROUNDS: usize = 20;
 const ALLOWANCE: f64 = 1.1;
@@ -116,7 +113,14 @@ async fn register(site: &Site, webhooks: &[(&str, &str)]) -> Result<()> {
         let original = site.api.read(&path).await?;
         site.api.send(Method::DELETE, &path, JSON, String::new()).await?;
         for (namespace, url) in webhooks {
-            site.api.post(collection, copy(&original, namespace, site.depgate.url(), url)?).await?;
+            let redirect = |webhook: &mut Value| {
+                let own = webhook["clientConfig"]["url"].as_str().unwrap_or_default();
+                webhook["clientConfig"]["url"] = own.replace(site.depgate.url(), url).into();
+                if *namespace == UNCONDITIONAL {
+                    webhook["matchConditions"].take();
+                }
+            };
+            site.api.post(collection, copy(&original, namespace, redirect)?).await?;
         }
     }
     for (namespace, _) in webhooks {
@@ -130,16 +134,4 @@ async fn register(site: &Site, webhooks: &[(&str, &str)]) -> Result<()> {
         .await?;
     }
     Ok(())
-}
-
-fn copy(original: &Value, namespace: &str, original_url: &str, url: &str) -> Result<Value> {
-    let mut webhooks: Vec<Value> = serde_json::from_str(&original["webhooks"].to_string().replace(original_url, url))?;
-    for webhook in &mut webhooks {
-        webhook["name"] = format!("{namespace}.{}", webhook["name"].as_str().context("a webhook has no name")?).into();
-        webhook["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
-        if namespace == UNCONDITIONAL {
-            webhook["matchConditions"].take();
-        }
-    }
-    Ok(json!({"metadata": {"name": namespace}, "webhooks": webhooks}))
 }

@@ -3,11 +3,12 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::report::{Row, Table, Target, Unit};
-use crate::site::{BARE, BARE_CONTROL, Site};
+use crate::site::{APART, BARE, BARE_CONTROL, Site};
 use crate::stats::{Samples, turns};
+use crate::webhooks::{CONFIGURATIONS, copy};
 use crate::{Settings, metrics, objects};
 
 const GATED: &str = "gated";
@@ -30,7 +31,14 @@ const WRITES: [(Write, &str); 3] = [
 
 pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     site.namespace(GATED).await?;
-    let namespaces = [GATED, BARE, BARE_CONTROL];
+    site.namespace(APART).await?;
+    // The least that any match condition costs.
+    let never = |webhook: &mut Value| webhook["matchConditions"][0]["expression"] = "false".into();
+    for collection in CONFIGURATIONS {
+        let original = site.api.read(&format!("{collection}/depgate")).await?;
+        site.api.post(collection, copy(&original, APART, never)?).await?;
+    }
+    let namespaces = [GATED, BARE, BARE_CONTROL, APART];
     for namespace in namespaces {
         site.api.post(&objects::config_maps(namespace), objects::config_map(EXISTING)).await?;
     }
@@ -60,6 +68,8 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
             let row = Row::new(format!("{name} p{percent}"), Unit::Seconds, of(GATED));
             rows.push(row.beside("no webhook", of(BARE)).control(of(BARE_CONTROL) / of(BARE)).target(target));
         }
+        let row = Row::new(format!("{name} p50"), Unit::Seconds, samples.median((write, GATED)));
+        rows.push(row.beside("match conditions that are just `false`", samples.median((write, APART))));
     }
     Ok(Table { rows, note: format!("{rounds} writes of each sort for each arm, one at a time.") })
 }
