@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"net/url"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -20,16 +22,22 @@ func (c crowd) sync(ctx context.Context) error {
 	var clients sync.WaitGroup
 	for index, object := range c.objects {
 		clients.Go(func() {
-			for {
-				failures[index] = c.cluster.Create(ctx, object.DeepCopy())
-				if !apierrors.IsTooManyRequests(failures[index]) {
-					return
-				}
-			}
+			failures[index] = c.create(ctx, object)
 		})
 	}
 	clients.Wait()
 	return errors.Join(failures...)
+}
+
+func (c crowd) create(ctx context.Context, object *unstructured.Unstructured) error {
+	for {
+		err := c.cluster.Create(ctx, object.DeepCopy())
+		// So many handshakes at once can time out.
+		var broken *url.Error
+		if ctx.Err() != nil || !apierrors.IsTooManyRequests(err) && !errors.As(err, &broken) {
+			return client.IgnoreAlreadyExists(err)
+		}
+	}
 }
 
 func (crowd) diff(context.Context) ([]string, error) {

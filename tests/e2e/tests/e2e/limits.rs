@@ -51,15 +51,24 @@ fn kubeconfig_as(site: &Site, user: &str) -> PathBuf {
     site.kubectl("create clusterrolebinding --clusterrole=edit --user").arg(user).arg(user).ok();
     let mut config = site.kubectl("config view --raw -o json").json();
     config["users"][0]["user"]["as"] = user.into();
-    site.write(user, &config.to_string())
+    site.write(&user.replace(':', "-"), &config.to_string())
 }
 
 /// The crowd and the bystander share a priority level; service accounts share theirs with depgate too.
-fn others_go_on_beside_a_crowd(crowd: &str, bystander: &str) {
+fn others_go_on_beside_a_crowd(level: &str, crowd: &str, bystander: &str) {
     let site = Site::start();
     let mut replicas: [Depgate; 2] = site.replicas(CalledAt::Balancer(&site.balancer), &[]);
     let (crowd, bystander) = (kubeconfig_as(&site, crowd), kubeconfig_as(&site, bystander));
     site.kubectl("apply").objects(&[pod("db").with(json!({"spec": {"schedulingGates": [{"name": "a/b"}]}}))]).ok();
+
+    // The API server starts with each level's full share, and then lends out what the level does not use.
+    let seats = || {
+        let metrics = site.kubectl("get --raw /metrics").ok().stdout;
+        let series = format!("apiserver_flowcontrol_current_limit_seats{{priority_level=\"{level}\"}} ");
+        metrics.lines().find_map(|line| line.strip_prefix(&series)?.parse::<usize>().ok()).unwrap()
+    };
+    eventually("the level to have fewer seats than maxHeld", || seats() < 100);
+    println!("{level} has {} seats", seats());
 
     let objects = (0..CROWD).map(|number| config_map(&format!("c{number}")).labelled("crowd", "yes").after("pod/db"));
     let request =
@@ -99,11 +108,15 @@ fn others_go_on_beside_a_crowd(crowd: &str, bystander: &str) {
 #[test]
 #[ignore = "takes both cores; run `make test-crowd`"]
 fn a_crowd_of_a_service_accounts_held_requests_stops_no_one_else() {
-    others_go_on_beside_a_crowd("system:serviceaccount:default:crowd", "system:serviceaccount:default:bystander");
+    others_go_on_beside_a_crowd(
+        "workload-low",
+        "system:serviceaccount:default:crowd",
+        "system:serviceaccount:default:bystander",
+    );
 }
 
 #[test]
 #[ignore = "takes both cores; run `make test-crowd`"]
 fn a_crowd_of_a_users_held_requests_stops_no_one_else() {
-    others_go_on_beside_a_crowd("crowd", "bystander");
+    others_go_on_beside_a_crowd("global-default", "crowd", "bystander");
 }

@@ -14,7 +14,7 @@ use depgate_core::tenancy::Sight;
 use depgate_core::text::joined;
 use tokio::time::{Instant, sleep_until};
 
-use super::hold::{STALLED_HOLD, Seat};
+use super::hold::STALLED_HOLD;
 use super::{Admission, Admitted, Answer, Refusal};
 use crate::api::{Depth, Error};
 use crate::cache::{Confirm, View};
@@ -56,7 +56,8 @@ impl Admission {
             if keepers.iter().any(|keeper| mode(keeper) == Mode::Deny) {
                 return Err(Refusal::Denied(self.describe(request, target, &keepers).await));
             }
-            seat = seat.or_else(|| Seat::take(&self.held, self.cache.config().max_held));
+            seat = seat.or_else(|| self.seats.take(&request.user, self.cache.config().max_held));
+            let deadline = seat.as_ref().map_or(deadline, |seat| seat.until(deadline));
             // A dependent that is not being deleted yet may come later in the same run.
             let are_going = keepers.iter().all(|keeper| keeper.terminating || mode(keeper) == Mode::Warn);
             tokio::select! {

@@ -1,6 +1,5 @@
 //! Keeps a request open until its dependencies are ready, or says 429.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -13,34 +12,12 @@ use super::review::Review;
 use super::{Admission, Admitted, Answer, Refusal};
 use crate::cache::{Confirm, Subscription, View};
 use crate::events::Reason;
-use crate::metrics::{METRICS, discount_hold};
 
 /// A stalled wait may be for a later object of the same apply, which cannot arrive while this one is held.
 pub(super) const STALLED_HOLD: Duration = Duration::from_secs(1);
 const NEXT_CALL_WITHIN: Duration = Duration::from_secs(5);
 const ADVICE: &str = "If that comes later in the same apply, it cannot arrive while this object is held: \
                       split the two, or put depends-on on the workload instead";
-
-/// One of the API server's seats, which a held request occupies.
-pub(super) struct Seat<'a>(&'a AtomicUsize, Instant);
-
-impl<'a> Seat<'a> {
-    pub(super) fn take(held: &'a AtomicUsize, limit: usize) -> Option<Self> {
-        let taken =
-            held.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| (count < limit).then_some(count + 1));
-        taken.ok()?;
-        METRICS.held.inc();
-        Some(Self(held, Instant::now()))
-    }
-}
-
-impl Drop for Seat<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
-        METRICS.held.dec();
-        discount_hold(self.1.elapsed());
-    }
-}
 
 /// Keeps watching for a client that was told to call again, so that a Job that ends and expires in between still counts.
 pub(super) struct BetweenCalls(moka::sync::Cache<ObjectKey, Weak<Subscription>>);
@@ -71,12 +48,13 @@ impl Admission {
         if review.policy.mode == Mode::Deny {
             return Err(Refusal::Denied(self.report(review, &unmet).await));
         }
-        let Some(_seat) = Seat::take(&self.held, self.cache.config().max_held) else {
+        let Some(seat) = self.seats.take(&review.request.user, self.cache.config().max_held) else {
             return Err(Refusal::Retry(format!(
                 "{} (not held: maxHeld is reached)",
                 self.report(review, &unmet).await
             )));
         };
+        let deadline = seat.until(deadline);
         let key = &review.record.key;
         let subscription = self.between_calls.resume(key).unwrap_or_else(|| Arc::new(self.cache.subscribe()));
         let decide = |view: &View<'_>| {

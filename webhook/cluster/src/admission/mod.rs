@@ -10,11 +10,11 @@ mod inherit;
 mod mutate;
 mod review;
 mod rights;
+mod seats;
 mod tenancy;
 mod validate;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 use depgate_core::kpt;
 use depgate_core::request::Request;
@@ -30,7 +30,7 @@ pub struct Admission {
     events: Events,
     parents: inherit::Parents,
     patchable: rights::Patchable,
-    held: AtomicUsize,
+    seats: seats::Seats,
     between_calls: hold::BetweenCalls,
     draining: CancellationToken,
 }
@@ -43,7 +43,7 @@ impl Admission {
             events,
             parents: inherit::Parents::default(),
             patchable: rights::Patchable::default(),
-            held: AtomicUsize::new(0),
+            seats: seats::Seats::default(),
             between_calls: hold::BetweenCalls::default(),
             draining,
         }
