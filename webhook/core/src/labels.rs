@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use crate::text::quoted;
 
 /// An object's labels, as one `key=value,…` string: neither part can hold those two characters.
-#[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct Labels(Arc<str>);
 
 impl Labels {
@@ -21,14 +21,22 @@ impl Labels {
         text.get(1..).map_or_else(Self::default, |text| Self(text.into()))
     }
 
+    pub(crate) fn from_text(text: &str) -> Self {
+        Self(text.into())
+    }
+
+    pub(crate) fn as_text(&self) -> &str {
+        &self.0
+    }
+
     /// Every key with its value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.split(',').filter_map(|pair| pair.split_once('='))
+        pairs(&self.0)
     }
 
     /// The value of one label.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.iter().find_map(|(own, value)| (own == key).then_some(value))
+        value_of(&self.0, key)
     }
 
     /// Whether there are any.
@@ -40,6 +48,14 @@ impl Labels {
     pub fn includes(&self, other: &Self) -> bool {
         other.iter().all(|(key, value)| self.get(key) == Some(value))
     }
+}
+
+fn pairs(labels: &str) -> impl Iterator<Item = (&str, &str)> {
+    labels.split(',').filter_map(|pair| pair.split_once('='))
+}
+
+fn value_of<'a>(labels: &'a str, key: &str) -> Option<&'a str> {
+    pairs(labels).find_map(|(own, value)| (own == key).then_some(value))
 }
 
 /// A label selector, as `kubectl -l` takes it. It prints in the form that the API server reads.
@@ -74,8 +90,13 @@ impl Selector {
 
     /// Whether an object with these labels is selected.
     pub fn matches(&self, labels: &Labels) -> bool {
+        self.matches_text(labels.as_text())
+    }
+
+    pub(crate) fn matches_text(&self, labels: &str) -> bool {
         self.0.iter().all(|Requirement { key, values, negated }| {
-            let holds = labels.get(key).is_some_and(|value| values.is_empty() || values.iter().any(|own| own == value));
+            let holds =
+                value_of(labels, key).is_some_and(|value| values.is_empty() || values.iter().any(|own| own == value));
             holds != *negated
         })
     }

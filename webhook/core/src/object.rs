@@ -107,7 +107,7 @@ impl fmt::Display for ObjectKey {
 }
 
 /// The controller of an object, in the same namespace or cluster-scoped.
-#[derive(Clone, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Owner {
     /// Its kind.
     #[serde(flatten)]

@@ -37,9 +37,9 @@ pub struct Record {
     /// Its labels.
     pub labels: Labels,
     /// The type and status of each current condition.
-    pub conditions: Arc<[(SmolStr, SmolStr)]>,
+    pub conditions: Box<[(SmolStr, SmolStr)]>,
     /// The workload that controls it; for a ReplicaSet, any controller.
-    pub owner: Option<Arc<Owner>>,
+    pub owner: Option<Box<Owner>>,
     /// The Helm release that has marked it as its own, as `namespace/name`.
     pub release: Option<Box<str>>,
     /// Set if it has entries or marks.
@@ -128,7 +128,7 @@ impl Record {
             labels: Labels::from_json(&metadata["labels"]),
             conditions: conditions.collect(),
             dependent: Dependent::of(&key, object, owner.is_some()).map(Box::new),
-            owner: owner.map(Arc::new),
+            owner: owner.map(Box::new),
             release: annotation(object, "meta.helm.sh/release-namespace")
                 .zip(annotation(object, "meta.helm.sh/release-name"))
                 .map(|(namespace, name)| format!("{namespace}/{name}").into()),

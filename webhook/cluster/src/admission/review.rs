@@ -72,7 +72,7 @@ impl Admission {
             record.version = "".into();
             // A restore may have dropped the owner reference of a pod that was parked with its workload.
             if let Some(Parking::Gate { workload, .. }) = Parking::of(&request.object) {
-                record.owner = record.owner.or(workload.map(Arc::new));
+                record.owner = record.owner.or(workload.map(Box::new));
             }
         }
         let changes_content = request.changes_content(object, self.cache.config().parking.switch(&request.key.kind));

@@ -164,7 +164,8 @@ impl Feed {
     }
 
     pub(super) fn put(&self, record: Record, list: u32) {
-        let (record, old) = self.records.write().put(record, list);
+        let record = Arc::new(record);
+        let old = self.records.write().put(&record, list);
         if old.as_ref().is_none_or(|old| old.differs_from(&record)) {
             self.wake_waiters(&record, old.as_deref());
         }

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use depgate_core::object::ObjectKey;
+use depgate_core::packed::{Packed, Packer};
 use depgate_core::record::Record;
-use depgate_core::sharing::Sharing;
 use depgate_core::world::Query;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
@@ -21,7 +21,7 @@ const MAX_KEPT_ANSWERS: usize = 512;
 
 /// A set of these needs no second copy of each name.
 struct ByName {
-    record: Arc<Record>,
+    record: Packed,
     /// The number of the list that last vouched for it, so that a relist needs no second copy of the store.
     list: u32,
 }
@@ -30,92 +30,104 @@ struct ByName {
 pub struct Store {
     namespaces: BTreeMap<SmolStr, BTreeSet<ByName>>,
     /// Kept current by every change. An index of all labels would be as large as the records.
-    answers: Mutex<HashMap<Query, Vec<Arc<Record>>>>,
-    sharing: Sharing,
+    answers: Mutex<HashMap<Query, Vec<ObjectKey>>>,
+    packer: Packer,
 }
 
 impl Store {
-    pub fn get(&self, key: &ObjectKey) -> Option<&Arc<Record>> {
-        Some(&self.namespaces.get(&key.namespace)?.get(key.name.as_str())?.record)
+    pub fn get(&self, key: &ObjectKey) -> Option<Arc<Record>> {
+        Some(self.namespaces.get(&key.namespace)?.get(key.name.as_str())?.record.unpack(&key.namespace))
     }
 
     /// The records that answer `query`, in the order of their keys.
     pub fn find(&self, query: &Query) -> Vec<Arc<Record>> {
-        let namespace = match query {
-            Query::Named(key) => return self.get(key).cloned().into_iter().collect(),
-            Query::Matching { namespace, .. } => namespace,
+        let (namespace, selector) = match query {
+            Query::Named(key) => return self.get(key).into_iter().collect(),
+            Query::Matching { namespace, selector, .. } => (namespace, selector),
         };
         if let Some(kept) = self.answers.lock().get(query) {
-            return kept.clone();
+            return kept.iter().filter_map(|key| self.get(key)).collect();
         }
         let within = match namespace {
             Some(namespace) => self.namespaces.range::<SmolStr, _>(namespace..=namespace),
             None => self.namespaces.range::<SmolStr, _>(..),
         };
-        let records = within.clone().flat_map(|(_, names)| names).map(|each| &each.record);
-        let found: Vec<Arc<Record>> = records.filter(|record| query.matches(record)).cloned().collect();
+        let found = unpacked(within.clone(), |each| each.record.is_selected_by(selector));
         if found.len() < FEW && within.map(|(_, names)| names.len()).sum::<usize>() > FEW {
             let mut answers = self.answers.lock();
             if answers.len() >= MAX_KEPT_ANSWERS {
                 answers.clear();
             }
-            answers.insert(query.clone(), found.clone());
+            answers.insert(query.clone(), found.iter().map(|record| record.key.clone()).collect());
         }
         found
     }
 
     /// Objects that share `key`'s namespace or name. It visits each namespace once, not each object.
     pub fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey> {
-        let here = self.namespaces.get(&key.namespace).into_iter().flatten().take(MAX_NEIGHBOURS);
-        let namesakes = self.namespaces.values().filter_map(|names| names.get(key.name.as_str()));
-        here.filter(|each| each.name() != key.name).chain(namesakes).map(|each| each.record.key.clone()).collect()
+        let here = self.namespaces.get(&key.namespace).into_iter().flatten().take(MAX_NEIGHBOURS).map(ByName::name);
+        let here = here.filter(|name| *name != key.name).map(|name| ObjectKey { name: name.into(), ..key.clone() });
+        let namesakes = self.namespaces.iter().filter(|(_, names)| names.contains(key.name.as_str()));
+        here.chain(namesakes.map(|(namespace, _)| ObjectKey { namespace: namespace.clone(), ..key.clone() })).collect()
     }
 
-    /// Returns the record as it is stored, and the one that it replaces.
-    pub fn put(&mut self, mut record: Record, list: u32) -> (Arc<Record>, Option<Arc<Record>>) {
-        let old = self.get(&record.key).cloned();
-        // A relist that moved every record would leave the allocator holding the old places too.
-        let record = old.clone().filter(|old| **old == record).unwrap_or_else(|| {
-            self.sharing.apply_to(&mut record);
-            let record = Arc::new(record);
-            self.update_answers(old.as_deref(), Some(&record));
-            record
-        });
-        let names = self.namespaces.entry(record.key.namespace.clone()).or_default();
-        names.replace(ByName { record: record.clone(), list });
-        (record, old)
+    /// Returns the record that it replaces.
+    pub fn put(&mut self, record: &Arc<Record>, list: u32) -> Option<Arc<Record>> {
+        let ObjectKey { namespace, name, .. } = &record.key;
+        let names = self.namespaces.entry(namespace.clone()).or_default();
+        let earlier = names.take(name.as_str()).map(|earlier| earlier.record);
+        let old = earlier.as_ref().map(|earlier| earlier.unpack(namespace));
+        let packed = match earlier {
+            // A relist that moved every record would leave the allocator holding the old places too.
+            Some(earlier) if old.as_ref() == Some(record) => earlier,
+            earlier => self.packer.pack(record, earlier.as_ref()),
+        };
+        names.insert(ByName { record: packed, list });
+        self.update_answers(old.as_deref(), Some(record));
+        old
     }
 
     pub fn remove(&mut self, key: &ObjectKey) -> Option<Arc<Record>> {
         let names = self.namespaces.get_mut(&key.namespace)?;
-        let old = names.take(key.name.as_str())?;
+        let old = names.take(key.name.as_str())?.record.unpack(&key.namespace);
         if names.is_empty() {
             self.namespaces.remove(&key.namespace);
         }
-        self.update_answers(Some(&old.record), None);
-        Some(old.record)
+        self.update_answers(Some(&old), None);
+        Some(old)
     }
 
     pub fn missing_from(&self, list: u32) -> Vec<Arc<Record>> {
-        self.namespaces.values().flatten().filter(|each| each.list != list).map(|each| each.record.clone()).collect()
+        unpacked(self.namespaces.iter(), |each| each.list != list)
     }
 
-    fn update_answers(&mut self, before: Option<&Record>, now: Option<&Arc<Record>>) {
+    fn update_answers(&mut self, before: Option<&Record>, now: Option<&Record>) {
+        if before.map(|record| &record.labels) == now.map(|record| &record.labels) {
+            return;
+        }
         self.answers.get_mut().retain(|query, found| {
             if let Some(before) = before.filter(|before| query.matches(before)) {
-                found.retain(|record| record.key != before.key);
+                found.retain(|key| *key != before.key);
             }
             if let Some(now) = now.filter(|now| query.matches(now)) {
-                found.insert(found.partition_point(|record| record.key < now.key), now.clone());
+                found.insert(found.partition_point(|key| *key < now.key), now.key.clone());
             }
             found.len() < FEW
         });
     }
 }
 
+fn unpacked<'a>(
+    namespaces: impl Iterator<Item = (&'a SmolStr, &'a BTreeSet<ByName>)>,
+    is_wanted: impl Fn(&ByName) -> bool,
+) -> Vec<Arc<Record>> {
+    let all = namespaces.flat_map(|(namespace, names)| names.iter().map(move |each| (namespace, each)));
+    all.filter(|(_, each)| is_wanted(each)).map(|(namespace, each)| each.record.unpack(namespace)).collect()
+}
+
 impl ByName {
     fn name(&self) -> &str {
-        &self.record.key.name
+        self.record.name()
     }
 }
 
@@ -156,11 +168,11 @@ mod tests {
 
     use super::*;
 
-    fn record(number: usize, tier: usize, version: usize) -> Record {
+    fn record(number: usize, tier: usize, version: usize) -> Arc<Record> {
         let key = ObjectKey::new(CONFIG_MAP, &format!("n{}", number % 2), &format!("c{number}"));
         let metadata = json!({"labels": {"tier": tier.to_string()}, "resourceVersion": version.to_string()});
         let object = json!({"metadata": metadata});
-        Record::new(key, &object, readiness::assess(&object, false))
+        Arc::new(Record::new(key, &object, readiness::assess(&object, false)))
     }
 
     proptest! {
@@ -170,7 +182,8 @@ mod tests {
         fn kept_answers_equal_a_fresh_search(changes in prop::collection::vec((0..30_usize, 0..4_usize), 60)) {
             let (mut store, mut plain) = (Store::default(), BTreeMap::new());
             for filler in (0..3 * FEW).map(|number| record(number, 9, 0)) {
-                plain.insert(filler.key.clone(), store.put(filler, 1).0);
+                store.put(&filler, 1);
+                plain.insert(filler.key.clone(), filler);
             }
             let queries = [(None, "tier=1"), (Some("n0"), "tier in (1,2)"), (Some("n1"), "tier!=9"), (Some("x"), "")]
                 .map(|(namespace, selector)| Query::Matching {
@@ -183,8 +196,8 @@ mod tests {
                 if tier == 0 {
                     prop_assert_eq!(store.remove(&changed.key), plain.remove(&changed.key));
                 } else {
-                    let old = plain.insert(changed.key.clone(), Arc::new(changed.clone()));
-                    prop_assert_eq!(store.put(changed, 1).1, old);
+                    let old = plain.insert(changed.key.clone(), changed.clone());
+                    prop_assert_eq!(store.put(&changed, 1), old);
                 }
                 for query in &queries {
                     let expected: Vec<_> = plain.values().filter(|record| query.matches(record)).cloned().collect();
@@ -196,10 +209,11 @@ mod tests {
     }
 
     #[test]
-    fn a_relist_keeps_what_is_unchanged_and_finds_what_is_missing() {
-        let mut store = Store::default();
-        let [kept, gone] = [0, 1].map(|number| store.put(record(number, 1, 1), 1).0);
-        assert!(Arc::ptr_eq(&store.put(record(0, 1, 1), 2).0, &kept));
+    fn a_relist_finds_what_is_missing() {
+        let (mut store, [kept, gone]) = (Store::default(), [0, 1].map(|number| record(number, 1, 1)));
+        for (record, list) in [(&kept, 1), (&gone, 1), (&kept, 2)] {
+            store.put(record, list);
+        }
         assert_eq!(store.missing_from(2), [gone]);
     }
 }
