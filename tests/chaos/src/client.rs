@@ -20,7 +20,7 @@ use crate::plan::Script;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(4);
-/// Requests that may be held are not counted, or they would keep out what they wait for.
+/// For what may be parked. Held requests would keep out what they wait for, and a slow webhook must not delay a source.
 const OPEN_REQUESTS: usize = 48;
 
 /// The start and the length of each slice that has begun.
@@ -138,7 +138,11 @@ impl Clients {
         let (key, path) = (&intent.key, intent.key.path());
         let (mut first_sent_at, mut pause) = (None, FIRST_RETRY);
         loop {
-            let seat = if may_be_held(intent) { None } else { Some(self.open_requests.acquire().await?) };
+            let seat = if intent.entries.is_empty() || may_be_held(intent) {
+                None
+            } else {
+                Some(self.open_requests.acquire().await?)
+            };
             let answer = match version {
                 Some(version) => {
                     let now = self.etcd.revision().await?.to_string();

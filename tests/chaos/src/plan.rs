@@ -78,6 +78,8 @@ struct Node {
     group: Group,
     will_exist: bool,
     will_be_ready: bool,
+    /// When it is to stop being ready.
+    relapses: Vec<f64>,
 }
 
 impl Graph<'_> {
@@ -93,9 +95,11 @@ impl Graph<'_> {
         let never = Key { kind: Kind::Widget, namespace: namespace.clone(), name: name("never") };
         let key = Key { kind, namespace, name: format!("{}-{}", kind.singular(), name(&index.to_string())) };
 
-        let (entries, will_hold) = match index {
+        let trap = if index > SOURCES && self.chance(0.2) { self.draw_trap() } else { None };
+        let (entries, will_hold) = match (index, &trap) {
             _ if is_bait => (vec![vec![Reference::Ready(never)]], false),
-            ..SOURCES => (Vec::new(), true),
+            (_, Some((source, _))) => (vec![vec![Reference::Ready(source.clone())]], true),
+            (..SOURCES, _) => (Vec::new(), true),
             _ => {
                 let drawn: Vec<_> = (0..self.rng.usize(1..=3)).map(|_| self.draw_entry()).collect();
                 let will_hold = drawn.iter().all(|(_, will_hold)| *will_hold);
@@ -111,7 +115,12 @@ impl Graph<'_> {
         let outline = Outline { key: &key, entries: &entries, group: &group.label, wave: self.wave, paused };
         let states = if is_bait { vec![Some(true)] } else { self.draw_states(kind, entries.is_empty()) };
         let mut times: Vec<f64> = states.iter().map(|_| self.start + self.length * self.rng.f64()).collect();
+        if let Some((_, at)) = trap {
+            times[0] = at;
+        }
         times.sort_by(f64::total_cmp);
+        let relapses = (1..states.len()).filter(|&step| states[step - 1] == Some(true) && states[step] != Some(true));
+        let relapses = relapses.map(|step| times[step]).collect();
 
         let (mut versions, mut steps) = (Vec::new(), Vec::new());
         for (state, at) in iter::zip(&states, times) {
@@ -124,7 +133,16 @@ impl Graph<'_> {
             group,
             will_exist: last.is_some() && (will_hold || kind != Kind::ConfigMap),
             will_be_ready: last == Some(true) && will_hold && paused != Some(true),
+            relapses,
         });
+    }
+
+    /// A source, and a time just after it has stopped being ready: what a cache that lags gets wrong.
+    fn draw_trap(&mut self) -> Option<(Key, f64)> {
+        let sources = self.nodes[..SOURCES].iter().filter(|source| source.will_be_ready);
+        let relapses = sources.flat_map(|source| source.relapses.iter().map(|at| (&source.script.intent.key, *at)));
+        let (key, at) = self.rng.choice(relapses.collect::<Vec<_>>())?;
+        Some((key.clone(), at + (self.start + self.length - at).min(0.05) * self.rng.f64()))
     }
 
     /// Whether each version is ready; None for a delete.

@@ -21,6 +21,9 @@ use crate::site::Site;
 /// How long the writes of a slice go on before its fault strikes.
 const LEAD: Duration = Duration::from_millis(400);
 const LOOK_PAUSE: Duration = Duration::from_millis(250);
+/// How often a long calm tells what it waits for.
+const NEWS_PAUSE: Duration = Duration::from_secs(20);
+const OUTSTANDING_SHOWN: usize = 5;
 
 /// What the pod webhook does when it cannot be called.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -108,8 +111,9 @@ impl Run<'_> {
         for wave in 0..waves {
             let share = |total: usize| total * wave / waves..total * (wave + 1) / waves;
             let faults = &faults[share(faults.len())];
-            // The last slice has no fault, so that nothing but the writes themselves can set off its releases.
-            let scripts = plan::wave(rng, wave, share(self.settings.objects).len(), faults.len() + 1);
+            // The first slice has no fault, so that there is something to disturb. Nor has the last, so that nothing
+            // but its own writes can set off its releases.
+            let scripts = plan::wave(rng, wave, share(self.settings.objects).len(), faults.len() + 2);
             let first = self.intents.len();
             self.expect(&scripts)?;
             let players = self.disturb(scripts, faults, first)?;
@@ -140,14 +144,19 @@ impl Run<'_> {
             let set = if may_be_held(&script.intent) { &mut players.maybe_held } else { &mut players.bound_to_end };
             set.spawn_on(self.site.clients.clone().play(script, slices.subscribe()), self.site.runtime.handle());
         }
-        for fault in faults.iter().copied().map(Some).chain([None]) {
+        let plan = [None].into_iter().chain(faults.iter().copied().map(Some)).chain([None]);
+        for (slice, fault) in plan.enumerate() {
+            // The other faults strike a depgate that is still recovering. A stall needs watches that are believed.
+            if fault == Some(Fault::Stall) || fault.is_some() && slice % 3 == 1 {
+                self.site.let_watches_recover();
+            }
             let (start, length) = (Instant::now(), LEAD + fault.map_or(Duration::from_secs(2), Fault::usual_length));
             slices.send_modify(|slices| slices.push((start.into(), length)));
             sleep(LEAD);
             if let Some(fault) = fault {
                 self.say(&format!("{fault:?} at revision {}", self.site.revision()?));
                 self.saboteur.strike(&mut self.site, fault)?;
-            } else {
+            } else if slice > 0 {
                 let (_, so_far) = check::never_early(&*self.site.history()?, &self.intents[first..], &[], &[]);
                 self.report.released_amid_faults += so_far.parked + so_far.held;
             }
@@ -159,6 +168,7 @@ impl Run<'_> {
     /// Causes no fault until nothing is outstanding, since a restart or a new list would make up for a lost release.
     fn settle(&mut self, mut players: Players, first: usize) -> Result<()> {
         let (calm, intents) = (Instant::now(), &self.intents[first..]);
+        let mut next_news = NEWS_PAUSE;
         loop {
             while let Some(end) = players.bound_to_end.try_join_next().or_else(|| players.maybe_held.try_join_next()) {
                 end??;
@@ -169,6 +179,12 @@ impl Run<'_> {
             let is_settled = outstanding.is_empty() && players.bound_to_end.is_empty();
             if !is_settled && calm.elapsed().as_secs() < self.settings.patience {
                 drop(history);
+                if calm.elapsed() > next_news {
+                    next_news += NEWS_PAUSE;
+                    for Violation { key, detail, .. } in outstanding.iter().take(OUTSTANDING_SHOWN) {
+                        self.say(&format!("one of {} outstanding: {key}: {detail}", outstanding.len()));
+                    }
+                }
                 sleep(LOOK_PAUSE);
                 continue;
             }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, anyhow};
@@ -27,6 +28,9 @@ const API_SERVER_FLAGS: [&str; 3] = [
     // A watch feels a compaction only where no watch cache lies in between. The other kinds keep theirs.
     "--watch-cache-sizes=configmaps#0,jobs.batch#0",
 ];
+
+/// A broken watch is tried again within this.
+const RECOVERY: Duration = Duration::from_secs(6);
 
 pub struct Replica {
     pub depgate: Depgate,
@@ -119,6 +123,17 @@ impl Site {
             let holder = lease["spec"]["holderIdentity"].as_str()?;
             self.replicas.iter().position(|each| holder.ends_with(each.depgate.url().trim_start_matches("https://")))
         })
+    }
+
+    /// Waits until the replicas take all their watches for live, or for as long as that usually takes.
+    pub fn let_watches_recover(&self) {
+        let is_ailing =
+            |line: &str| line.starts_with("depgate_watches{") && !line.contains("live") && !line.ends_with(" 0");
+        let has_ailing = |replica: &Replica| replica.depgate.ops_get("/metrics").1.lines().any(is_ailing);
+        let began = Instant::now();
+        while began.elapsed() < RECOVERY && self.replicas.iter().any(has_ailing) {
+            thread::sleep(RECOVERY / 60);
+        }
     }
 
     /// Copies the logs, which would go with the control plane.
