@@ -58,7 +58,7 @@ pub struct Settings {
     /// The depgate executable
     #[arg(long, value_name = "PATH", default_value = "target/release/depgate")]
     pub depgate: PathBuf,
-    /// Where to keep the logs of a run that fails
+    /// Where to keep the logs of depgate and the control plane
     #[arg(long, value_name = "FOLDER", default_value = "target/chaos-logs")]
     pub logs: PathBuf,
 }
@@ -80,11 +80,9 @@ pub fn run(settings: &Settings, policy: Policy) -> Result<Report> {
         report: Report::new(settings.seed, policy),
     };
     let outcome = run.waves(&mut rng, &faults);
-    if outcome.is_err() || !run.report.violations.is_empty() {
-        let folder = settings.logs.join(format!("{policy:?}").to_lowercase());
-        run.site.keep_logs(&folder)?;
-        run.say(&format!("the logs are in {}", folder.display()));
-    }
+    let folder = settings.logs.join(format!("{policy:?}").to_lowercase());
+    run.site.keep_logs(&folder)?;
+    run.say(&format!("the logs are in {}", folder.display()));
     outcome.map(|()| run.report)
 }
 

@@ -44,8 +44,8 @@ pub fn never_early(
         let judge = |key: &Key, State { version, sent_at, .. }: State, effect: Revision| {
             let unmet = intent.entries.iter().find(|entry| !history.held_between(entry, sent_at, effect))?;
             let detail = format!(
-                "version {version} was submitted at {sent_at} and took effect at {effect}; in between, this never held: \
-                 {unmet:?}"
+                "version {version} was submitted at {sent_at} and took effect at {effect}; in between, this never \
+                 held: {unmet:?}"
             );
             Some(Violation { rule: Rule::NeverEarly, key: key.clone(), detail })
         };

@@ -181,7 +181,7 @@ fn what_is_due_in_the_end_must_be_in_effect() {
 #[test]
 fn only_the_documented_marks_may_differ_from_the_manifest() {
     let annotation = |key: &str| json!({"metadata": {"annotations": {key: "true"}}});
-    let gates = |names: &[&str]| json!({"spec": {"schedulingGates": names.iter().map(|name| json!({"name": name})).collect::<Value>()}});
+    let gates = |gates: Value| json!({"spec": {"schedulingGates": gates}});
     for (name, is_parked, change, difference) in [
         ("widget-x", false, json!({"metadata": {"uid": "1", "generation": 2}}), ""),
         ("widget-x", false, annotation("depends-on/met"), ""),
@@ -198,8 +198,8 @@ fn only_the_documented_marks_may_differ_from_the_manifest() {
         ("widget-x", true, json!({"metadata": {"annotations": {"depends-on": null}}}), "depends-on"),
         ("gizmo-x", false, annotation(PAUSED), "paused"),
         ("configmap-x", false, json!({"metadata": {"labels": {PARKED: "true"}}}), "parked"),
-        ("pod-x", false, gates(&[GATE]), "schedulingGates"),
-        ("pod-x", true, gates(&[GATE, "other"]), "schedulingGates"),
+        ("pod-x", false, gates(json!([{"name": GATE}])), "schedulingGates"),
+        ("pod-x", true, gates(json!([{"name": GATE}, {"name": "other"}])), "schedulingGates"),
     ] {
         let (intent, mut history) = (intent(name, &on_a(), 1), History::default());
         let submitted = intent.versions[0].clone();
@@ -216,7 +216,8 @@ fn readiness_is_as_documented() {
     let condition = |name: &str| json!({"status": {"conditions": [{"type": name, "status": "True"}]}});
     let rollout = |observed: u8, replicas: u8, updated: u8, available: u8| {
         json!({"metadata": {"generation": 2}, "spec": {"replicas": 1}, "status": {
-            "observedGeneration": observed, "replicas": replicas, "updatedReplicas": updated, "availableReplicas": available,
+            "observedGeneration": observed, "replicas": replicas, "updatedReplicas": updated,
+            "availableReplicas": available,
         }})
     };
     for (name, change, is_ready) in [
