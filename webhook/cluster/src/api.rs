@@ -1,6 +1,7 @@
 //! Requests for objects of any kind, as JSON, each with a deadline.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use depgate_core::catalog::Kind;
@@ -15,7 +16,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tokio::time::{Instant, timeout_at};
 use url::form_urlencoded::{Serializer, byte_serialize};
+
+use crate::pool::Pool;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 /// A list's pages are sized to come near this, by the objects seen so far.
@@ -112,19 +116,34 @@ struct Page<'a> {
 /// A connection to the API server.
 #[derive(Clone)]
 pub struct Api {
-    client: kube::Client,
+    pool: Arc<Pool>,
 }
 
 impl Api {
     /// Connects without kube's own retries, which would outlast a webhook's timeout.
     pub fn connect(mut config: kube::Config) -> Result<Self, Error> {
         config.default_retry = false;
-        Ok(Self { client: config.try_into()? })
+        Ok(Self { pool: Arc::new(Pool::new(config)?) })
     }
 
     /// The client underneath, for typed requests.
     pub fn client(&self) -> kube::Client {
-        self.client.clone()
+        self.pool.client()
+    }
+
+    /// Gives a request a deadline. If it passes, later requests get new connections.
+    pub async fn by<T, Cause: Into<Error>>(
+        &self,
+        deadline: Instant,
+        request: impl Future<Output = Result<T, Cause>>,
+    ) -> Result<T, Error> {
+        timeout_at(deadline, request).await.map_err(|_| self.timed_out())?.map_err(Cause::into)
+    }
+
+    /// The error for a connection that has gone silent. Later requests get new ones.
+    pub(crate) fn timed_out(&self) -> Error {
+        self.pool.renew();
+        Error::TimedOut
     }
 
     /// One object as JSON text, or None if there is none.
@@ -152,8 +171,8 @@ impl Api {
             let request = build(http::Request::get(path).header(ACCEPT, objects.depth.accept(true)), Vec::new())?;
             text.clear();
             // Into one buffer, since kube's own way holds three copies of a page.
-            within_deadline(async {
-                let mut body = pin!(self.client.request_stream(request).await?);
+            self.by(Instant::now() + DEADLINE, async {
+                let mut body = pin!(self.client().request_stream(request).await?);
                 body.read_to_string(&mut text).await.map_err(kube::Error::ReadEvents)
             })
             .await?;
@@ -182,7 +201,8 @@ impl Api {
         ];
         let request =
             http::Request::get(collection_path(objects, &options)).header(ACCEPT, objects.depth.accept(false));
-        let body = within_deadline(self.client.request_stream(build(request, Vec::new())?)).await?;
+        let client = self.client();
+        let body = self.by(Instant::now() + DEADLINE, client.request_stream(build(request, Vec::new())?)).await?;
         Ok(body.lines().map_err(|cause| Error::Unreachable(cause.into())))
     }
 
@@ -204,7 +224,7 @@ impl Api {
     }
 
     async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, Error> {
-        within_deadline(self.client.request_text(build(request, body)?)).await
+        self.by(Instant::now() + DEADLINE, self.client().request_text(build(request, body)?)).await
     }
 }
 

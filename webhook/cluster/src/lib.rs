@@ -9,3 +9,4 @@ pub mod cache;
 pub mod controller;
 pub mod events;
 pub mod metrics;
+mod pool;

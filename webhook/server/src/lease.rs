@@ -5,12 +5,12 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use depgate_cluster::api::{Api, Error};
+use depgate_cluster::api::Api;
 use depgate_cluster::metrics::METRICS;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use crate::definitions::NAME;
@@ -25,7 +25,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// One replica in the election.
 pub struct Candidate {
-    leases: kube::Api<Lease>,
+    api: Api,
+    namespace: String,
     identity: String,
     /// The Lease as last read or written, and since when it has been so.
     seen: Option<(Lease, Instant)>,
@@ -35,7 +36,7 @@ impl Candidate {
     /// No two live processes share a host and an address, so a Lease in this name can be taken back at once.
     pub fn new(api: &Api, namespace: &str, address: SocketAddr) -> std::io::Result<Self> {
         let identity = format!("{}_{address}", hostname::get()?.display());
-        Ok(Self { leases: kube::Api::namespaced(api.client(), namespace), identity, seen: None })
+        Ok(Self { api: api.clone(), namespace: namespace.into(), identity, seen: None })
     }
 
     /// Runs `control` for each term as leader, with a token that ends the term. At `stop`, gives the Lease up.
@@ -56,7 +57,7 @@ impl Candidate {
             METRICS.leader.set(0);
             tracing::info!(identity = self.identity, "no longer leading");
         }
-        if let Err(error) = by(Instant::now() + REQUEST_TIMEOUT, self.resign()).await {
+        if let Err(error) = self.api.by(Instant::now() + REQUEST_TIMEOUT, self.resign()).await {
             tracing::warn!(%error, "cannot give the Lease up; it will run out");
         }
     }
@@ -65,7 +66,7 @@ impl Candidate {
     async fn campaign(&mut self) -> Instant {
         loop {
             let began = Instant::now();
-            match by(began + REQUEST_TIMEOUT, self.claim()).await {
+            match self.api.clone().by(began + REQUEST_TIMEOUT, self.claim()).await {
                 Ok(true) => return began,
                 Ok(false) => {}
                 Err(error) if error.is(409) => {}
@@ -84,7 +85,7 @@ impl Candidate {
             if began >= deadline {
                 return;
             }
-            match by(deadline.min(began + REQUEST_TIMEOUT), self.claim()).await {
+            match self.api.clone().by(deadline.min(began + REQUEST_TIMEOUT), self.claim()).await {
                 Ok(true) => deadline = began + RENEW_DEADLINE,
                 Ok(false) => return,
                 Err(error) => tracing::warn!(%error, "cannot renew the Lease"),
@@ -94,10 +95,10 @@ impl Candidate {
 
     /// Takes or renews the Lease, unless another replica holds it.
     async fn claim(&mut self) -> kube::Result<bool> {
-        let Some(mut lease) = self.leases.get_opt(NAME).await? else {
+        let Some(mut lease) = self.leases().get_opt(NAME).await? else {
             let metadata = ObjectMeta { name: Some(NAME.into()), ..ObjectMeta::default() };
             let lease = Lease { metadata, spec: Some(self.claimed(LeaseSpec::default())) };
-            return self.leases.create(&PostParams::default(), &lease).await.map(|_| true);
+            return self.leases().create(&PostParams::default(), &lease).await.map(|_| true);
         };
         let unchanged = self.seen.take().filter(|(seen, _)| seen.spec == lease.spec);
         let since = unchanged.map_or_else(Instant::now, |(_, since)| since);
@@ -107,7 +108,11 @@ impl Candidate {
             return Ok(false);
         }
         lease.spec = Some(self.claimed(spec));
-        self.leases.replace(NAME, &PostParams::default(), &lease).await.map(|_| true)
+        self.leases().replace(NAME, &PostParams::default(), &lease).await.map(|_| true)
+    }
+
+    fn leases(&self) -> kube::Api<Lease> {
+        kube::Api::namespaced(self.api.client(), &self.namespace)
     }
 
     fn claimed(&self, mut spec: LeaseSpec) -> LeaseSpec {
@@ -121,9 +126,9 @@ impl Candidate {
     }
 
     async fn resign(&self) -> kube::Result<()> {
-        let Some(mut lease) = self.leases.get_opt(NAME).await? else { return Ok(()) };
+        let Some(mut lease) = self.leases().get_opt(NAME).await? else { return Ok(()) };
         if lease.spec.get_or_insert_default().holder_identity.take().as_ref() == Some(&self.identity) {
-            self.leases.replace(NAME, &PostParams::default(), &lease).await?;
+            self.leases().replace(NAME, &PostParams::default(), &lease).await?;
         }
         Ok(())
     }
@@ -133,10 +138,6 @@ fn is_open_to(identity: &str, spec: &LeaseSpec, unchanged_for: Duration) -> bool
     let holder = spec.holder_identity.as_deref().unwrap_or_default();
     let duration = Duration::from_secs(spec.lease_duration_seconds.unwrap_or_default().unsigned_abs().into());
     holder.is_empty() || holder == identity || unchanged_for >= duration
-}
-
-async fn by<T>(deadline: Instant, request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    Ok(timeout_at(deadline, request).await.map_err(|_| Error::TimedOut)??)
 }
 
 #[cfg(test)]

@@ -98,13 +98,14 @@ fn a_broken_watch_is_never_ready_and_a_relist_finds_what_was_deleted_meanwhile()
 fn a_silently_stalled_watch_admits_nothing_on_its_stale_records() {
     let cluster = Cluster::start(None, &[]);
     let ns = cluster.namespace("stalled");
-    ns.apply(&[widget("db", true), question("before", "widget/db")]).ok();
+    // Many reads at once leave many idle connections.
+    let many: String = (0..16).map(|number| format!("widget/w{number} optional,")).collect();
+    ns.apply(&[widget("db", true), question("before", &format!("{many} widget/db"))]).ok();
     cluster.proxy.stall();
     ns.apply(&[widget("db", false)]).ok();
-    // Pooled connections are stalled too, and each read uses one up.
-    eventually("a read to get through", || {
-        ns.apply(&[question("during", "widget/db")]).fails(&["TooManyRequests"]).stderr.contains("Warming")
-    });
+    // Pooled connections are stalled too. The first read that times out replaces them all.
+    ns.apply(&[question("during", "widget/db")]).fails(&["TooManyRequests"]);
+    ns.apply(&[question("during", "widget/db")]).fails(&["TooManyRequests", "Warming"]);
     eventually("the watch to be replaced", || {
         cluster.depgate().log().contains(r#""watch interrupted","kind":"widget.example.com""#)
     });

@@ -137,7 +137,7 @@ impl<'a> View<'a> {
             .take(limit)
             .map(|(query, (feed, used))| async move {
                 let read = timeout_at(deadline, cache.reads.current(&cache.api, &feed, &query, since)).await;
-                let found = read.unwrap_or_else(|_| Err(Error::TimedOut.into()));
+                let found = read.unwrap_or_else(|_| Err(cache.api.timed_out().into()));
                 let stands = matches!((&used, &found), (Ok(used), Ok(found)) if are_same_versions(used, found));
                 (query, found, stands)
             })

@@ -94,7 +94,7 @@ impl Watch<'_> {
                     deadline = overdue.max(Instant::now() + GRACE);
                 }
                 () = self.feed.suspected.notified() => deadline = deadline.min(Instant::now() + GRACE),
-                () = sleep_until(deadline) => return Err(Error::TimedOut),
+                () = sleep_until(deadline) => return Err(self.api.timed_out()),
             }
         }
     }
