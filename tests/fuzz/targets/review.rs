@@ -7,4 +7,6 @@ use depgate_fuzz::Handler;
 
 static HANDLER: LazyLock<Handler> = LazyLock::new(|| Handler::start().expect("cannot start the handler"));
 
-libfuzzer_sys::fuzz_target!(|body: &[u8]| _ = HANDLER.check(body));
+libfuzzer_sys::fuzz_target!(|body: &[u8]| {
+    HANDLER.check(body);
+});
