@@ -129,6 +129,10 @@ fn parse_namespace(text: &str) -> Result<SmolStr, String> {
 fn parse_probe(text: &str) -> Result<Target, String> {
     const PROBES: &str = "write `tcp://host:port`, `http://host/path`, `https://host/path` or `dns://name`";
     let url = Url::parse(text).map_err(|cause| format!("{cause}; {PROBES}"))?;
+    // Printed for the sidecar gate, a comma at the end would read as a separator.
+    if url.as_str().ends_with(',') {
+        return parse_probe(url.as_str().trim_end_matches(','));
+    }
     let is_bare = matches!(url.path(), "" | "/") && url.query().is_none() && url.fragment().is_none();
     let fits = match url.scheme() {
         "http" | "https" => true,

@@ -115,10 +115,7 @@ proptest! {
     ) {
         if let Ok(entries) = parse(&tokens.concat()) {
             let text = entries.iter().map(|entry| format!("{entry}\n")).collect::<String>();
-            // A URL that ends in a comma cannot be told from one that is followed by a separator.
-            if !text.contains(",\n") && !text.contains(", ") {
-                prop_assert_eq!(parse(&text), Ok(entries));
-            }
+            prop_assert_eq!(parse(&text), Ok(entries));
         }
     }
 }
