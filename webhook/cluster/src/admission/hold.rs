@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::review::Review;
 use super::{Admission, Admitted, Answer, Refusal};
-use crate::cache::{Confirm, Subscription, View};
+use crate::cache::{Confirm, InStep, Subscription, View};
 use crate::events::Reason;
 
 /// A stalled wait may be for a later object of the same apply, which cannot arrive while this one is held.
@@ -44,7 +44,13 @@ impl BetweenCalls {
 
 impl Admission {
     /// `unmet` is the first look, which did not hold.
-    pub(super) async fn wait(&self, review: &Review<'_>, unmet: Evaluation, deadline: Instant) -> Answer {
+    pub(super) async fn wait(
+        &self,
+        review: &Review<'_>,
+        unmet: Evaluation,
+        mut in_step: InStep,
+        deadline: Instant,
+    ) -> Answer {
         if review.policy.mode == Mode::Deny {
             return Err(Refusal::Denied(self.report(review, &unmet).await));
         }
@@ -69,12 +75,14 @@ impl Admission {
         let mut is_reported = false;
         loop {
             let mut view = subscription.view();
+            view.in_step = in_step;
             let (evaluation, is_stalled) = view.settle(decide, confirm).await;
             if evaluation.holds() {
                 return Ok(Admitted::default());
             }
             give_up = (is_stalled || view.has_failed_read())
                 .then(|| give_up.unwrap_or_else(|| Instant::now() + STALLED_HOLD));
+            in_step = std::mem::take(&mut view.in_step);
             drop(view);
             if !std::mem::replace(&mut is_reported, true) {
                 self.report(review, &evaluation).await;

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::review::Review;
 use super::{Admission, Admitted, Answer, Refusal};
-use crate::cache::{Confirm, View};
+use crate::cache::{Confirm, InStep, View};
 use crate::controller::register_protection;
 use crate::events::Reason;
 
@@ -29,8 +29,8 @@ impl Admission {
         let is_parked = record.parking().is_some_and(|parking| parking.is_in_force(&request.object));
         let was_parked = request.old.as_ref().and_then(Parking::of).is_some();
         let is_gated = !is_parked && (review.changes_content || was_parked) && !review.entries().is_empty();
-        let evaluation =
-            if is_parked || is_gated { self.first_look(&review, is_parked).await } else { Evaluation::default() };
+        let (evaluation, in_step) =
+            if is_parked || is_gated { self.first_look(&review, is_parked).await } else { Default::default() };
 
         let must_wait = is_gated && policy.waits() && !evaluation.holds() && !request.dry_run;
         let is_pending = must_wait && request.old.is_none();
@@ -40,7 +40,7 @@ impl Admission {
         }
         let answer = match self.refuse_cycle(&review, &evaluation).await {
             Err(refusal) => Err(refusal),
-            Ok(()) if must_wait => Box::pin(self.wait(&review, evaluation, deadline)).await,
+            Ok(()) if must_wait => Box::pin(self.wait(&review, evaluation, in_step, deadline)).await,
             Ok(()) if evaluation.holds() && !is_parked && record.parking().is_none() => Ok(Admitted::default()),
             Ok(()) => Ok(Box::pin(self.admit(&review, &evaluation, is_parked)).await),
         };
@@ -64,14 +64,15 @@ impl Admission {
         Admitted { bypass: Some(reason.to_owned()), ..Admitted::warning(vec![message]) }
     }
 
-    async fn first_look(&self, review: &Review<'_>, is_parked: bool) -> Evaluation {
+    async fn first_look(&self, review: &Review<'_>, is_parked: bool) -> (Evaluation, InStep) {
         let Review { request, policy, .. } = review;
         let parking = self.parking_for(request, &request.object).await;
         let is_confirmed_already = parking.is_some() && policy.mode.parks() && !request.dry_run;
         let confirm = |evaluation: &Evaluation| {
             if is_parked || is_confirmed_already && evaluation.holds() { Confirm::Nothing } else { Confirm::Everything }
         };
-        self.cache.view().settle(|view| review.evaluate(view), confirm).await
+        let mut view = self.cache.view();
+        (view.settle(|view| review.evaluate(view), confirm).await, std::mem::take(&mut view.in_step))
     }
 
     async fn refuse_cycle(&self, review: &Review<'_>, evaluation: &Evaluation) -> Result<(), Refusal> {

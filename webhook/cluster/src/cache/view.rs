@@ -21,7 +21,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::confirm::{Found, are_same_versions};
 use super::releases::Revision;
-use super::{Cache, Consistency, Feed, Health, Subscription};
+use super::{Cache, Consistency, Feed, Health, InStep, Subscription};
 use crate::api::Error;
 
 /// How long a decision waits for a new watch's first list.
@@ -62,6 +62,8 @@ pub struct View<'a> {
     lacks_room: AtomicBool,
     /// What reads have found. Only watches write to the cache, so these lie over it.
     confirmed: HashMap<Query, Found>,
+    /// A held request hands this from each of its views to the next.
+    pub(crate) in_step: InStep,
     /// Access reviews and Helm member lists that were asked for: None until they are fetched.
     reviews: Mutex<HashMap<(User, Access), Fetched<bool>>>,
     releases: Mutex<HashMap<Revision, Fetched<Arc<[Member]>>>>,
@@ -81,6 +83,7 @@ impl<'a> View<'a> {
             syncing: Mutex::default(),
             lacks_room: AtomicBool::new(false),
             confirmed: HashMap::default(),
+            in_step: InStep::default(),
         }
     }
 
@@ -90,7 +93,8 @@ impl<'a> View<'a> {
     pub async fn settle<T>(&mut self, decide: impl Fn(&Self) -> T, confirm: impl Fn(&T) -> Confirm) -> T {
         loop {
             let outcome = decide(self);
-            let asked = std::mem::take(self.asked.get_mut());
+            let mut asked = std::mem::take(self.asked.get_mut());
+            asked.retain(|query, (_, found)| !self.in_step.take_news(query, found));
             let syncing = std::mem::take(self.syncing.get_mut());
             let has_asked_more = !self.reviews.get_mut().is_empty() || !self.releases.get_mut().is_empty();
             // The waits are boxed, so that a decision that needs none is cheap to move.
@@ -145,6 +149,9 @@ impl<'a> View<'a> {
         let mut reads = stream::iter(reads).buffer_unordered(PARALLEL_READS);
         let mut all_stand = true;
         while let Some((query, found, stands)) = reads.next().await {
+            if stands {
+                self.in_step.note(&query, &found);
+            }
             self.confirmed.insert(query, found);
             all_stand &= stands;
         }
