@@ -1,12 +1,16 @@
 # Needs Rust and micromamba. tests/tools.sh fetches the rest, and lists the settings that it reads.
 
-DEBUG_DIR := $(or $(CARGO_TARGET_DIR),target)/debug
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+HOST = $(shell rustc --print host-tuple)
+IMAGE_ARCHIVE := $(abspath $(TARGET_DIR))/depgate-image.tar
+DEBUG_DIR := $(TARGET_DIR)/debug
 BED := "$(DEBUG_DIR)/depgate-bed" --depgate "$(DEBUG_DIR)/depgate"
 SHELLCHECK := "$(or $(DEPGATE_TOOLS),.tools)/shellcheck/bin/shellcheck"
 HELM := "$(or $(DEPGATE_TOOLS),.tools)/helm3/bin/helm"
 SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -name '*.sh' -print)
 
 .PHONY: build debug-build driver tools k8s-tools demo playground generate kind test lint
+.PHONY: image test-image test-crowd fuzz chaos chaos-bugs bench
 
 # Gives target/release/depgate.
 build:
@@ -53,11 +57,6 @@ test-crowd: k8s-tools debug-build driver
 fuzz: k8s-tools
 	tests/fuzz/run.sh $(or $(FUZZ_SECONDS),300)
 
-.PHONY: test-crowd fuzz image test-image
-TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
-HOST = $(shell rustc --print host-tuple)
-IMAGE_ARCHIVE := $(abspath $(TARGET_DIR))/depgate-image.tar
-
 # Gives target/depgate-image.tar, an OCI archive of depgate:VERSION. The build is that of deploy/Dockerfile.
 # Packed relocations spare each gate half a megabyte of resident memory.
 image:
@@ -67,8 +66,6 @@ image:
 
 test-image: k8s-tools debug-build image
 	DEPGATE_IMAGE="$(IMAGE_ARCHIVE)" cargo test --workspace --locked --test e2e -- --ignored --nocapture image::
-
-.PHONY: chaos chaos-bugs
 
 # The full run under faults. CHAOS takes more flags, as in `make chaos CHAOS="--seed 7"`.
 chaos:
@@ -82,7 +79,6 @@ chaos-bugs: debug-build
 	tests/chaos/bugs.sh
 
 # Prints the tables of docs/performance.md. For some of them: make bench BENCH="--quick review fan-out"
-.PHONY: bench
 bench:
 	tests/tools.sh k8s opa
 	cargo build --release --locked --bin depgate --bin depgate-bench --bin empty-handler
