@@ -148,8 +148,12 @@ fn parse_probe(text: &str) -> Result<Target, String> {
 
 fn parse_goal(text: &str) -> Result<Goal, String> {
     let parts: Vec<&str> = text.split('=').collect();
-    let is_word =
-        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    // Printed, a `/` at the end would join the next word.
+    let is_word = |word: &str| {
+        !word.is_empty()
+            && !word.ends_with('/')
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+    };
     let condition = |name: &str, status: &str| Goal::Condition { name: name.into(), status: status.into() };
     let word = parts.first().map(|word| word.to_ascii_lowercase()).unwrap_or_default();
     Ok(match (word.as_str(), &parts[1..]) {

@@ -68,6 +68,7 @@ fn bad_syntax_names_the_entry_and_the_fix() {
         ("db for=redy", "did you mean `ready`?"),
         ("db for=condition=", "`for=` takes ready"),
         ("db for=exists for=ready", "`for` is given twice"),
+        ("db for=condition=Ready/", "cannot wait for `condition=Ready/`"),
         ("db min=2", "`min=` counts a selector's matches"),
         ("pod/{a} min=0", "write `optional`"),
         ("db for=absent optional", "takes no other word"),
