@@ -91,7 +91,10 @@ fn others_go_on_beside_a_crowd(level: &str, crowd: &str, bystander: &str) {
         renewals.dedup();
         assert_eq!(lease("holderIdentity"), leader);
     }
-    assert!(replicas.iter().all(|replica| !replica.log().contains("no longer leading")));
+    for log in replicas.iter().map(Depgate::log) {
+        let election: Vec<&str> = log.lines().filter(|line| line.contains("::lease")).collect();
+        assert!(!log.contains("no longer leading"), "{election:#?}");
+    }
     println!("{writes} unannotated writes, the slowest in {slowest:.1?}; at most {most_held} requests held");
 
     replicas.sort_by_key(|replica| metric(replica, "leader"));
