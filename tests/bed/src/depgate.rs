@@ -9,10 +9,14 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::{Balancer, ControlPlane, Daemon, daemon::read_log, free_port, ports};
+use crate::{Balancer, ControlPlane, Daemon, daemon::read_log, free_port, ports, sum_of_series};
 
+/// Where depgate is installed.
+pub const OWN_NAMESPACE: &str = "depgate-system";
+/// Who depgate's own writes come from, when it runs under its ServiceAccount.
+pub const OWN_USER: &str = "system:serviceaccount:depgate-system:depgate";
 const OPS_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How to run depgate.
@@ -88,6 +92,13 @@ impl Depgate {
         http_get(self.ops_port, path).unwrap_or_else(|error| (0, format!("{error:#}")))
     }
 
+    /// The sum of its series of that name, less the prefix, whose labels contain `label`.
+    pub fn metric(&self, name: &str, label: &str) -> Result<f64> {
+        let (status, text) = self.ops_get("/metrics");
+        ensure!(status == 200, "depgate gives no metrics: {text}");
+        Ok(sum_of_series(&text, &format!("depgate_{name}"), label))
+    }
+
     /// The file given as `--config`. It exists only if [`DepgateOptions::config`] was set.
     pub fn config_path(&self) -> &Path {
         &self.config_path
@@ -114,7 +125,7 @@ impl Depgate {
             .arg("serve")
             .args(["--listen", &format!("127.0.0.1:{port}")])
             .args(["--ops-listen", &format!("127.0.0.1:{ops_port}")])
-            .args(["--namespace", "depgate-system"])
+            .args(["--namespace", OWN_NAMESPACE])
             .env("KUBECONFIG", options.kubeconfig.as_deref().unwrap_or(plane.kubeconfig()))
             // Unlike kubectl, kube makes no exception for loopback.
             .env_remove("HTTPS_PROXY")

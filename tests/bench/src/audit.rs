@@ -4,10 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use depgate_testbed::OWN_USER;
 use serde::Deserialize;
 use serde_json::json;
-
-use crate::site::OWN_USER;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

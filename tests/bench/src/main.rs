@@ -5,7 +5,6 @@
 mod audit;
 mod benchmarks;
 mod client;
-mod metrics;
 mod objects;
 mod parked;
 mod process;

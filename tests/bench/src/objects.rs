@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 /// Of each Deployment.
 pub const REPLICAS: u32 = 2;
+/// The custom kind that every site has.
+pub const WIDGET: &str = "Widget";
 
 pub fn config_maps(namespace: &str) -> String {
     format!("/api/v1/namespaces/{namespace}/configmaps")
@@ -23,7 +25,15 @@ pub fn pods(namespace: &str) -> String {
 }
 
 pub fn widgets(namespace: &str) -> String {
-    format!("/apis/example.com/v1/namespaces/{namespace}/widgets")
+    custom(WIDGET, namespace)
+}
+
+pub fn custom(kind: &str, namespace: &str) -> String {
+    format!("/apis/example.com/v1/namespaces/{namespace}/{}", plural(kind))
+}
+
+pub fn plural(kind: &str) -> String {
+    format!("{}s", kind.to_lowercase())
 }
 
 /// `object` with `depends-on`.
@@ -68,18 +78,18 @@ pub fn deployment(name: &str) -> Value {
     })
 }
 
-/// The custom kind. Its status is no subresource, so a create can set it.
-pub fn widget_definition() -> Value {
+/// A custom kind. Its status is no subresource, so a create can set it.
+pub fn definition(kind: &str) -> Value {
     let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let schema = json!({"type": "object", "properties": {"spec": anything, "status": anything}});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": "widgets.example.com"},
+        "metadata": {"name": format!("{}.example.com", plural(kind))},
         "spec": {
             "group": "example.com",
             "scope": "Namespaced",
-            "names": {"kind": "Widget", "plural": "widgets"},
+            "names": {"kind": kind, "plural": plural(kind)},
             "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
         },
     })
@@ -88,7 +98,7 @@ pub fn widget_definition() -> Value {
 pub fn widget(name: &str, is_ready: bool) -> Value {
     let mut widget = readiness(is_ready);
     widget["apiVersion"] = "example.com/v1".into();
-    widget["kind"] = "Widget".into();
+    widget["kind"] = WIDGET.into();
     widget["metadata"]["name"] = name.into();
     widget
 }

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use depgate_testbed::{Authority, CalledAt, ControlPlane, Depgate, DepgateOptions, PlaneOptions, Proxy};
+use depgate_testbed::{
+    Authority, CalledAt, ControlPlane, Depgate, DepgateOptions, OWN_USER, PlaneOptions, Proxy, sum_of_series,
+};
 use http::StatusCode;
 use k8s_openapi::ByteString;
 use serde_json::json;
@@ -14,15 +16,14 @@ use crate::audit::AuditLog;
 use crate::client::{Client, JSON, has_status, parse};
 use crate::process::Process;
 use crate::wait::until;
-use crate::{Settings, metrics, objects};
+use crate::{Settings, objects};
 
-/// Whom depgate runs as.
-pub const OWN_USER: &str = "system:serviceaccount:depgate-system:depgate";
 /// Two namespaces that depgate's webhooks leave out.
 pub const BARE: &str = "bare";
 pub const BARE_CONTROL: &str = "bare-control";
 /// A third, for a benchmark to create and give webhooks of its own.
 pub const APART: &str = "apart";
+pub const CACHED: &str = "--consistency=cached";
 const ETCD_QUOTA: u64 = 8 << 30;
 
 /// How a benchmark wants its site.
@@ -63,9 +64,11 @@ impl Site {
         })
     }
 
-    /// One more depgate, with the default consistency, that registers no webhooks.
-    pub fn start_replica(&self) -> Result<Depgate> {
-        Depgate::start_at(&self.plane, &self.options, CalledAt::Service)
+    /// One more depgate that registers no webhooks. It has the default consistency, unless `args` say otherwise.
+    pub fn start_replica(&self, args: &[&str]) -> Result<Depgate> {
+        let mut options = self.options.clone();
+        options.args.extend(args.iter().map(|arg| (*arg).to_owned()));
+        Depgate::start_at(&self.plane, &options, CalledAt::Service)
     }
 
     /// A path in the folder that holds `tls.crt` and `tls.key`, which every webhook serves.
@@ -81,9 +84,10 @@ impl Site {
         Process(self.depgate.pid())
     }
 
-    /// The sum of depgate's series of that name and label.
-    pub fn metric(&self, name: &str, label: &str) -> Result<f64> {
-        metrics::of(&self.depgate, name, label)
+    /// The API server's count of its calls to the webhooks whose labels contain `label`.
+    pub async fn webhook_calls(&self, label: &str) -> Result<f64> {
+        let text = self.api.get("/metrics", "text/plain").await?;
+        Ok(sum_of_series(str::from_utf8(&text)?, "apiserver_admission_webhook_admission_duration_seconds_count", label))
     }
 
     /// Creates a namespace, and waits until it takes pods.
@@ -106,6 +110,12 @@ impl Site {
         Ok(())
     }
 
+    /// Installs the CRD of a kind like Widget, and waits until it is served.
+    pub async fn define(&self, kind: &str) -> Result<()> {
+        self.api.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", objects::definition(kind)).await?;
+        self.until_found(&objects::custom(kind, "default")).await
+    }
+
     async fn until_found(&self, path: &str) -> Result<()> {
         until(path, async || match self.api.get(path, JSON).await {
             Err(error) if has_status(&error, StatusCode::NOT_FOUND) => Ok(false),
@@ -115,11 +125,11 @@ impl Site {
     }
 
     async fn prepare(&self) -> Result<()> {
-        self.until_found(&objects::widgets("default")).await?;
+        self.define(objects::WIDGET).await?;
         for name in [BARE, BARE_CONTROL] {
             self.namespace(name).await?;
         }
-        until("depgate to lead", async || Ok(self.metric("leader", "")? == 1.0)).await?;
+        until("depgate to lead", async || Ok(self.depgate.metric("leader", "")? == 1.0)).await?;
         self.process().idle().await
     }
 
@@ -131,9 +141,6 @@ impl Site {
             plane_options.api_server_flags.extend(AuditLog::at(files.path()).enable()?);
         }
         let plane = ControlPlane::start_with(&plane_options)?;
-        let crd = files.path().join("crd.json");
-        fs::write(&crd, objects::widget_definition().to_string())?;
-        kubectl(&plane, &["create", "--validate=false", "-f", &crd.to_string_lossy()])?;
         kubectl(&plane, &["create", "namespace", "depgate-system"])?;
         kubectl(&plane, &["create", "serviceaccount", "depgate"])?;
         kubectl(
@@ -159,7 +166,7 @@ impl Site {
             kubeconfig: Some(proxy.as_ref().map_or(Ok(direct.clone()), |proxy| proxy.kubeconfig(&direct))?),
         };
         let mut first = options.clone();
-        first.args.extend(wishes.cached.then(|| "--consistency=cached".to_owned()));
+        first.args.extend(wishes.cached.then(|| CACHED.to_owned()));
         let depgate = Depgate::start(&plane, first)?;
 
         let admin = parse(&fs::read(plane.kubeconfig())?)?;

@@ -5,6 +5,7 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use depgate_testbed::Depgate;
 use http::{Method, StatusCode};
 use serde_json::Value;
 
@@ -15,7 +16,7 @@ use crate::site::Site;
 use crate::stats::{Samples, turns};
 use crate::wait::until;
 use crate::webhooks::{CONFIGURATIONS, copy};
-use crate::{Settings, metrics, objects};
+use crate::{Settings, objects};
 
 const DEPENDENCIES: [&str; 3] = ["db", "cache", "queue"];
 const WARM_UP_ROUNDS: usize = 20;
@@ -32,7 +33,7 @@ const UNCONDITIONAL: &str = "unconditional";
 const READ: &str = "read";
 
 pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
-    let (replica, empty) = (site.start_replica()?, Server::empty_handler(site, settings).await?);
+    let (replica, empty) = (site.start_replica(&[])?, Server::empty_handler(site, settings).await?);
     let webhooks = [
         (CACHED, site.depgate.url()),
         (CONFIRMED, replica.url()),
@@ -57,7 +58,7 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
 
     let creates = webhooks.iter().flat_map(|(arm, _)| [(*arm, 3), (*arm, 1)]);
     let arms: Vec<(&str, usize)> = creates.chain([(READ, 0)]).collect();
-    let admitted = |depgate| metrics::of(depgate, "admission_decisions_total", "admitted");
+    let admitted = |depgate: &Depgate| depgate.metric("admission_decisions_total", "admitted");
     let before = [admitted(&site.depgate)?, admitted(&replica)?];
     let rounds = settings.size(1000, 50);
     let mut samples = Samples::new();
@@ -127,9 +128,8 @@ async fn register(site: &Site, webhooks: &[(&str, &str)]) -> Result<()> {
         let path = format!("{}?dryRun=All", objects::config_maps(namespace));
         until("the API server to call the copies", async || {
             site.api.post(&path, objects::after(objects::config_map("probe"), "deployment/db")).await?;
-            let text = String::from_utf8(site.api.get("/metrics", "text/plain").await?.to_vec())?;
-            let calls = |step| metrics::sum(&text, metrics::WEBHOOK_CALLS, &format!("\"{namespace}.{step}."));
-            Ok(calls("park") > 0.0 && calls("hold") > 0.0)
+            let calls = async |step| site.webhook_calls(&format!("\"{namespace}.{step}.")).await;
+            Ok(calls("park").await? > 0.0 && calls("hold").await? > 0.0)
         })
         .await?;
     }

@@ -27,7 +27,7 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     let requests = site.audit_log().requests()?.split_off(earlier);
 
     let parked = NAMESPACES * each;
-    let counted = site.metric("parked_objects", "waiting")?;
+    let counted = site.depgate.metric("parked_objects", "waiting")?;
     ensure!(counted == parked as f64, "depgate tends {counted} parked pods, not {parked}");
     // It was waiting, not stuck.
     make_ready(site, "team-0", DEPENDENCY).await?;

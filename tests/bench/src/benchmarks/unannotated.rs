@@ -9,7 +9,7 @@ use crate::report::{Row, Table, Target, Unit};
 use crate::site::{APART, BARE, BARE_CONTROL, Site};
 use crate::stats::{Samples, turns};
 use crate::webhooks::{CONFIGURATIONS, copy};
-use crate::{Settings, metrics, objects};
+use crate::{Settings, objects};
 
 const GATED: &str = "gated";
 const WARM_UP_ROUNDS: usize = 20;
@@ -93,9 +93,8 @@ async fn time(site: &Site, (write, namespace): (Write, &str), turn: usize) -> Re
 
 /// The webhook calls so far, by who counts them.
 async fn calls(site: &Site) -> Result<[(&'static str, f64); 2]> {
-    let text = String::from_utf8(site.api.get("/metrics", "text/plain").await?.to_vec())?;
     Ok([
-        ("the API server", metrics::sum(&text, metrics::WEBHOOK_CALLS, "")),
-        ("depgate", site.metric("admission_decisions_total", "")?),
+        ("the API server", site.webhook_calls("").await?),
+        ("depgate", site.depgate.metric("admission_decisions_total", "")?),
     ])
 }

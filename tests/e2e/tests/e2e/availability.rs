@@ -8,7 +8,7 @@ use depgate_e2e::*;
 use depgate_testbed::{CalledAt, Depgate, wait_for};
 
 fn leads(replica: &Depgate) -> bool {
-    replica.ops_get("/metrics").1.lines().any(|line| line == "depgate_leader 1")
+    replica.metric("leader", "").is_ok_and(|leader| leader == 1.0)
 }
 
 fn lease_holder(site: &Site) -> String {

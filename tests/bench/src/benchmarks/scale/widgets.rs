@@ -21,9 +21,10 @@ const PATCHES_AT_ONCE: usize = 4;
 /// A prime, so that steps of this length visit Widgets all over the set.
 const STRIDE: usize = 7919;
 
-/// Ready Widgets, numbered from 0 and spread over the namespaces.
+/// Ready objects of Widget or a kind like it, numbered from 0 and spread over the namespaces.
 pub struct Widgets<'a> {
     site: &'a Site,
+    kind: String,
     etcd: Client,
     /// The metadata that the API server gives a Widget.
     model: Value,
@@ -33,7 +34,7 @@ pub struct Widgets<'a> {
     pub count: usize,
 }
 
-pub fn namespace_of(index: usize) -> String {
+fn namespace_of(index: usize) -> String {
     format!("team-{:02}", index % NAMESPACES)
 }
 
@@ -41,19 +42,19 @@ fn name_of(index: usize) -> String {
     format!("orders-database-{index:07}")
 }
 
-fn path_of(index: usize) -> String {
-    format!("{}/{}", objects::widgets(&namespace_of(index)), name_of(index))
+pub async fn create_namespaces(site: &Site) -> Result<()> {
+    let namespace = async |index| site.namespace(&namespace_of(index)).await;
+    concurrently(CREATES_AT_ONCE, (0..NAMESPACES).map(namespace)).await.map(drop)
 }
 
 impl<'a> Widgets<'a> {
-    /// Creates their namespaces, and none of them yet.
-    pub async fn new(site: &'a Site) -> Result<Self> {
-        let namespace = async |index| site.namespace(&namespace_of(index)).await;
-        concurrently(CREATES_AT_ONCE, (0..NAMESPACES).map(namespace)).await?;
-        let dry_run = format!("{}?dryRun=All", objects::widgets(&namespace_of(0)));
-        let unpadded = site.api.post(&dry_run, manifest(0)).await?;
+    /// Creates none of them yet.
+    pub async fn new(site: &'a Site, kind: &str) -> Result<Self> {
+        let dry_run = format!("{}?dryRun=All", objects::custom(kind, &namespace_of(0)));
+        let unpadded = site.api.post(&dry_run, manifest(kind, 0)).await?;
         Ok(Self {
             site,
+            kind: kind.to_owned(),
             etcd: Client::new(site.plane.etcd_url(), site.ca_pem.as_bytes(), None)?,
             model: parse(&unpadded)?["metadata"].take(),
             padding: "x".repeat(SIZE.checked_sub(unpadded.len()).context("a Widget is too large before it is padded")?),
@@ -64,9 +65,10 @@ impl<'a> Widgets<'a> {
 
     /// Writes straight to etcd, as a create through the API server costs several times as much.
     pub async fn grow_to(&mut self, count: usize) -> Result<()> {
+        let plural = objects::plural(&self.kind);
         let put = async |index| {
             let mut widget = self.as_created(index);
-            let key = format!("/registry/example.com/widgets/{}/{}", namespace_of(index), name_of(index));
+            let key = format!("/registry/example.com/{plural}/{}/{}", namespace_of(index), name_of(index));
             let [key, value] = [key, widget.to_string()].map(|text| ByteString(text.into_bytes()));
             let mut answer = parse(&self.etcd.post("/v3/kv/put", json!({"key": key, "value": value})).await?)?;
             widget["metadata"]["resourceVersion"] = answer["header"]["revision"].take();
@@ -76,7 +78,7 @@ impl<'a> Widgets<'a> {
             self.stored[index % NAMESPACES].push((name_of(index), json));
         }
         self.count = count;
-        let served = self.site.api.get(&path_of(count - 1), JSON).await?;
+        let served = self.site.api.get(&self.path_of(count - 1), JSON).await?;
         ensure!(served.len() >= SIZE, "the API server gives a Widget of only {} bytes", served.len());
         Ok(())
     }
@@ -84,7 +86,7 @@ impl<'a> Widgets<'a> {
     /// Causes one watch event for each number, by a change of status that leaves the Widget ready.
     pub async fn touch(&self, numbers: Range<usize>) -> Result<()> {
         let patch = async |number: usize| {
-            let path = path_of(number * STRIDE % self.count);
+            let path = self.path_of(number * STRIDE % self.count);
             self.site.api.patch(&path, json!({"status": {"syncs": number + 1}})).await
         };
         concurrently(PATCHES_AT_ONCE, numbers.map(patch)).await.map(drop)
@@ -94,9 +96,22 @@ impl<'a> Widgets<'a> {
     pub fn dependent(&self, number: usize) -> Dependent {
         let entry = |which: usize| {
             let row = (3 * number / NAMESPACES + which) * STRIDE % (self.count / NAMESPACES);
-            format!("widget/{}", name_of(row * NAMESPACES + number % NAMESPACES))
+            self.entry(&name_of(row * NAMESPACES + number % NAMESPACES))
         };
         Dependent { namespace: namespace_of(number), entries: [0, 1, 2].map(entry).join(", ") }
+    }
+
+    /// Creates one more, outside the count, and gives a dependent of it.
+    pub async fn add_marker(&self, name: &str) -> Result<Dependent> {
+        let mut marker = objects::widget(name, true);
+        marker["kind"] = self.kind.as_str().into();
+        self.site.api.post(&objects::custom(&self.kind, &namespace_of(0)), marker).await?;
+        Ok(self.after(name))
+    }
+
+    /// A dependent of that name in the first namespace.
+    pub fn after(&self, name: &str) -> Dependent {
+        Dependent { namespace: namespace_of(0), entries: self.entry(name) }
     }
 
     pub async fn load_into(&self, opa: &Server) -> Result<()> {
@@ -106,9 +121,17 @@ impl<'a> Widgets<'a> {
         Ok(())
     }
 
+    fn entry(&self, name: &str) -> String {
+        format!("{}/{name}", self.kind.to_lowercase())
+    }
+
+    fn path_of(&self, index: usize) -> String {
+        format!("{}/{}", objects::custom(&self.kind, &namespace_of(index)), name_of(index))
+    }
+
     /// With what the API server adds at a create.
     fn as_created(&self, index: usize) -> Value {
-        let mut widget = manifest(index);
+        let mut widget = manifest(&self.kind, index);
         for field in ["creationTimestamp", "generation", "managedFields"] {
             widget["metadata"][field] = self.model[field].clone();
         }
@@ -119,7 +142,7 @@ impl<'a> Widgets<'a> {
     }
 }
 
-fn manifest(index: usize) -> Value {
+fn manifest(kind: &str, index: usize) -> Value {
     let name = name_of(index);
     let member = |number: usize| {
         json!({
@@ -140,7 +163,7 @@ fn manifest(index: usize) -> Value {
     };
     json!({
         "apiVersion": "example.com/v1",
-        "kind": "Widget",
+        "kind": kind,
         "metadata": {
             "name": name,
             "labels": {

@@ -1,20 +1,7 @@
 //! Reads Prometheus text.
 
-use anyhow::{Result, ensure};
-use depgate_testbed::Depgate;
-
-/// The API server's count of its calls, by webhook.
-pub const WEBHOOK_CALLS: &str = "apiserver_admission_webhook_admission_duration_seconds_count";
-
-/// The sum of depgate's series of that name, less its prefix, and that label.
-pub fn of(depgate: &Depgate, name: &str, label: &str) -> Result<f64> {
-    let (status, text) = depgate.ops_get("/metrics");
-    ensure!(status == 200, "depgate gives no metrics: {text}");
-    Ok(sum(&text, &format!("depgate_{name}"), label))
-}
-
 /// The sum of the series called `name` whose labels contain `label`.
-pub fn sum(text: &str, name: &str, label: &str) -> f64 {
+pub fn sum_of_series(text: &str, name: &str, label: &str) -> f64 {
     let value = |line: &str| {
         let (labels, value) = line.strip_prefix(name)?.rsplit_once(' ')?;
         let is_wanted = (labels.is_empty() || labels.starts_with('{')) && labels.contains(label);
@@ -33,7 +20,7 @@ mod tests {
         for (name, label, expected) in
             [("held", "", 2.0), ("watches", "", 13.0), ("watches", "live", 3.0), ("watch", "", 0.0)]
         {
-            assert_eq!(sum(text, name, label), expected, "{name} {label}");
+            assert_eq!(sum_of_series(text, name, label), expected, "{name} {label}");
         }
     }
 }
