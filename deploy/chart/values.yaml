@@ -50,6 +50,9 @@ resources:
   limits: {memory: 512Mi}
 # Default: a class of the chart's own, with the highest value that is not the system's.
 priorityClassName: ""
+# Keeps depgate's reads and its Lease out of the API server's queue for service accounts, where held requests wait.
+flowSchemas:
+  enabled: true
 podDisruptionBudget:
   enabled: true
 # Default: over nodes and zones, where possible.

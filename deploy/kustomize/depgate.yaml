@@ -286,6 +286,50 @@ spec:
         - name: config
           configMap: {name: depgate}
 ---
+# Source: depgate/templates/flow-schemas.yaml
+# A held request of Flux or Argo CD keeps a seat in workload-low, so what ends its wait must not need one there.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: depgate-reads
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  priorityLevelConfiguration: {name: workload-high}
+  matchingPrecedence: 1000
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects: [{kind: ServiceAccount, serviceAccount: {"name":"depgate","namespace":"depgate-system"}}]
+      resourceRules:
+        - {apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch], namespaces: ["*"], clusterScope: true}
+        - apiGroups: [authorization.k8s.io]
+          resources: [subjectaccessreviews]
+          verbs: [create]
+          clusterScope: true
+          # Left out, it is stored as null, and the next server-side apply conflicts.
+          namespaces: ["*"]
+---
+# Source: depgate/templates/flow-schemas.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: depgate-lease
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects: [{kind: ServiceAccount, serviceAccount: {"name":"depgate","namespace":"depgate-system"}}]
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          verbs: [get, create, update]
+          namespaces: ["depgate-system"]
+---
 # Source: depgate/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

@@ -4,15 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use depgate_testbed::ControlPlane;
+pub use depgate_testbed::{OWN_NAMESPACE, OWN_USER};
 use serde_json::json;
 
 use crate::Run;
 use crate::manifests::object;
-
-/// Where depgate is installed.
-pub const OWN_NAMESPACE: &str = "depgate-system";
-/// Who depgate's own writes come from.
-pub const OWN_USER: &str = "system:serviceaccount:depgate-system:depgate";
 
 /// A path in the repository.
 pub fn in_repository(path: &str) -> PathBuf {
@@ -32,14 +28,15 @@ pub fn kubeconfig_of(plane: &ControlPlane, account: &str) -> PathBuf {
     plane.kubeconfig_for_token(account, &token)
 }
 
-/// Creates the chart's ServiceAccount and RBAC for a configuration file's text.
+/// Creates the chart's ServiceAccount, RBAC and FlowSchemas for a configuration file's text.
 pub fn grant_rights(plane: &ControlPlane, config: Option<&str>) {
     // RBAC has no suffix match, so a Crossplane provider's group is listed, as a user would.
     let mut values = "rbac: {patch: [{apiGroups: [s3.aws.upbound.io], resources: ['*']}]}\n".to_owned();
     if let Some(config) = config {
         values += &format!("config:\n  {}", config.replace('\n', "\n  "));
     }
-    let rights = render(OWN_NAMESPACE, values).arg("--show-only=templates/rbac.yaml").ok().stdout;
+    let chart = render(OWN_NAMESPACE, values).arg("--show-only=templates/rbac.yaml");
+    let rights = chart.arg("--show-only=templates/flow-schemas.yaml").ok().stdout;
     let namespace = object("v1", "Namespace", OWN_NAMESPACE, json!({}));
     kubectl(plane, "create --validate=false -f -").input(format!("---\n{namespace}\n{rights}")).ok();
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use depgate_e2e::manifests::*;
 use depgate_e2e::replicas::Site;
 use depgate_e2e::*;
-use depgate_testbed::{CalledAt, Depgate};
+use depgate_testbed::{CalledAt, Depgate, sum_of_series};
 use serde_json::{Value, json};
 
 const CROWD: usize = 2000;
@@ -42,8 +42,31 @@ fn a_graph_past_the_limit_is_refused() {
 }
 
 fn metric(replica: &Depgate, name: &str) -> usize {
-    let (_, text) = replica.ops_get("/metrics");
-    text.lines().find_map(|line| line.strip_prefix(&format!("depgate_{name} "))?.parse().ok()).unwrap_or(0)
+    replica.metric(name, "").unwrap() as usize
+}
+
+#[test]
+fn a_fifth_of_the_cap_is_for_clients_that_take_a_seat_and_depgate_queues_apart_from_them() {
+    let cluster = Cluster::start(Some("maxHeld: 5"), &[]);
+    let ns = cluster.namespace("seats");
+    ns.kubectl("create rolebinding flux --clusterrole=edit --serviceaccount=seats:default").ok();
+    ns.apply(&[widget("db", false)]).ok();
+    let apply = |name: &str| ns.apply(&[config_map(name).after("widget/db")]);
+    let as_account = "--as=system:serviceaccount:seats:default";
+    let first = apply("first").arg(as_account).start();
+    ns.wait_event("first", "Held", "");
+    let administrators = apply("exempt").start();
+    apply("second").arg(as_account).fails(&["TooManyRequests", "not held: a fifth of maxHeld is reached"]);
+    eventually("both to be held", || metric(&cluster.depgate(), "held_requests") == 2);
+
+    ns.apply(&[widget("db", true)]).ok();
+    first.finish().ok();
+    administrators.finish().ok();
+    let metrics = cluster.kubectl("get --raw /metrics").ok().stdout;
+    for (schema, level) in [("depgate-reads", "workload-high"), ("depgate-lease", "leader-election")] {
+        let labels = format!(r#"flow_schema="{schema}",priority_level="{level}""#);
+        assert!(sum_of_series(&metrics, "apiserver_flowcontrol_dispatched_requests_total", &labels) > 0.0, "{labels}");
+    }
 }
 
 /// The administrator is exempt from the API server's seats, so these act as someone who is not.
@@ -54,20 +77,19 @@ fn kubeconfig_as(site: &Site, user: &str) -> PathBuf {
     site.write(&user.replace(':', "-"), &config.to_string())
 }
 
-/// The crowd and the bystander share a priority level; service accounts share theirs with depgate too.
+/// The crowd and the bystander share a priority level; service accounts share theirs with depgate's writes too.
 fn others_go_on_beside_a_crowd(level: &str, crowd: &str, bystander: &str) {
     let site = Site::start();
-    let mut replicas: [Depgate; 2] = site.replicas(CalledAt::Balancer(&site.balancer), &[]);
+    let mut replicas: [Depgate; 2] = site.replicas(CalledAt::Balancer(&site.balancer), &["--shutdown-delay=5"]);
     let (crowd, bystander) = (kubeconfig_as(&site, crowd), kubeconfig_as(&site, bystander));
     site.kubectl("apply").objects(&[pod("db").with(json!({"spec": {"schedulingGates": [{"name": "a/b"}]}}))]).ok();
 
     // The API server starts with each level's full share, and then lends out what the level does not use.
     let seats = || {
         let metrics = site.kubectl("get --raw /metrics").ok().stdout;
-        let series = format!("apiserver_flowcontrol_current_limit_seats{{priority_level=\"{level}\"}} ");
-        metrics.lines().find_map(|line| line.strip_prefix(&series)?.parse::<usize>().ok()).unwrap()
+        sum_of_series(&metrics, "apiserver_flowcontrol_current_limit_seats", level)
     };
-    eventually("the level to have fewer seats than maxHeld", || seats() < 100);
+    eventually("the level to have fewer seats than maxHeld", || (1.0..100.0).contains(&seats()));
     println!("{level} has {} seats", seats());
 
     let objects = (0..CROWD).map(|number| config_map(&format!("c{number}")).labelled("crowd", "yes").after("pod/db"));

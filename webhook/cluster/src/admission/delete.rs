@@ -56,8 +56,7 @@ impl Admission {
             if keepers.iter().any(|keeper| mode(keeper) == Mode::Deny) {
                 return Err(Refusal::Denied(self.describe(request, target, &keepers).await));
             }
-            seat = seat.or_else(|| self.seats.take(&request.user, self.cache.config().max_held));
-            let deadline = seat.as_ref().map_or(deadline, |seat| seat.until(deadline));
+            seat = seat.or_else(|| self.seats.take(&request.user, self.cache.config().max_held).ok());
             // A dependent that is not being deleted yet may come later in the same run.
             let are_going = keepers.iter().all(|keeper| keeper.terminating || mode(keeper) == Mode::Warn);
             tokio::select! {

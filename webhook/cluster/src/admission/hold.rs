@@ -54,13 +54,13 @@ impl Admission {
         if review.policy.mode == Mode::Deny {
             return Err(Refusal::Denied(self.report(review, &unmet).await));
         }
-        let Some(seat) = self.seats.take(&review.request.user, self.cache.config().max_held) else {
-            return Err(Refusal::Retry(format!(
-                "{} (not held: maxHeld is reached)",
-                self.report(review, &unmet).await
-            )));
+        let _seat = match self.seats.take(&review.request.user, self.cache.config().max_held) {
+            Ok(seat) => seat,
+            Err(limit) => {
+                let message = self.report(review, &unmet).await;
+                return Err(Refusal::Retry(format!("{message} (not held: {limit} is reached)")));
+            }
         };
-        let deadline = seat.until(deadline);
         let key = &review.record.key;
         let subscription = self.between_calls.resume(key).unwrap_or_else(|| Arc::new(self.cache.subscribe()));
         let decide = |view: &View<'_>| {

@@ -1,10 +1,8 @@
 //! Counts held requests, each of which occupies one of the API server's seats.
 //!
 //! A priority level that has been quiet has lent most of its seats to others, and keeps about 55 until the API server
-//! next shares them out, up to 10 s later. Were those all held for long, the level's other requests would be refused,
-//! depgate's own among them. So most seats are given back after a second, and fair queuing lets the others in.
-
-use std::time::Duration;
+//! next shares them out, up to 10 s later. Some must stay free. Even a short hold on the last ones stops the level's
+//! other clients: fair queuing charges a request only when it ends, so they queue behind the whole crowd.
 
 use depgate_core::request::User;
 use parking_lot::Mutex;
@@ -12,9 +10,8 @@ use tokio::time::Instant;
 
 use crate::metrics::{METRICS, discount_hold};
 
-/// One part in this many of `maxHeld` may be held for long.
-const LONG_SHARE: usize = 5;
-const SHORT_HOLD: Duration = Duration::from_secs(1);
+/// One part in this many of `maxHeld` is for requests that the API server counts a seat for.
+const COUNTED_SHARE: usize = 5;
 
 #[derive(Default)]
 pub struct Seats(Mutex<Taken>);
@@ -22,44 +19,31 @@ pub struct Seats(Mutex<Taken>);
 #[derive(Default)]
 struct Taken {
     all: usize,
-    long: usize,
-}
-
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-enum Stay {
-    /// The API server counts no seat for this requester.
-    Exempt,
-    Long,
-    Short,
+    counted: usize,
 }
 
 /// Given back on drop.
 pub struct Seat<'a> {
     seats: &'a Seats,
-    stay: Stay,
+    is_counted: bool,
     since: Instant,
 }
 
 impl Seats {
-    pub fn take(&self, user: &User, max_held: usize) -> Option<Seat<'_>> {
+    /// The error names the limit that is reached.
+    pub fn take(&self, user: &User, max_held: usize) -> Result<Seat<'_>, &'static str> {
+        let is_counted = !user.groups.iter().any(|group| group == "system:masters");
         let mut taken = self.0.lock();
-        let stay = match *taken {
-            Taken { all, .. } if all >= max_held => return None,
-            _ if user.groups.iter().any(|group| group == "system:masters") => Stay::Exempt,
-            Taken { long, .. } if long < max_held.div_ceil(LONG_SHARE) => Stay::Long,
-            _ => Stay::Short,
-        };
+        if taken.all >= max_held {
+            return Err("maxHeld");
+        }
+        if is_counted && taken.counted >= max_held.div_ceil(COUNTED_SHARE) {
+            return Err("a fifth of maxHeld");
+        }
         taken.all += 1;
-        taken.long += usize::from(stay == Stay::Long);
+        taken.counted += usize::from(is_counted);
         METRICS.held.inc();
-        Some(Seat { seats: self, stay, since: Instant::now() })
-    }
-}
-
-impl Seat<'_> {
-    /// When to give it back, for a request that could wait until `deadline`.
-    pub fn until(&self, deadline: Instant) -> Instant {
-        if self.stay == Stay::Short { deadline.min(self.since + SHORT_HOLD) } else { deadline }
+        Ok(Seat { seats: self, is_counted, since: Instant::now() })
     }
 }
 
@@ -67,7 +51,7 @@ impl Drop for Seat<'_> {
     fn drop(&mut self) {
         let mut taken = self.seats.0.lock();
         taken.all -= 1;
-        taken.long -= usize::from(self.stay == Stay::Long);
+        taken.counted -= usize::from(self.is_counted);
         METRICS.held.dec();
         discount_hold(self.since.elapsed());
     }
@@ -78,13 +62,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_fifth_of_the_seats_are_held_for_long() {
-        let (seats, deadline) = (Seats::default(), Instant::now() + Duration::from_secs(3600));
-        for (group, max_held, expected_long) in [("", 100, 20), ("", 1, 1), ("", 0, 0), ("system:masters", 100, 100)] {
-            let user = User { groups: vec![group.into()], ..User::default() };
-            let taken: Vec<Seat<'_>> = std::iter::from_fn(|| seats.take(&user, max_held)).collect();
-            let long = taken.iter().filter(|seat| seat.until(deadline) == deadline).count();
-            assert_eq!((taken.len(), long), (max_held, expected_long), "{group}");
+    fn a_fifth_of_the_seats_are_for_those_whom_the_api_server_counts() {
+        let seats = Seats::default();
+        let [user, master] = ["", "system:masters"].map(|group| User { groups: vec![group.into()], ..User::default() });
+        for (max_held, expected) in [(100, (20, 80)), (6, (2, 4)), (1, (1, 0)), (0, (0, 0))] {
+            let all_for = |user| std::iter::from_fn(|| seats.take(user, max_held).ok()).collect::<Vec<_>>();
+            let (users, masters) = (all_for(&user), all_for(&master));
+            assert_eq!((users.len(), masters.len()), expected, "{max_held}");
         }
     }
 }
