@@ -140,6 +140,11 @@ impl Api {
         timeout_at(deadline, request).await.map_err(|_| self.timed_out())?.map_err(Cause::into)
     }
 
+    /// The same, with the usual deadline, which kube's client lacks.
+    pub async fn in_time<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+        self.by(Instant::now() + DEADLINE, request).await
+    }
+
     /// The error for a connection that has gone silent. Later requests get new ones.
     pub(crate) fn timed_out(&self) -> Error {
         self.pool.renew();
@@ -171,7 +176,7 @@ impl Api {
             let request = build(http::Request::get(path).header(ACCEPT, objects.depth.accept(true)), Vec::new())?;
             text.clear();
             // Into one buffer, since kube's own way holds three copies of a page.
-            self.by(Instant::now() + DEADLINE, async {
+            self.in_time(async {
                 let mut body = pin!(self.client().request_stream(request).await?);
                 body.read_to_string(&mut text).await.map_err(kube::Error::ReadEvents)
             })
@@ -202,7 +207,7 @@ impl Api {
         let request =
             http::Request::get(collection_path(objects, &options)).header(ACCEPT, objects.depth.accept(false));
         let client = self.client();
-        let body = self.by(Instant::now() + DEADLINE, client.request_stream(build(request, Vec::new())?)).await?;
+        let body = self.in_time(client.request_stream(build(request, Vec::new())?)).await?;
         Ok(body.lines().map_err(|cause| Error::Unreachable(cause.into())))
     }
 
@@ -224,11 +229,12 @@ impl Api {
     }
 
     async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, Error> {
-        self.by(Instant::now() + DEADLINE, self.client().request_text(build(request, body)?)).await
+        self.in_time(self.client().request_text(build(request, body)?)).await
     }
 }
 
-/// Gives a typed request the deadline that kube's client lacks.
+/// Gives a typed request the usual deadline.
+#[deprecated = "use `Api::in_time`, which also replaces dead connections"]
 pub async fn within_deadline<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
     Ok(tokio::time::timeout(DEADLINE, request).await.map_err(|_| Error::TimedOut)??)
 }

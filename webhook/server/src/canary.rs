@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::http::header::{CONTENT_TYPE, WARNING};
 use axum::http::{HeaderValue, Request};
-use depgate_cluster::api::{Api, within_deadline};
+use depgate_cluster::api::Api;
 use depgate_core::keys;
 use depgate_core::object::GroupKind;
 use serde_json::json;
@@ -34,7 +34,7 @@ async fn send(api: &Api) -> Result<(), String> {
     let body = json!({"metadata": {"annotations": {keys::DEPENDS_ON: ""}}}).to_string().into_bytes();
     let request = Request::post(PATH).header(CONTENT_TYPE, "application/json").body(body.into());
     let request = request.map_err(|error| error.to_string())?;
-    let response = within_deadline(api.client().send(request)).await.map_err(|error| error.to_string())?;
+    let response = api.in_time(api.client().send(request)).await.map_err(|error| error.to_string())?;
     let has_answered = |step: Step| {
         let is_its = |header: &HeaderValue| header.to_str().is_ok_and(|header| header.contains(&warning(step)));
         response.headers().get_all(WARNING).iter().any(is_its)

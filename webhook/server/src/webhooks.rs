@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_cluster::api::{self, Api, within_deadline};
+use depgate_cluster::api::{self, Api};
 use depgate_core::config::Config;
 use depgate_core::keys;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
@@ -39,9 +39,9 @@ impl Webhooks {
         let [mutate, validate] = definitions(config, &self.site);
         let options = PatchParams::apply(keys::FIELD_MANAGER).force();
         let mutating = kube::Api::<MutatingWebhookConfiguration>::all(api.client());
-        within_deadline(mutating.patch(NAME, &options, &Patch::Apply(mutate))).await?;
+        api.in_time(mutating.patch(NAME, &options, &Patch::Apply(mutate))).await?;
         let validating = kube::Api::<ValidatingWebhookConfiguration>::all(api.client());
-        within_deadline(validating.patch(NAME, &options, &Patch::Apply(validate))).await?;
+        api.in_time(validating.patch(NAME, &options, &Patch::Apply(validate))).await?;
         Ok(())
     }
 }

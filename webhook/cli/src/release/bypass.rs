@@ -1,6 +1,6 @@
 //! Release while depgate runs: its webhook restores whatever else is changed, so its controller is asked.
 
-use depgate_cluster::api::{Api, Depth, Error, within_deadline};
+use depgate_cluster::api::{Api, Depth, Error};
 use depgate_core::catalog::Catalog;
 use depgate_core::keys;
 use depgate_core::labels::Selector;
@@ -85,5 +85,5 @@ async fn set_bypass(api: &Api, Found { kind, key, object }: &Found, reason: Valu
     };
     let options = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
     let patch = json!({"metadata": {"uid": object["metadata"]["uid"], "annotations": {keys::BYPASS: reason}}});
-    within_deadline(objects.patch(&key.name, &options, &Patch::Merge(patch))).await.map(drop)
+    api.in_time(objects.patch(&key.name, &options, &Patch::Merge(patch))).await.map(drop)
 }

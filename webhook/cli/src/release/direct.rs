@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use depgate_cluster::api::{Api, Depth, Error, within_deadline};
+use depgate_cluster::api::{Api, Depth, Error};
 use depgate_cluster::cache::{Cache, Consistency};
 use depgate_cluster::controller;
 use depgate_core::catalog::Catalog;
@@ -25,7 +25,7 @@ use crate::output;
 /// An account that may not look takes them to be there.
 pub async fn webhooks_are_gone(api: &Api) -> anyhow::Result<bool> {
     let configurations = kube::Api::<MutatingWebhookConfiguration>::all(api.client());
-    match within_deadline(configurations.get_opt(CONFIGURATION)).await {
+    match api.in_time(configurations.get_opt(CONFIGURATION)).await {
         Err(error) if error.is(403) => Ok(false),
         found => Ok(found.context("cannot read depgate's webhook configuration")?.is_none()),
     }
@@ -43,10 +43,10 @@ pub async fn start(api: &Api, timeout: Duration) -> anyhow::Result<Arc<Cache>> {
 pub async fn remove_webhooks(api: &Api) -> anyhow::Result<()> {
     let options = DeleteParams::default();
     let validating = kube::Api::<ValidatingWebhookConfiguration>::all(api.client());
-    let deleted = within_deadline(validating.delete(CONFIGURATION, &options)).await;
+    let deleted = api.in_time(validating.delete(CONFIGURATION, &options)).await;
     report_removal("ValidatingWebhookConfiguration", deleted.map(drop))?;
     let mutating = kube::Api::<MutatingWebhookConfiguration>::all(api.client());
-    let deleted = within_deadline(mutating.delete(CONFIGURATION, &options)).await;
+    let deleted = api.in_time(mutating.delete(CONFIGURATION, &options)).await;
     report_removal("MutatingWebhookConfiguration", deleted.map(drop))
 }
 

@@ -14,7 +14,7 @@ use kube::client::APIResourceDiscovery;
 use smol_str::SmolStr;
 
 use super::{Cache, Confirm, Subscription};
-use crate::api::{Api, Error, within_deadline};
+use crate::api::{Api, Error};
 
 const API_SERVICE: GroupKind = GroupKind::fixed("apiregistration.k8s.io", "APIService");
 /// The API server keeps an APIService with this label for each group that it serves itself, CRDs included.
@@ -113,8 +113,8 @@ fn group_of(api_service: &str) -> &str {
 pub async fn discover(api: &Api) -> Result<Vec<Arc<Kind>>, Error> {
     let client = api.client();
     let (core, named) = tokio::try_join!(
-        within_deadline(client.list_core_api_versions_aggregated()),
-        within_deadline(client.list_api_groups_aggregated()),
+        api.in_time(client.list_core_api_versions_aggregated()),
+        api.in_time(client.list_api_groups_aggregated()),
     )?;
     let mut seen = BTreeSet::new();
     let mut kinds = Vec::new();
