@@ -32,7 +32,8 @@ pub fn server_config(bundle: &Bundle, clients: Option<Arc<ClientCheck>>) -> Resu
     let mut config = builder
         .with_single_cert(chain, key)
         .map_err(|cause| Error::Unusable(format!("the certificate and its key do not go together: {cause}")))?;
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    // The API server offers HTTP/2 only on loopback, and loses answers when such a connection closes under load.
+    config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(config)
 }
 

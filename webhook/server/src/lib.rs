@@ -4,7 +4,6 @@ mod canary;
 mod conditions;
 mod config_file;
 mod definitions;
-mod drain;
 mod lease;
 mod ops;
 mod review;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use axum::body::{HttpBody, to_bytes};
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
+use axum::http::header::CONNECTION;
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
@@ -14,8 +15,8 @@ use depgate_cluster::metrics::METRICS;
 use depgate_core::object::ObjectKey;
 use tracing::Level;
 
+use crate::canary;
 use crate::review::{Reply, Review};
-use crate::{canary, drain};
 
 /// An update carries two objects of up to 3 MiB each, and JSON is larger than what the client may have sent.
 const MAX_BODY: usize = 16 * 1024 * 1024;
@@ -61,8 +62,9 @@ async fn handle(step: Step, State(admission): State<Arc<Admission>>, request: Re
             Json(Reply::new(uid, answer)).into_response()
         }
     };
+    // The API server keeps its connections when endpoints move, and a write fails if one closes just as it is used.
     if admission.is_draining() {
-        drain::close_after(&head, &mut response);
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response
 }

@@ -118,7 +118,7 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
         let admission = Arc::new(Admission::new(cache.clone(), events.clone(), stop.clone()));
         let routes = routes::router(admission);
         let server = axum_server::from_tcp_rustls(listener, tls).map_err(Error::Tls)?;
-        let server = server.map(|tls| tls.acceptor(NoDelayAcceptor)).handle(handle.clone());
+        let server = server.map(|tls| tls.acceptor(NoDelayAcceptor)).http1_only().handle(handle.clone());
         let server = tokio::spawn(server.serve(routes.into_make_service()));
         if options.url.is_some() {
             register(&cache, &options, own_user).await?;

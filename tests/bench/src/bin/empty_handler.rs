@@ -1,6 +1,7 @@
 //! The least that a webhook can do, on depgate's stack: read a review, and allow it under its uid.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::Router;
@@ -39,8 +40,10 @@ async fn allow(body: Bytes) -> Response {
 async fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [address, cert, key] = arguments.as_array().context("usage: empty-handler ADDR CERT-FILE KEY-FILE")?;
-    let tls = RustlsConfig::from_pem_file(cert, key).await?;
+    let mut tls = Arc::unwrap_or_clone(RustlsConfig::from_pem_file(cert, key).await?.get_inner());
+    tls.alpn_protocols = vec![b"http/1.1".to_vec()];
     let routes = Router::new().route("/mutate", post(allow)).route("/validate", post(allow));
-    let server = axum_server::bind_rustls(address.parse::<SocketAddr>()?, tls);
+    let server =
+        axum_server::bind_rustls(address.parse::<SocketAddr>()?, RustlsConfig::from_config(Arc::new(tls))).http1_only();
     Ok(server.map(|tls| tls.acceptor(NoDelayAcceptor)).serve(routes.into_make_service()).await?)
 }
