@@ -147,6 +147,14 @@ impl Record {
         self.dependent.as_ref()?.policy.as_ref().ok()
     }
 
+    /// The labels by which a Service selects it, or the pods that it makes.
+    pub fn pod_labels(&self) -> Option<&Labels> {
+        match self.fact.as_deref() {
+            Some(Fact::Runs(labels)) => Some(labels),
+            _ => (self.key.kind == well_known::POD).then_some(&self.labels),
+        }
+    }
+
     /// Whether it is a run-once object that has ended.
     pub fn is_finished(&self) -> bool {
         matches!(self.outcome, Some(Outcome::Succeeded | Outcome::Failed))

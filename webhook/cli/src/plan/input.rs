@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use depgate_core::bind::Bound;
 use depgate_core::grammar::Goal;
-use depgate_core::labels::Selector;
+use depgate_core::labels::{Labels, Selector};
 use depgate_core::object::{ObjectKey, well_known};
 use depgate_core::record::{Fact, Record};
 use depgate_core::text::plain;
@@ -31,14 +31,9 @@ impl<'a> Input<'a> {
             records.iter().map(|record| selector.is_none_or(|selector| selector.matches(&record.labels))).collect();
         let mut by_pod_label: HashMap<_, Vec<usize>> = HashMap::new();
         for (object, record) in records.iter().enumerate().filter(|(object, _)| is_chosen[*object]) {
-            let labels = match record.fact.as_deref() {
-                // Pods that run to an end are not what a Service is for.
-                _ if [well_known::JOB, well_known::CRON_JOB].contains(&record.key.kind) => continue,
-                _ if record.key.kind == well_known::POD => &record.labels,
-                Some(Fact::Runs(labels)) => labels,
-                _ => continue,
-            };
-            for (key, value) in labels.iter() {
+            // Pods that run to an end are not what a Service is for.
+            let serves = ![well_known::JOB, well_known::CRON_JOB].contains(&record.key.kind);
+            for (key, value) in record.pod_labels().filter(|_| serves).into_iter().flat_map(Labels::iter) {
                 by_pod_label.entry((record.key.namespace.as_str(), key, value)).or_default().push(object);
             }
         }

@@ -54,6 +54,9 @@ impl Admission {
 
     /// Which of `keys` the client may hear of. A controller repeats what it hears in an Event, so it hears no more.
     pub(super) async fn sight(&self, review: &Review<'_>, keys: Vec<&ObjectKey>) -> Sight {
+        if keys.is_empty() {
+            return Sight::default();
+        }
         let nobody = User::default();
         let user = if review.request.is_from_template() { &nobody } else { &review.request.user };
         let sight =

@@ -41,8 +41,7 @@ impl Admission {
         let answer = match self.refuse_cycle(&review, &evaluation).await {
             Err(refusal) => Err(refusal),
             Ok(()) if must_wait => Box::pin(self.wait(&review, evaluation, in_step, deadline)).await,
-            Ok(()) if evaluation.holds() && !is_parked && record.parking().is_none() => Ok(Admitted::default()),
-            Ok(()) => Ok(Box::pin(self.admit(&review, &evaluation, is_parked)).await),
+            Ok(()) => Ok(self.admit(&review, &evaluation, is_parked).await),
         };
         if !request.dry_run && !matches!(answer, Err(Refusal::Retry(_) | Refusal::Denied(_))) {
             self.cache.forget_pending(&record.key);

@@ -120,7 +120,7 @@ impl Feed {
     }
 
     pub(super) fn contains(&self, key: &ObjectKey) -> bool {
-        self.records.read().get(key).is_some()
+        self.records.read().contains(key)
     }
 
     pub(super) fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey> {

@@ -39,6 +39,10 @@ impl Store {
         Some(self.namespaces.get(&key.namespace)?.get(key.name.as_str())?.record.unpack(&key.namespace))
     }
 
+    pub fn contains(&self, key: &ObjectKey) -> bool {
+        self.namespaces.get(&key.namespace).is_some_and(|names| names.contains(key.name.as_str()))
+    }
+
     /// The records that answer `query`, in the order of their keys.
     pub fn find(&self, query: &Query) -> Vec<Arc<Record>> {
         let (namespace, selector) = match query {

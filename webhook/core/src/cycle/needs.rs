@@ -11,7 +11,7 @@ use crate::evaluate::{Lineage, Subject, standing};
 use crate::grammar::{Entry, Goal, Reference, Target};
 use crate::labels::Labels;
 use crate::object::ObjectKey;
-use crate::object::well_known::{CRON_JOB, DAEMON_SET, DEPLOYMENT, POD, SERVICE, STATEFUL_SET};
+use crate::object::well_known::{CRON_JOB, DAEMON_SET, DEPLOYMENT, SERVICE, STATEFUL_SET};
 use crate::policy::When;
 use crate::readiness::{Proviso, State};
 use crate::record::{Fact, Record};
@@ -121,10 +121,7 @@ impl<'a> Explorer<'a> {
             roots_in
         });
         let roots = roots_in.get(namespace.as_str()).into_iter().flatten().copied();
-        let is_selected = |record: &&Arc<Record>| match record.fact.as_deref() {
-            Some(Fact::Runs(pod_labels)) => pod_labels.includes(selector),
-            _ => record.key.kind == POD && record.labels.includes(selector),
-        };
+        let is_selected = |record: &&Arc<Record>| record.pod_labels().is_some_and(|labels| labels.includes(selector));
         let backends: Vec<Arc<Record>> = stored.iter().flatten().chain(roots).filter(is_selected).cloned().collect();
         let own_pods_may_serve = self.edges == Edges::Declared && backends.iter().any(|record| is_stored(record));
         let is_served = || standing(self.world, service).is_ok_and(|its| its.state == State::Ready);

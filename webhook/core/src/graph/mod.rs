@@ -169,7 +169,7 @@ impl Builder<'_> {
         self.link(node, source.as_slice(), "calls");
         if let Some(Fact::Selects(selector)) = record.fact.as_deref() {
             let of_kind = |kind| self.world.find(&Query::all(kind, Some(&record.key.namespace))).unwrap_or_default();
-            let is_selected = |each: &Arc<Record>| matches!(each.fact.as_deref(), Some(Fact::Runs(labels)) if labels.includes(selector));
+            let is_selected = |each: &Arc<Record>| each.pod_labels().is_some_and(|labels| labels.includes(selector));
             let selected: Vec<_> =
                 [DEPLOYMENT, STATEFUL_SET, DAEMON_SET].into_iter().flat_map(of_kind).filter(is_selected).collect();
             self.link(node, &selected, "selects");
