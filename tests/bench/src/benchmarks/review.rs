@@ -22,6 +22,8 @@ const STRETCH: Duration = Duration::from_millis(400);
 enum Arm {
     Mutate,
     Validate,
+    /// `/validate` with an empty `depends-on`: what reading the review costs, before any dependency.
+    NoEntries,
     Opa,
     Empty,
     Control,
@@ -42,21 +44,25 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     ensure!(!reviews.allows(&policy, &unmet).await?, "OPA allows a review with an unready dependency");
     ensure!(reviews.ask(&mutate, &unmet).await?.patch.is_some(), "depgate does not park on an unready dependency");
 
+    let free = Dependent { entries: String::new(), ..met.clone() };
     let arms = [
-        (Arm::Mutate, &mutate),
-        (Arm::Validate, &validate),
-        (Arm::Opa, &policy),
-        (Arm::Empty, &baseline),
-        (Arm::Control, &control),
+        (Arm::Mutate, &mutate, &met),
+        (Arm::Validate, &validate, &met),
+        (Arm::NoEntries, &validate, &free),
+        (Arm::Opa, &policy, &met),
+        (Arm::Empty, &baseline, &met),
+        (Arm::Control, &control, &met),
     ];
-    let load = async |endpoint| reviews.load(endpoint, CONNECTIONS, STRETCH, |_| met.clone()).await;
-    for (_, endpoint) in arms {
-        load(endpoint).await?;
+    let load = async |endpoint, dependent: &Dependent| {
+        reviews.load(endpoint, CONNECTIONS, STRETCH, |_| dependent.clone()).await
+    };
+    for (_, endpoint, dependent) in arms {
+        load(endpoint, dependent).await?;
     }
     let rounds = settings.size(10, 2);
     let (mut cpu, mut rates, mut latencies) = (Samples::new(), Samples::new(), Samples::new());
-    for (arm, endpoint) in turns(&arms, rounds) {
-        let load = load(endpoint).await?;
+    for (arm, endpoint, dependent) in turns(&arms, rounds) {
+        let load = load(endpoint, dependent).await?;
         cpu.add(arm, load.cpu_per_review);
         rates.add(arm, load.rate);
         load.latencies.into_iter().for_each(|latency| latencies.add(arm, latency));
@@ -76,6 +82,8 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
             rows.push(row().beside("empty handler", of(Arm::Empty)).control(noise).target(targets[1]));
         }
     }
+    let floor = Row::new("CPU per review, `/validate` with no entries", Unit::Seconds, cpu.median(Arm::NoEntries));
+    rows.push(floor.beside("empty handler", cpu.median(Arm::Empty)));
     let size = reviews.object_size;
     let note = format!("A Deployment of {size} bytes; {rounds} rounds of {STRETCH:?} on {CONNECTIONS} connections.");
     Ok(Table { rows, note })
