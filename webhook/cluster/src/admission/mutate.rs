@@ -50,6 +50,7 @@ impl Admission {
         let parking = self.parking_for(request, object).await;
         let parks = parking.is_some() && policy.mode.parks();
         // Where the validating step will confirm and hold, this look serves only `depends-on/met`.
+        let entries = if parks || review.may_follow_a_run { entries } else { &[] };
         let confirm = |(evaluation, _): &(Evaluation, Option<Lineage>)| {
             let is_unknown = follows_workload && evaluation.is_blocked_by(&[Cause::Absent, Cause::Unknown]);
             if is_unknown || parks && !entries.is_empty() { Confirm::Everything } else { Confirm::Nothing }

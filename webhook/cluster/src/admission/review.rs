@@ -8,7 +8,7 @@ use depgate_core::catalog::Catalog;
 use depgate_core::evaluate::{Evaluation, Subject, evaluate_record};
 use depgate_core::grammar::{Entry, Goal, Reference, references};
 use depgate_core::keys;
-use depgate_core::object::{TEMPLATE_PATHS, annotation, at, well_known};
+use depgate_core::object::{GroupKind, TEMPLATE_PATHS, annotation, at, well_known};
 use depgate_core::parking::Parking;
 use depgate_core::policy::Policy;
 use depgate_core::readiness;
@@ -29,6 +29,8 @@ pub struct Review<'a> {
     pub record: Arc<Record>,
     /// Whether it is a create, or a change of more than metadata, scale and pause.
     pub changes_content: bool,
+    /// Whether an entry may be for a run-once object, which `depends-on/met` has to remember.
+    pub may_follow_a_run: bool,
     /// Whose rights will be needed after this request, if anyone's.
     pub lasting_requester: Option<Arc<User>>,
 }
@@ -82,10 +84,11 @@ impl Admission {
             let subject = Subject { requester: requester.clone(), ..Subject::of(&record) };
             Box::pin(self.check_tenancy(&subject, &written)).await?;
         }
+        let kinds = || written.iter().flat_map(|reference| &reference.bound.queries).map(Query::kind);
         if is_checked && policy.bypass.is_none() {
-            let kinds = written.iter().flat_map(|reference| &reference.bound.queries).map(Query::kind);
-            self.cache.check_room(kinds).map_err(Refusal::Forbidden)?;
+            self.cache.check_room(kinds()).map_err(Refusal::Forbidden)?;
         }
+        let may_follow_a_run = request.key.kind == well_known::POD || kinds().any(GroupKind::runs_once);
         let is_open_ended = is_checked && written.iter().any(|reference| reference.bound.is_open_ended());
         let is_needed_later = request.is_from_template()
             || is_checked && policy.protects()
@@ -101,7 +104,7 @@ impl Admission {
             dependent.met = request.old.as_ref().map(Met::of).unwrap_or_default();
             dependent.requester = requester;
         }
-        Ok(Review { request, policy, record: Arc::new(record), changes_content, lasting_requester })
+        Ok(Review { request, policy, record: Arc::new(record), changes_content, may_follow_a_run, lasting_requester })
     }
 }
 
