@@ -33,13 +33,16 @@ const UNCONDITIONAL: &str = "unconditional";
 const READ: &str = "read";
 
 pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
-    let (replica, empty) = (site.start_replica(&[])?, Server::empty_handler(site, settings).await?);
+    let replica = site.start_replica(&[])?;
+    // One for each arm: a process that is called more often finds more of itself in the CPU's caches.
+    let start = || Server::empty_handler(site, settings);
+    let (empty, control, unconditional) = (start().await?, start().await?, start().await?);
     let webhooks = [
         (CACHED, site.depgate.url()),
         (CONFIRMED, replica.url()),
         (EMPTY, empty.url()),
-        (CONTROL, empty.url()),
-        (UNCONDITIONAL, empty.url()),
+        (CONTROL, control.url()),
+        (UNCONDITIONAL, unconditional.url()),
     ];
     for (namespace, _) in webhooks {
         site.namespace(namespace).await?;
