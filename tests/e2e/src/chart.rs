@@ -82,7 +82,8 @@ impl<'a> Namespace<'a> {
     /// Asserts that `sync` writes to none of the objects of `kinds`.
     #[track_caller]
     pub fn assert_writes_nothing(&self, kinds: &str, sync: Run) {
-        let versions = || self.list(kinds).iter().map(|each| (each["kind"].clone(), version(each))).collect::<Vec<_>>();
+        let versions =
+            || self.list_some(kinds).iter().map(|each| (each["kind"].clone(), version(each))).collect::<Vec<_>>();
         let before = versions();
         sync.ok();
         assert_eq!(versions(), before);

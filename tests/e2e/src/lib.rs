@@ -15,7 +15,7 @@ mod run;
 pub use chart::Chart;
 pub use cluster::{Cluster, depgate_binary, shared};
 pub use gate::{Port, pod_is};
-pub use namespace::{Apply, Namespace, is_parked, version, waiting_for};
+pub use namespace::{Apply, Namespace, is_parked, is_released, version, waiting_for};
 pub use run::{Finished, Run, Running};
 
 /// Waits until `check` passes, or panics.

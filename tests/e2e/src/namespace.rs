@@ -22,7 +22,7 @@ pub struct Namespace<'a> {
     pub name: String,
     style: Apply,
     /// The resource version at which it was made.
-    since: String,
+    since: u64,
 }
 
 impl Cluster {
@@ -44,8 +44,7 @@ impl Cluster {
 impl<'a> Namespace<'a> {
     pub(crate) fn create(cluster: &'a Cluster, name: &str) -> Self {
         let made = cluster.kubectl("create namespace -o json").arg(name).json();
-        let namespace =
-            Self { cluster, name: name.into(), style: Apply::ClientSide, since: version(&made).to_string() };
+        let namespace = Self { cluster, name: name.into(), style: Apply::ClientSide, since: version(&made) };
         eventually("the default ServiceAccount", || namespace.find("serviceaccount/default").is_some());
         namespace
     }
@@ -81,16 +80,34 @@ impl<'a> Namespace<'a> {
         self.kubectl(&format!("get -o json {arguments}")).json()["items"].as_array().unwrap().clone()
     }
 
+    /// The same, and asserts that there is one at least, since any claim holds of all the objects of an empty list.
+    #[track_caller]
+    pub fn list_some(&self, arguments: &str) -> Vec<Value> {
+        let objects = self.list(arguments);
+        assert!(!objects.is_empty(), "{} has no {arguments}", self.name);
+        objects
+    }
+
     /// Every version that the objects of a resource have had here, oldest first. `api` is as in `apis/apps/v1`.
+    /// Asserts that there is one at least.
+    #[track_caller]
     pub fn history(&self, api: &str, resource: &str) -> Vec<Value> {
-        let Self { name, since, .. } = self;
+        self.history_since(api, resource, self.since)
+    }
+
+    /// The same, for the versions after the resource version `since`.
+    #[track_caller]
+    pub fn history_since(&self, api: &str, resource: &str, since: u64) -> Vec<Value> {
+        let name = &self.name;
         let watch = format!("/{api}/namespaces/{name}/{resource}?watch=1&timeoutSeconds=3&resourceVersion={since}");
         let events = self.kubectl("get --raw").arg(watch).ok().stdout;
         let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        events
+        let versions: Vec<Value> = events
             .inspect(|event| assert_ne!(event["type"], "ERROR", "{event}"))
             .map(|event| event["object"].clone())
-            .collect()
+            .collect();
+        assert!(!versions.is_empty(), "{name} has no history of {resource} since version {since}");
+        versions
     }
 
     /// Tells the stand-in node what the pods of a workload do: `running`, `ready`, `succeeded` or `failed`.
@@ -114,10 +131,10 @@ impl<'a> Namespace<'a> {
         })
     }
 
-    /// Waits until the object is no longer parked.
+    /// Waits until the object has no parked label.
     #[track_caller]
     pub fn wait_released(&self, reference: &str) -> Value {
-        self.wait_until(reference, "its release", |found| !is_parked(found))
+        self.wait_until(reference, "its release", is_released)
     }
 
     /// Waits for `kubectl rollout status`.
@@ -160,9 +177,14 @@ impl Drop for Namespace<'_> {
     }
 }
 
-/// Whether the object has the parked label.
+/// Whether the object's parked label is `"true"`.
 pub fn is_parked(object: &Value) -> bool {
     object["metadata"]["labels"]["depends-on/parked"] == "true"
+}
+
+/// Whether the object has no parked label, of any value.
+pub fn is_released(object: &Value) -> bool {
+    object["metadata"]["labels"]["depends-on/parked"].is_null()
 }
 
 /// Its `depends-on/waiting-for`, or nothing.

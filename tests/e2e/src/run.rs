@@ -13,6 +13,7 @@ use crate::assert_has;
 pub struct Run {
     command: Command,
     input: String,
+    is_racing: bool,
 }
 
 /// A command in the background.
@@ -35,7 +36,7 @@ impl Run {
     /// `command`, with the words of `arguments` added.
     pub fn new(mut command: Command, arguments: &str) -> Self {
         command.args(arguments.split_whitespace());
-        Self { command, input: String::new() }
+        Self { command, input: String::new(), is_racing: false }
     }
 
     /// One more argument, which may hold spaces.
@@ -61,10 +62,18 @@ impl Run {
         self.arg("-f").arg("-").input(objects.iter().map(|object| format!("{object}\n")).collect::<String>())
     }
 
-    /// Runs it to its end. A replace reads and then writes, so it is run again if a controller wrote in between.
+    /// Has it run again after a conflict. A replace needs this, since a controller may write between its read and
+    /// its write. Any other conflict fails the test, since depgate may have caused it.
+    pub fn racing_a_controller(mut self) -> Self {
+        self.is_racing = true;
+        self
+    }
+
+    /// Runs it to its end.
     pub fn finish(mut self) -> Finished {
+        let retries = if self.is_racing { 4 } else { 0 };
         let lost_a_race = |run: &Finished| run.code != Some(0) && run.stderr.contains("the object has been modified");
-        (0..4).map(|_| self.once()).find(|run| !lost_a_race(run)).unwrap_or_else(|| self.once())
+        (0..retries).map(|_| self.once()).find(|run| !lost_a_race(run)).unwrap_or_else(|| self.once())
     }
 
     fn once(&mut self) -> Finished {

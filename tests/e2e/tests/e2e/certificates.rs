@@ -107,6 +107,7 @@ fn in_a_cluster_only_the_ca_bundle_is_written_and_callers_can_be_checked() {
         .map(|kind| object("admissionregistration.k8s.io/v1", kind, "depgate", body.clone()).labelled("by", "chart"));
     let all_but_the_bundle = || {
         let mut found = site.kubectl(&format!("get {CONFIGURATIONS} -o json")).json();
+        assert_eq!(found["items"].as_array().unwrap().len(), 2);
         for item in found["items"].as_array_mut().unwrap() {
             *item = item.take().with(json!({"metadata": {"resourceVersion": null, "generation": null}}));
             for webhook in item["webhooks"].as_array_mut().unwrap() {

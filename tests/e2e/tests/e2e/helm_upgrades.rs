@@ -12,6 +12,16 @@ fn force_flags(helm: &str) -> &'static [&'static str] {
     }
 }
 
+/// Every kind of force but a server-side apply is a replace.
+fn deploy_with(chart: &Chart<'_>, helm: &str, flags: &str) -> Run {
+    let deploy = chart.deploy(helm, flags);
+    if flags.contains("--force") && !flags.contains("--server-side=true") {
+        deploy.racing_a_controller()
+    } else {
+        deploy
+    }
+}
+
 fn app(image: &str) -> Value {
     deployment("app").after("widget/db").image(image)
 }
@@ -36,14 +46,14 @@ fn a_second_upgrade_writes_nothing_and_force_starts_no_rollout() {
         chart.deploy(helm, "").ok();
         ns.wait_until("deployment/app", "its pod", |app| app["status"]["replicas"] == 1);
         ns.assert_writes_nothing("deployments,configmaps", chart.deploy(helm, ""));
-        chart.deploy(helm, force_flags(helm)[0]).ok();
+        deploy_with(&chart, helm, force_flags(helm)[0]).ok();
         assert!(is_parked(&ns.get("deployment/app")));
         ns.assert_pods_gated("app");
 
         ns.apply(&[widget("db", true)]).ok();
         ns.wait_rolled_out("deployment/app");
         ns.assert_writes_nothing("deployments,configmaps", chart.deploy(helm, ""));
-        force_flags(helm).iter().for_each(|force| drop(chart.deploy(helm, force).ok()));
+        force_flags(helm).iter().for_each(|force| drop(deploy_with(&chart, helm, force).ok()));
         ns.wait_rolled_out("deployment/app");
         assert_eq!((ns.list("replicasets").len(), ns.list("pods").len()), (1, 1));
     });
@@ -60,11 +70,11 @@ fn with_force_on_no_refusal_deletes_a_live_object() {
                 (app("app:2").after("db field is immutable"), "unknown word"),
                 (app("app:2").after("app"), "dependency cycle"),
             ] {
-                ns.chart("shop", &[refused]).deploy(helm, force).fails(&[reason]);
+                deploy_with(&ns.chart("shop", &[refused]), helm, force).fails(&[reason]);
             }
         }
         for force in force_flags(helm) {
-            ns.chart("shop", &[app("app:2")]).deploy(helm, force).ok();
+            deploy_with(&ns.chart("shop", &[app("app:2")]), helm, force).ok();
             assert!(is_parked(&ns.get("deployment/app")));
         }
         assert_eq!((&ns.get("deployment/app")["metadata"]["uid"], images(ns)), (&uid, vec![json!("app:1")]));
@@ -164,7 +174,7 @@ fn a_job_that_its_ttl_removed_holds_up_no_later_upgrade() {
         ns.wait_rolled_out("deployment/app");
         eventually("the Job to expire", || ns.find("job/migrate").is_none());
         for (image, flags) in [("app:2", ""), ("app:3", force_flags(helm).last().unwrap())] {
-            ns.chart("shop", &[app(image).with(json!({"spec": {"replicas": 2}}))]).deploy(helm, flags).ok();
+            deploy_with(&ns.chart("shop", &[app(image).with(json!({"spec": {"replicas": 2}}))]), helm, flags).ok();
             assert!(!is_parked(&ns.get("deployment/app")));
             eventually("the new version", || images(ns) == [image]);
         }

@@ -72,9 +72,11 @@ fn a_forced_upgrade_deletes_nothing_and_waits_for_its_own_version() {
         let force = json!({if helm == "helm3" { "force" } else { "forceConflicts" }: true});
         ns.helmfile(helm, &releases("1", "auto", json!({})), "sync --wait").ok();
         let uid = ns.get("deployment/app")["metadata"]["uid"].clone();
-        ns.helmfile(helm, &releases("2", "deny", force.clone()), "sync --selector name=app").fails(&["waiting for"]);
+        ns.helmfile(helm, &releases("2", "deny", force.clone()), "sync --selector name=app")
+            .racing_a_controller()
+            .fails(&["waiting for"]);
         let upgrade = releases("2", "auto", force);
-        ns.helmfile(helm, &upgrade, "sync --selector name=app").ok();
+        ns.helmfile(helm, &upgrade, "sync --selector name=app").racing_a_controller().ok();
         assert!(is_parked(&ns.get("deployment/app")) && ns.list("replicasets").len() == 2);
         // Only db: a forced replace of app would race with its release, as with any other write.
         ns.helmfile(helm, &upgrade, "sync --selector name=db").ok();

@@ -151,7 +151,7 @@ fn a_tenant_releases_by_a_bypass_that_does_not_stay() {
     assert_has(&release("deploy/by-hand/app").ok().stderr, "is not parked");
 
     release("--all -n by-hand").ok();
-    for each in ns.list("deployments,replicasets,cronjobs,pods") {
+    for each in ns.list_some("deployments,replicasets,cronjobs,pods") {
         assert!(!is_parked(&each) && each["metadata"]["annotations"]["depends-on/bypass"].is_null(), "{each:#}");
     }
     assert_eq!(["cronjob/due", "cronjob/off"].map(|each| ns.get(each)["spec"]["suspend"] == true), [false, true]);

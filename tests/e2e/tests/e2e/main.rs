@@ -4,6 +4,7 @@ mod availability;
 mod bad_input;
 mod cache;
 mod certificates;
+mod compatibility;
 mod cycles;
 mod deletion;
 mod examples;

@@ -30,7 +30,9 @@ fn a_chain_of_ten_applied_in_reverse_starts_in_order() {
             let (ready, ungated) = (deployments.iter().find(is_ready).unwrap(), pods.iter().find(is_ungated).unwrap());
             assert!(version(ready) < version(ungated), "{dependent} could be scheduled before {dependency} was ready");
         }
-        assert!(ns.list("deployments").iter().all(|each| each["status"]["availableReplicas"] == 1 && !is_parked(each)));
+        assert!(
+            ns.list_some("deployments").iter().all(|each| each["status"]["availableReplicas"] == 1 && !is_parked(each))
+        );
         assert_eq!((ns.list("replicasets").len(), ns.list("pods").len()), (10, 10));
     });
 }
@@ -58,7 +60,7 @@ fn every_kind_of_workload_is_parked_then_released_with_its_spec_unchanged() {
             ns.wait_event(name, "Released", "its dependencies are ready");
         }
         ns.apply(&workloads).ok();
-        ns.kubectl("replace").objects(&workloads[..3]).ok();
+        ns.kubectl("replace").racing_a_controller().objects(&workloads[..3]).ok();
         ns.wait_rolled_out("deployment/deployment");
         assert_eq!(
             (ns.list("pods").len(), ns.list("replicasets").len(), ns.list("controllerrevisions").len()),
@@ -75,7 +77,10 @@ fn a_parked_object_stays_parked_whatever_is_done_to_its_marks() {
         ns.apply(&[pod("bare").after("widget/db")]).ok();
         ns.assert_pods_gated("app");
         ns.apply(&manifest).ok();
-        assert_has(&ns.kubectl("replace").objects(&manifest).ok().stderr, "is parked, waiting for Widget/");
+        assert_has(
+            &ns.kubectl("replace").racing_a_controller().objects(&manifest).ok().stderr,
+            "is parked, waiting for Widget/",
+        );
         ns.kubectl("label deployment/app pod/bare depends-on/parked-").ok();
         ns.kubectl("label pods -l app=app depends-on/parked-").ok();
         ns.kubectl("annotate deployment/app pod/bare depends-on/waiting-for- depends-on/parked-by-").ok();
@@ -116,7 +121,7 @@ fn a_dependency_that_turns_unready_later_harms_nothing() {
     ns.kubectl("delete pods -l app=app").ok();
     ns.apply(&[deployment("app").after("widget/db").with(json!({"spec": {"replicas": 3}}))]).ok();
     ns.wait_rolled_out("deployment/app");
-    assert!(!ns.history("api/v1", "pods").iter().any(|pod| version(pod) > since && is_parked(pod)));
+    assert!(!ns.history_since("api/v1", "pods", since).iter().any(is_parked));
 }
 
 #[test]

@@ -40,6 +40,7 @@ fn the_chart_has_the_servers_definitions_for_any_values() {
         let site = Site { namespace: "gates".into(), own_user, url: None, timeout_seconds };
         for source in [mounted, &config.to_string()] {
             for defined in definitions(&Config::parse(source).unwrap(), &site) {
+                assert!(!items(&defined["webhooks"]).is_empty());
                 assert_eq!(find(&objects, defined["kind"].as_str().unwrap())["webhooks"], defined["webhooks"]);
             }
         }

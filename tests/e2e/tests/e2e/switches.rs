@@ -30,7 +30,7 @@ fn each_kind_is_parked_by_its_own_switch_on_create_and_on_update() {
     let (references, objects): (Vec<_>, Vec<_>) =
         kinds.iter().map(|(group, kind, ..)| custom(&cluster, group, kind)).unzip();
     cluster.each_apply("switch", |ns| {
-        let stored = || ns.list(&references.join(" "));
+        let stored = || ns.list_some(&references.join(" "));
         for size in [1, 2] {
             ns.apply(&[widget("db", false)]).ok();
             ns.apply(
@@ -41,7 +41,7 @@ fn each_kind_is_parked_by_its_own_switch_on_create_and_on_update() {
                 assert_eq!((is_parked(object), object.pointer(pointer)), (true, Some(value)), "{object:#}");
             }
             ns.apply(&[widget("db", true)]).ok();
-            eventually("every release", || !stored().iter().any(is_parked));
+            eventually("every release", || stored().iter().all(is_released));
             for (object, (.., pointer, _)) in stored().iter().zip(&kinds) {
                 assert_eq!(object.pointer(pointer), None, "{object:#}");
             }
@@ -66,7 +66,7 @@ fn a_suspension_made_while_parked_outlasts_the_release() {
         ns.patch(&reference("by-flux"), json!({})).arg("--field-manager=flux").ok();
         ns.patch(&reference("resumed"), suspend(false)).ok();
         ns.patch(&reference("labelled"), json!({}).labelled("team", "a")).ok();
-        assert!(ns.list("imageupdateautomations").iter().all(|each| each["spec"]["suspend"] == true));
+        assert!(ns.list_some("imageupdateautomations").iter().all(|each| each["spec"]["suspend"] == true));
 
         ns.apply(&[widget("db", true)]).ok();
         let is_suspended = names.map(|name| ns.wait_released(&reference(name))["spec"]["suspend"] == true);

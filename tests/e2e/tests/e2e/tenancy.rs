@@ -30,7 +30,7 @@ impl<'a> Tenant<'a> {
 
     /// All that depgate has written where the tenant can read it.
     fn readable(&self) -> String {
-        self.ns.kubectl("get all,configmaps,events -o json").ok().stdout
+        Value::from(self.ns.list_some("all,configmaps,events")).to_string()
     }
 }
 

@@ -31,7 +31,7 @@ fn a_changed_deployment_keeps_serving_and_only_its_latest_change_rolls_out() {
         let app = running_app(ns);
         assert_has(&ns.apply(&[app.clone().image("app:2")]).ok().stderr, "is parked, waiting for Widget/");
         ns.apply(&[app.clone().image("app:3")]).ok();
-        ns.kubectl("replace").objects(&[app.clone().image("app:4")]).ok();
+        ns.kubectl("replace").racing_a_controller().objects(&[app.clone().image("app:4")]).ok();
         ns.kubectl("rollout resume deployment/app").ok();
         ns.kubectl("delete pods -l app=app").ok();
         ns.kubectl("scale deployment/app --replicas=2").ok();
@@ -120,12 +120,12 @@ fn when_chooses_the_operations_that_wait() {
 fn adding_editing_or_removing_the_annotation_restarts_no_pod() {
     shared().each_apply("unrestarted", |ns| {
         let app = running_app(ns);
-        let pods = || ns.list("pods").iter().map(|pod| pod["metadata"]["uid"].clone()).collect::<Vec<_>>();
+        let pods = || ns.list_some("pods").iter().map(|pod| pod["metadata"]["uid"].clone()).collect::<Vec<_>>();
         let before = pods();
         for manifest in [deployment("app").after("gone"), deployment("app"), app] {
             ns.apply(&[manifest]).ok();
         }
-        ns.kubectl("replace").objects(&[deployment("app")]).ok();
+        ns.kubectl("replace").racing_a_controller().objects(&[deployment("app")]).ok();
         ns.wait_rolled_out("deployment/app");
         assert_eq!((pods(), images(ns, "app").len()), (before, 1));
     });
@@ -159,6 +159,7 @@ fn a_job_removed_by_its_ttl_stays_met() {
         ns.kubectl("delete pods --all").ok();
         ns.kubectl("scale deployments --all --replicas=2").ok();
         ns.kubectl("replace")
+            .racing_a_controller()
             .objects(&[app.image("app:2"), templated.image("app:2"), map.with(json!({"data": {"key": "2"}}))])
             .ok();
         ns.wait_rolled_out("deployment/app");
@@ -178,7 +179,7 @@ fn a_backup_of_parked_objects_is_released_in_whatever_order_it_is_restored() {
     )
     .ok();
     ["app", "set"].into_iter().for_each(|name| ns.assert_pods_gated(name));
-    let mut backup = ns.list("pods,replicasets,deployments,statefulsets,jobs");
+    let mut backup = ns.list_some("pods,replicasets,deployments,statefulsets,jobs");
 
     for name in ["restored", "restored-backwards"] {
         let target = shared().namespace(name);

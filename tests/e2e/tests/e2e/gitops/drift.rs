@@ -32,11 +32,12 @@ fn store_default_status(ns: &Namespace<'_>) {
 /// Syncs again once everything is at rest, and asserts that no resource version moves.
 #[track_caller]
 fn assert_sync_writes_nothing(ns: &Namespace<'_>, app: &App<'_>, parked: bool) {
-    let read = || ns.list(&format!("{KINDS} --show-managed-fields"));
+    let read = || ns.list_some(&format!("{KINDS} --show-managed-fields"));
+    let is_as_expected = if parked { is_parked } else { is_released };
     let mut before = vec![];
     eventually("the objects to come to rest", || {
         let last = std::mem::replace(&mut before, read());
-        last == before && before.iter().all(|each| is_parked(each) == parked && is_at_rest(each))
+        last == before && before.iter().all(|each| is_as_expected(each) && is_at_rest(each))
     });
     app.sync().ok();
     let after = read();
@@ -98,7 +99,7 @@ fn an_explicit_suspend_false_is_drift_only_to_a_client_side_diff_that_does_not_i
             app.ignore = vec!["/spec/suspend"];
         }
         assert_eq!(app.drift(), [""; 0]);
-        assert!(ns.list(KINDS).iter().all(|each| each["spec"]["suspend"] == true));
+        assert!(ns.list_some(KINDS).iter().all(|each| each["spec"]["suspend"] == true));
 
         app.ignore.clear();
         ns.apply(&[widget("db", true)]).ok();

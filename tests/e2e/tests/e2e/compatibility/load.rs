@@ -1,0 +1,89 @@
+//! Puts the captured objects into a control plane, as if they had been there all along.
+
+use depgate_e2e::manifests::*;
+use depgate_e2e::*;
+use serde_json::{Value, json};
+
+use super::{json, text};
+
+/// The groups and kinds of the custom resources, beside `Widget`.
+const CUSTOM: [(&str, &str); 4] = [
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"),
+    ("argoproj.io", "Application"),
+    ("example.com", "Engine"),
+    ("example.com", "Gadget"),
+];
+/// The workloads that have a rollout.
+pub const WORKLOADS: [&str; 5] =
+    ["deploy/stamped", "deploy/templated", "deploy/changed", "deploy/reverted", "statefulset/set"];
+const CONTROLLERS: [&str; 4] = ["deployment", "replicaset", "statefulset", "job"];
+
+/// Stops depgate, replaces all its state with the captured one, and returns the objects as they are stored.
+pub fn load(ns: &Namespace<'_>) -> Vec<Value> {
+    let cluster = ns.cluster;
+    CUSTOM.iter().for_each(|(group, kind)| cluster.install(&crd(group, kind)));
+    cluster.depgate().kill();
+    deploy::empty_webhook_configurations(&cluster.plane);
+    let ask = || ns.kubectl("create --dry-run=server").objects(&[question("asks", "gone")]).finish();
+    eventually("the webhooks to go", || ask().code == Some(0));
+
+    let objects = without_controllers(ns, || create_objects(ns));
+    // A create drops the status, so the controllers have to write it again.
+    for workload in WORKLOADS {
+        ns.wait_until(workload, "its status", |each| each["status"]["replicas"] == 1);
+    }
+    let url = format!("{}/", cluster.depgate().url());
+    let webhook = serde_json::from_str(&text("delete-webhook.json").replace("https://127.0.0.1:PORT/", &url)).unwrap();
+    cluster.kubectl("replace --force").objects(&[json("secret.json"), webhook]).ok();
+    objects
+}
+
+/// A controller would make pods of its own for a workload whose pods are not loaded yet, so its rights go meanwhile.
+fn without_controllers<T>(ns: &Namespace<'_>, work: impl FnOnce() -> T) -> T {
+    let names = CONTROLLERS.map(|name| format!("clusterrolebinding/system:controller:{name}-controller"));
+    let bindings = ns.list(&names.join(" "));
+    let wait_for_answer = |answer: &str| {
+        for name in CONTROLLERS {
+            let ask = format!("auth can-i list pods --as=system:serviceaccount:kube-system:{name}-controller");
+            eventually("the controller's rights to change", || ns.kubectl(&ask).finish().stdout.starts_with(answer));
+        }
+    };
+    ns.kubectl("delete").objects(&bindings).ok();
+    wait_for_answer("no");
+    let result = work();
+    ns.kubectl("create").objects(&bindings).ok();
+    wait_for_answer("yes");
+    // The controllers have backed off by now, and a write wakes them.
+    for label in ["woken=true", "woken-"] {
+        ns.kubectl(&format!("label {} --all {label}", CONTROLLERS.join(","))).ok();
+    }
+    result
+}
+
+/// Owners come first in the file, so each new uid is known before an object refers to it.
+fn create_objects(ns: &Namespace<'_>) -> Vec<Value> {
+    // Since 1.34 a pod template has no `creationTimestamp: null`, which changes every hash of it.
+    let minor = ns.kubectl("get --raw /version").json()["minor"].as_str().unwrap().parse::<u32>().unwrap();
+    let file = text(if minor < 34 { "objects-1.30.jsonl" } else { "objects-1.34.jsonl" });
+    let uid = |object: &Value| object["metadata"]["uid"].as_str().unwrap().to_owned();
+    let mut uids: Vec<(String, String)> = Vec::new();
+    let create = |line: &str| {
+        let line = uids.iter().fold(line.to_owned(), |line, (old, new)| line.replace(old, new));
+        let captured: Value = serde_json::from_str(&line).unwrap();
+        let mut object = captured.clone().with(json!({"metadata": {"uid": null, "resourceVersion": null}}));
+        if object["kind"] == "Job" {
+            // The API server derives these from the new uid.
+            let labelled = json!({"labels": {"controller-uid": null, "batch.kubernetes.io/controller-uid": null}});
+            object = object.with(json!({"spec": {"selector": null, "template": {"metadata": labelled}}}));
+        }
+        let created = ns.kubectl("create --validate=false -o json").objects(&[object]).json();
+        uids.push((uid(&captured), uid(&created)));
+        // kubectl rewrites its last-applied annotation, and becomes the manager of every field. A later apply would
+        // trip over either, so both are put back.
+        let name = gitops::reference(&created);
+        let put_back = |key: &str| ns.patch(&name, json!({"metadata": {key: captured["metadata"][key]}}));
+        put_back("annotations").ok();
+        put_back("managedFields").arg("-ojson").json()
+    };
+    file.lines().map(create).collect()
+}
