@@ -6,6 +6,7 @@ IMAGE_ARCHIVE := $(abspath $(TARGET_DIR))/depgate-image.tar
 DEBUG_DIR := $(TARGET_DIR)/debug
 BED := "$(DEBUG_DIR)/depgate-bed" --depgate "$(DEBUG_DIR)/depgate"
 SHELLCHECK := "$(or $(DEPGATE_TOOLS),.tools)/shellcheck/bin/shellcheck"
+DENY := "$(or $(DEPGATE_TOOLS),.tools)/cargo-deny/bin/cargo-deny" --locked
 HELM := "$(or $(DEPGATE_TOOLS),.tools)/helm3/bin/helm"
 SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -name '*.sh' -print)
 
@@ -85,8 +86,11 @@ bench:
 	"$(TARGET_DIR)/release/depgate-bench" --depgate "$(TARGET_DIR)/release/depgate" $(BENCH)
 
 lint:
-	tests/tools.sh shellcheck
+	tests/tools.sh shellcheck cargo-deny
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(DENY) check licenses bans sources
+	@if why=$$($(DENY) fetch db 2>&1); then $(DENY) check --disable-fetch advisories; \
+	  else echo "Advisories are not checked: $$(echo "$$why" | tail -n 1)"; fi
 	tests/driver/make.sh lint
 	$(SHELLCHECK) $(SCRIPTS)

@@ -2,6 +2,7 @@
 # Installs the pinned programs that the tests need, from conda-forge, unless they are there already.
 #
 #   tests/tools.sh [k8s] [helm3] [helm4] [helmfile] [shellcheck]     (default: these five)
+#   tests/tools.sh [cargo-deny]                           (for the lint)
 #   tests/tools.sh [opa]                                  (for the benchmarks)
 #   tests/tools.sh [go]                                   (unless the one on PATH is 1.21 or newer)
 #   tests/tools.sh [rust] [make] [cc]                     (for a CI machine that lacks them)
@@ -64,11 +65,13 @@ for tool; do
     helm4) provide helm4 kubernetes-helm=4.2.0 ;;
     helmfile) provide helmfile helmfile=1.5.2 ;;
     shellcheck) provide shellcheck shellcheck=0.11.0 ;;
+    cargo-deny) provide cargo-deny cargo-deny=0.19.0 ;;
     opa) provide opa opa=1.17.0 ;;
     go) provide_go ;;
     rust) provide rust rust=1.95 ;;
     make) provide make make=4.4.1 ;;
     cc) provide cc c-compiler=1 ;;
-    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, helmfile, shellcheck, opa, go, rust, make and cc" ;;
+    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, helmfile, shellcheck, cargo-deny, opa, go, rust," \
+      "make and cc" ;;
   esac
 done
