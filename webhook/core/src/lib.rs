@@ -30,5 +30,7 @@ pub mod tenancy;
 mod testing;
 pub mod text;
 pub mod world;
+#[doc(hidden)]
+pub mod yaml;
 
 pub use error::BadInput;

@@ -52,6 +52,40 @@ fn a_release_is_ready_once_its_crds_jobs_and_webhooks_are() {
 }
 
 #[test]
+fn a_release_is_read_however_odd_its_yaml() {
+    shared().each_helm("odd-yaml", |ns, helm| {
+        let group = format!("odd-{helm}.example");
+        ns.cluster.install(&crd(&group, "Part"));
+        let aliases: String = (0..101).map(|number| format!("  k{number}: *a\n")).collect();
+        let odd = format!(
+            "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: odd\n  labels:\n    sha: 12e4567\n\
+             data:\n  a: &a \"x\"# c\n  b: \"it\\'s\nlong\"\n{aliases}\
+             ---apiVersion: {group}/v1\nkind: Part\nmetadata: {{name: part}}\nspec: [\ndata:, =\n]\n"
+        );
+        let chart = ns.chart("odd", &[]);
+        chart.file("templates/odd.yaml", &odd).deploy(helm, "").ok();
+        let says = |reason: &str| {
+            eventually(reason, || {
+                let ask = ns.kubectl("create --dry-run=server").objects(&[question("ask", "helm/odd")]);
+                ask.finish().stderr.contains(reason)
+            });
+        };
+        ns.kubectl("delete configmap/odd").ok();
+        says("/odd: not found");
+        ns.apply(&[pod("user").after("helm/odd")]).ok();
+        assert!(is_parked(&ns.get("pod/user")));
+        ns.kubectl("create configmap odd").ok();
+        says("/part: no status yet");
+        ns.patch(&format!("parts.{group}/part"), readiness(true)).ok();
+        ns.wait_released("pod/user");
+
+        let deep = format!("{odd}deep: {}{}\n", "[".repeat(300), "]".repeat(300));
+        chart.file("templates/odd.yaml", &deep).deploy(helm, "").ok();
+        says("from `odd/templates/odd.yaml`: nested more than 200");
+    });
+}
+
+#[test]
 fn a_loop_through_a_releases_members_is_refused() {
     let ns = shared().namespace("helm-loop");
     ns.chart("own", &[deployment("member").after("helm/own")])

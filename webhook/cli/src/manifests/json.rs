@@ -16,7 +16,7 @@ pub fn parse(text: &str) -> Result<Vec<Document>, Flaw> {
         let value: Value = serde_json::from_str(raw).map_err(|error| flaw(&error, line))?;
         let items = raw_items(raw, &value).map_err(|error| flaw(&error, line))?;
         let item_lines = items.iter().map(|item| lines.line_of(item.get())).collect();
-        documents.push(Document { value, line, item_lines });
+        documents.push(Document { value, line, item_lines, ignored_line: None });
     }
     Ok(documents)
 }

@@ -5,7 +5,6 @@
 mod files;
 mod json;
 mod objects;
-mod outline;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -17,6 +16,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
 use depgate_core::config::Config;
+use depgate_core::yaml::Flaw;
 use serde_json::Value;
 
 pub use self::files::{display_name, read_text};
@@ -60,13 +60,8 @@ struct Document {
     line: usize,
     /// Where each element starts, if the value is an array or has an `items` array.
     item_lines: Vec<usize>,
-}
-
-/// What is wrong at one line, and the fix.
-#[derive(Debug)]
-struct Flaw {
-    line: usize,
-    message: String,
+    /// Where text that kubectl drops follows the value.
+    ignored_line: Option<usize>,
 }
 
 impl From<Vec<PathBuf>> for FileArgs {
@@ -115,6 +110,12 @@ fn read_file(path: &Path, accept: &mut impl FnMut(Manifest), note: &mut impl FnM
     let explain = |flaw: Flaw| anyhow!("{}: {}", place(flaw.line), flaw.message);
     let (mut has_objects, mut skipped_lines) = (false, Vec::new());
     for document in parse(&read_text(path)?).map_err(explain)? {
+        if let Some(line) = document.ignored_line {
+            note(format!(
+                "{}: skipped up to the next `---`, as kubectl does: the document ends before it",
+                place(line)
+            ));
+        }
         if objects::is_kubernetes(&document.value) {
             has_objects = true;
             let mut accept = |object, line| accept(Manifest { object, place: place(line) });
@@ -136,7 +137,10 @@ fn parse(text: &str) -> Result<Vec<Document>, Flaw> {
     if !text.trim_start().starts_with(['{', '[']) {
         return yaml::parse(text);
     }
-    json::parse(text).or_else(|as_json| {
-        yaml::parse(text).map_err(|as_yaml| if as_yaml.line > as_json.line { as_yaml } else { as_json })
+    json::parse(text).or_else(|as_json| match yaml::parse(text) {
+        // YAML stops after the first of several JSON values, and so would miss the broken one.
+        Ok(documents) if documents.first().is_some_and(|first| first.ignored_line.is_some()) => Err(as_json),
+        Err(as_yaml) if as_yaml.line <= as_json.line => Err(as_json),
+        as_yaml => as_yaml,
     })
 }

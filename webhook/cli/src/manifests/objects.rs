@@ -33,7 +33,7 @@ pub fn is_kubernetes(value: &Value) -> bool {
 
 /// Hands each object of `document` to `accept`, with its line.
 pub fn unpack(document: Document, accept: &mut impl FnMut(Value, usize)) -> Result<(), Flaw> {
-    let Document { mut value, line, item_lines } = document;
+    let Document { mut value, line, item_lines, .. } = document;
     if !is_list(&value) {
         check(&value).map_err(|message| Flaw { line, message })?;
         make_whole_numbers_integers(&mut value);
@@ -54,7 +54,7 @@ pub fn unpack(document: Document, accept: &mut impl FnMut(Value, usize)) -> Resu
             fields.entry("apiVersion").or_insert_with(|| api_version.clone());
         }
         let line = item_lines.get(index).copied().unwrap_or(line);
-        unpack(Document { value: item, line, item_lines: Vec::new() }, accept)?;
+        unpack(Document { value: item, line, item_lines: Vec::new(), ignored_line: None }, accept)?;
     }
     Ok(())
 }

@@ -3,12 +3,13 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::{anyhow, bail};
 use depgate_core::object::{annotation, annotation_path, set};
+use depgate_core::yaml::{self, Node, Shape};
 use serde_json::{Map, Value};
 
-use super::outline::{self, Node, Shape};
 use super::{Flaw, Manifest, Place, display_name, objects, parse, read_text};
 
 /// New values by key.
@@ -20,7 +21,7 @@ pub struct Source {
     /// In input order.
     pub manifests: Vec<Manifest>,
     /// The node of each manifest, unless an alias stands for it.
-    nodes: Vec<Option<Node>>,
+    nodes: Vec<Option<Rc<Node>>>,
 }
 
 /// Text to put in place of some bytes.
@@ -37,16 +38,17 @@ impl Source {
         let place = |line| Place { line, ..start.clone() };
         let explain = |flaw: Flaw| anyhow!("{}: {}", place(flaw.line), flaw.message);
         let documents = parse(&text).map_err(explain)?;
-        let mut outlines = outline::documents(&text).unwrap_or_default().into_iter();
+        let mut outlines = yaml::documents(&text, usize::MAX).map(|each| Some(each.ok()?.root));
         let (mut manifests, mut nodes) = (Vec::new(), Vec::new());
-        for document in documents.into_iter().filter(|each| each.value.is_object() || each.value.is_array()) {
-            let outline = outlines.next();
+        for document in documents {
+            let outline = outlines.next().flatten();
             if objects::is_kubernetes(&document.value) {
-                collect_nodes(&document.value, outline, &mut nodes);
+                collect_nodes(&document.value, outline.as_ref(), &mut nodes);
                 let mut accept = |object, line| manifests.push(Manifest { object, place: place(line) });
                 objects::unpack(document, &mut accept).map_err(explain)?;
             }
         }
+        drop(outlines);
         Ok(Self { text, manifests, nodes })
     }
 
@@ -112,7 +114,7 @@ impl Source {
         let (at, text) = match map.shape {
             Shape::FlowMap => {
                 let pairs: Vec<String> = fields.iter().map(|(key, value)| format!("\"{key}\": {value}")).collect();
-                (map.range.start + 1, pairs.join(", ") + if map.children.is_empty() { "" } else { ", " })
+                (map.range.end, pairs.join(", ") + if map.children.is_empty() { "" } else { ", " })
             }
             Shape::BlockMap => {
                 let first = map.children.first()?;
@@ -144,15 +146,15 @@ fn block(fields: &Annotations, next_line: &str) -> String {
 }
 
 /// One element for each object that `objects::unpack` finds in `value`.
-fn collect_nodes(value: &Value, node: Option<Node>, nodes: &mut Vec<Option<Node>>) {
+fn collect_nodes(value: &Value, node: Option<&Rc<Node>>, nodes: &mut Vec<Option<Rc<Node>>>) {
     if !objects::is_list(value) {
-        return nodes.push(node);
+        return nodes.push(node.cloned());
     }
     let (items, list) = match value {
-        Value::Array(_) => (value, node),
-        _ => (&value["items"], node.and_then(|node| node.into_field("items"))),
+        Value::Array(_) => (value, node.map(Rc::as_ref)),
+        _ => (&value["items"], node.and_then(|node| node.field("items")).map(|(_, items)| items)),
     };
-    let mut children = list.into_iter().flat_map(|list| list.children);
+    let mut children = list.into_iter().flat_map(|list| &list.children);
     for item in items.as_array().into_iter().flatten() {
         collect_nodes(item, children.next(), nodes);
     }

@@ -37,6 +37,7 @@ fn every_layout_gives_its_objects_with_their_lines() {
         (format!("- {JSON_A}\n- {JSON_B}\n"), "a@1 b@2"),
         (format!("\u{feff}{JSON_A}\r\n\r\n{JSON_B}\r\n"), "a@1 b@3"),
         (format!("{JSON_A}{JSON_B}"), "a@1 b@1"),
+        (format!("{A}kind: ConfigMap\nsha: 12e4567\n---# c\n{B}"), "a@1 b@7"),
         (format!("[\n{JSON_A},\n{JSON_B}]"), "a@2 b@3"),
         (format!("{{\"kind\": \"List\", \"items\": [\n{JSON_A}]}}\n{JSON_B}"), "a@2 b@3"),
         (format!("{JSON_A}\n---\n{B}"), "a@1 b@3"),
@@ -74,14 +75,14 @@ fn errors_give_the_line_and_the_fix_and_never_the_input() {
         (format!("{A}data:\n  key: !!int hunter2\n"), ":5: invalid YAML"),
         (format!("{A}data:\n  key: {{{{ hunter2 }}}}\n"), ":5: invalid YAML that looks like a template"),
         (format!("{A}---\n{A}{B}"), ":8: a second apiVersion"),
-        (format!("{A}hash: 12e4567"), ":4: a value reads as a number"),
+        (format!("{A}limit: .inf"), ":4: a value reads as a number"),
         (format!("{JSON_A}\n{JSON_A}\n{{\"key\": hunter2}}"), ":3: invalid JSON"),
         (format!("{A}---\nkind: Secret\nmetadata: {{name: hunter2}}"), ":5: this object has no apiVersion"),
         ("apiVersion: v1\nmetadata: {name: hunter2}".into(), ":1: this object has no kind"),
         ("apiVersion: v1\nkind: Secret".into(), ":1: this object has no metadata.name"),
         (A.replace("name: a", "name: a, namespace: no"), ":1: this object's metadata.namespace is not a string"),
         (format!("[{JSON_A},\n\"hunter2\"]"), ":2: this item is not a Kubernetes object"),
-        (format!("{A}x: {}{}", "[".repeat(200), "]".repeat(200)), ":4: nested more than 64"),
+        (format!("{A}x: {}{}", "[".repeat(200), "]".repeat(200)), ":4: nested more than 200"),
         ("password: hunter2".into(), ": holds no Kubernetes object"),
         (String::new(), ": holds no Kubernetes object"),
     ] {
@@ -96,6 +97,27 @@ fn a_stray_document_among_objects_is_noted() {
     let (manifests, notes) = read(format!("{A}---\nkind: Secret\n")).unwrap();
     assert_eq!(names_and_lines(&manifests), "a@1");
     assert!(notes.len() == 1 && notes[0].contains("in.yaml:5: skipped"), "{notes:?}");
+}
+
+#[test]
+fn text_that_kubectl_drops_is_noted() {
+    let (manifests, notes) = read(format!("{A}...\n{B}")).unwrap();
+    assert_eq!(names_and_lines(&manifests), "a@1");
+    assert!(notes.len() == 1 && notes[0].contains("in.yaml:5: skipped up to the next `---`"), "{notes:?}");
+}
+
+#[test]
+fn odd_text_is_annotated_in_place() {
+    let change = json!({"k": "v"}).as_object().unwrap().clone();
+    for content in [
+        "apiVersion: v1\nkind: A\nb: \"é\\'\nx\"# c\nc: [d:]\nmetadata: &m {@name: a}\ne: |\n  f",
+        r#"{"apiVersion": "v1", "kind": "A", "b": "\ud83d\ude00é", "metadata": {@"name": "a"}}"#,
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, content.replace('@', "")).unwrap();
+        let annotated = Source::read(file.path()).unwrap().annotated(std::slice::from_ref(&change)).unwrap();
+        assert_eq!(annotated, content.replace('@', r#""annotations": {"k":"v"}, "#));
+    }
 }
 
 #[test]

@@ -45,9 +45,10 @@ impl Releases {
         let kind = cache.catalog().get(&revision.0.kind).cloned().ok_or_else(gone)?;
         let secret = cache.api.get(&kind, &revision.0, Depth::Whole).await?.ok_or_else(gone)?;
         let namespace = revision.0.namespace.clone();
-        let read = tokio::task::spawn_blocking(move || helm::members(text(&secret["data"]["release"]), &namespace));
-        let members = read.await.unwrap_or(Err("its manifest is not readable"));
-        let members = members.map(Arc::from).map_err(|problem| Blind(problem.into()));
+        let read =
+            tokio::task::spawn_blocking(move || helm::read_members(text(&secret["data"]["release"]), &namespace));
+        let members = read.await.unwrap_or(Err(("its manifest is not readable", String::new())));
+        let members = members.map(Arc::from).map_err(|(problem, place)| Blind(format!("{problem}{place}").into()));
         self.known.insert(revision, members.clone());
         members
     }
