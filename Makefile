@@ -8,6 +8,9 @@ BED := "$(DEBUG_DIR)/depgate-bed" --depgate "$(DEBUG_DIR)/depgate"
 SHELLCHECK := "$(or $(DEPGATE_TOOLS),.tools)/shellcheck/bin/shellcheck"
 DENY := "$(or $(DEPGATE_TOOLS),.tools)/cargo-deny/bin/cargo-deny" --locked
 HELM := "$(or $(DEPGATE_TOOLS),.tools)/helm3/bin/helm"
+# Each module may import only those before it.
+CORE_LAYERS := text error kube spec state readiness evaluate graph parking decide
+CLUSTER_LAYERS := pool metrics tasks api cache events controller admission
 SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -name '*.sh' -print)
 
 .PHONY: build debug-build driver tools k8s-tools demo playground generate kind test lint
@@ -89,6 +92,8 @@ lint:
 	tests/tools.sh shellcheck cargo-deny
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo run --quiet --locked --package depgate-layers -- webhook/core/src $(CORE_LAYERS)
+	cargo run --quiet --locked --package depgate-layers -- webhook/cluster/src $(CLUSTER_LAYERS)
 	$(DENY) check licenses bans sources
 	@if why=$$($(DENY) fetch db 2>&1); then $(DENY) check --disable-fetch advisories; \
 	  else echo "Advisories are not checked: $$(echo "$$why" | tail -n 1)"; fi

@@ -122,6 +122,9 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  # Only for a dry run, which tells whether another webhook would refuse the delete of a parked update.
+  - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [delete]}
+  - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [delete]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [depgate]
@@ -421,11 +424,15 @@ webhooks:
         ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal''].exists(k,
         object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
         [''depends-on/parked'', ''depends-on/protects'', ''depends-on/followed''].exists(k,
-        object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])) || (oldObject.metadata.?labels[?''depends-on/parked''].hasValue()
-        && (object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations
-        != oldObject.metadata.?annotations || object.?spec != oldObject.?spec || !(object.metadata.?finalizers
-        != oldObject.metadata.?finalizers || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences
-        || object.?status != oldObject.?status))) || (size(object) >= 500 || size(oldObject)
+        object.metadata.?labels[?k] != oldObject.metadata.?labels[?k]) || (object.metadata.?annotations
+        != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
+        >= 500 || object.metadata.?annotations.orValue({}).exists(k, k.startsWith(''depends-on/'')
+        && object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]))))
+        || (oldObject.metadata.?labels[?''depends-on/parked''].hasValue() && (object.metadata.?labels
+        != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations
+        || object.?spec != oldObject.?spec || !(object.metadata.?finalizers != oldObject.metadata.?finalizers
+        || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences ||
+        object.?status != oldObject.?status))) || (size(object) >= 500 || size(oldObject)
         >= 500 || (object.exists(k, !(k in [''apiVersion'', ''kind'', ''metadata'',
         ''status'', ''operation'', ''spec'']) && (!(k in oldObject) || object[k] !=
         oldObject[k])) || oldObject.exists(k, !(k in [''apiVersion'', ''kind'', ''metadata'',
@@ -626,11 +633,15 @@ webhooks:
         ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal''].exists(k,
         object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
         [''depends-on/parked'', ''depends-on/protects'', ''depends-on/followed''].exists(k,
-        object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])) || (oldObject.metadata.?labels[?''depends-on/parked''].hasValue()
-        && (object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations
-        != oldObject.metadata.?annotations || object.?spec != oldObject.?spec || !(object.metadata.?finalizers
-        != oldObject.metadata.?finalizers || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences
-        || object.?status != oldObject.?status))) || (size(object) >= 500 || size(oldObject)
+        object.metadata.?labels[?k] != oldObject.metadata.?labels[?k]) || (object.metadata.?annotations
+        != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
+        >= 500 || object.metadata.?annotations.orValue({}).exists(k, k.startsWith(''depends-on/'')
+        && object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]))))
+        || (oldObject.metadata.?labels[?''depends-on/parked''].hasValue() && (object.metadata.?labels
+        != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations
+        || object.?spec != oldObject.?spec || !(object.metadata.?finalizers != oldObject.metadata.?finalizers
+        || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences ||
+        object.?status != oldObject.?status))) || (size(object) >= 500 || size(oldObject)
         >= 500 || (object.exists(k, !(k in [''apiVersion'', ''kind'', ''metadata'',
         ''status'', ''operation'', ''spec'']) && (!(k in oldObject) || object[k] !=
         oldObject[k])) || oldObject.exists(k, !(k in [''apiVersion'', ''kind'', ''metadata'',
@@ -773,7 +784,10 @@ webhooks:
         'depends-on/follow', 'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for',
         'depends-on/met', 'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
         != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
-        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])))
+        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])
+        || (object.metadata.?annotations != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
+        >= 500 || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('depends-on/')
+        && object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])))))
       name: gated
     name: status.depends-on.depgate
     namespaceSelector:
@@ -856,7 +870,10 @@ webhooks:
         'depends-on/follow', 'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for',
         'depends-on/met', 'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
         != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
-        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])))
+        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])
+        || (object.metadata.?annotations != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
+        >= 500 || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('depends-on/')
+        && object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])))))
       name: gated
     name: parked-status.depends-on.depgate
     namespaceSelector:
@@ -935,7 +952,10 @@ webhooks:
         'depends-on/follow', 'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for',
         'depends-on/met', 'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
         != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
-        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])))
+        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])
+        || (object.metadata.?annotations != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
+        >= 500 || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('depends-on/')
+        && object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])))))
       name: gated
     name: followed-status.depends-on.depgate
     namespaceSelector:

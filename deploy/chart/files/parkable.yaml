@@ -1,4 +1,4 @@
-# What depgate may patch. A test compares it with webhook/core/src/parking/built_in.yaml.
+# What depgate may patch. A test compares it with webhook/core/src/spec/switches.yaml.
 - {apiGroups: [""], resources: [pods, replicationcontrollers]}
 - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets]}
 - {apiGroups: [batch], resources: [cronjobs, jobs]}

@@ -45,6 +45,9 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  # Only for a dry run, which tells whether another webhook would refuse the delete of a parked update.
+  - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [delete]}
+  - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [delete]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [depgate]

@@ -1,6 +1,6 @@
 //! The annotation parser.
 
-use depgate_core::grammar::{MAX_BYTES, MAX_ENTRIES, parse, references};
+use depgate_core::spec::grammar::{MAX_BYTES, MAX_ENTRIES, parse, references};
 
 /// An error is plain text, and entries keep to the limit and print as text that means the same. Whether `text` parses.
 pub fn check_annotation(text: &str) -> bool {

@@ -11,7 +11,7 @@ use depgate_cluster::admission::Admission;
 use depgate_cluster::api::Api;
 use depgate_cluster::cache::{Cache, Consistency};
 use depgate_cluster::events::Events;
-use depgate_core::config::Config;
+use depgate_core::spec::config::Config;
 use depgate_testbed::ControlPlane;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use depgate_core::grammar::{self, Entry, Target};
+use depgate_core::spec::grammar::{self, Entry, Target};
 use depgate_gate::{Check, Options};
 use tokio::signal::unix::{SignalKind, signal};
 

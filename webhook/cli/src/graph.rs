@@ -5,12 +5,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use depgate_cluster::api::{Collection, Depth};
-use depgate_cluster::cache::{Cache, Confirm, View};
-use depgate_core::catalog::Kind;
-use depgate_core::graph::{Follow, Graph, Node, Status};
-use depgate_core::labels::Selector;
-use depgate_core::object::{ObjectKey, Owner, has_entries, well_known};
-use depgate_core::world::World;
+use depgate_cluster::cache::{Cache, View};
+use depgate_core::decide::Confirm;
+use depgate_core::graph::{Extent, Graph, Node, Status};
+use depgate_core::kube::catalog::Kind;
+use depgate_core::kube::labels::Selector;
+use depgate_core::kube::object::{ObjectKey, Owner, well_known};
+use depgate_core::spec::annotations::has_entries;
+use depgate_core::state::world::World;
 use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -84,9 +86,10 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn declared_graph(args: &Args) -> anyhow::Result<Graph> {
-    let world = Offline::read(&args.paths.clone().into(), args.live.namespace.as_deref().unwrap_or("default"))?;
-    let roots: Vec<_> = world.records().iter().filter(|record| record.dependent.is_some()).cloned().collect();
-    Ok(Graph::of(&world, &roots, Follow::Declared))
+    let Offline { world, .. } =
+        Offline::read(&args.paths.clone().into(), args.live.namespace.as_deref().unwrap_or("default"))?;
+    let roots: Vec<_> = world.index.records().iter().filter(|record| record.dependent.is_some()).cloned().collect();
+    Ok(Graph::of(&world, &roots, Extent::Declared))
 }
 
 #[tokio::main]
@@ -95,7 +98,7 @@ async fn live_graph(args: &Args) -> anyhow::Result<Graph> {
     let keys = dependents(&live.cache, if args.all_namespaces { "" } else { &live.namespace }).await;
     let draw = |view: &View<'_>| {
         let roots: Vec<_> = keys.iter().filter_map(|key| view.get(key).ok()?).collect();
-        Graph::of(view, &roots, Follow::All)
+        Graph::of(view, &roots, Extent::All)
     };
     Ok(live.cache.view().settle(draw, |_| Confirm::Unseen).await)
 }

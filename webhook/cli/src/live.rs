@@ -7,11 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use depgate_cluster::api::Api;
 use depgate_cluster::cache::Cache;
-use depgate_core::config::Config;
 use depgate_core::evaluate::Subject;
-use depgate_core::grammar::{Reference, Target};
-use depgate_core::object::{GroupKind, ObjectKey};
-use depgate_core::tenancy::CrossNamespace;
+use depgate_core::kube::object::{GroupKind, ObjectKey};
+use depgate_core::spec::config::{Config, CrossNamespace};
+use depgate_core::spec::grammar::{Reference, Target};
 use depgate_core::text::quoted;
 
 use crate::cluster::ClusterArgs;

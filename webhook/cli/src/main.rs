@@ -11,7 +11,6 @@ mod output;
 mod plan;
 mod release;
 mod serve;
-mod snapshot;
 mod status;
 mod wait;
 mod webhooks;

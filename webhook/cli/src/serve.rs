@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use depgate_cluster::cache::Consistency;
-use depgate_core::labels::is_namespace_name;
+use depgate_core::kube::labels::is_namespace_name;
 use depgate_server::CertificateFiles;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;

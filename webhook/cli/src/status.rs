@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use depgate_core::config::Config;
-use depgate_core::evaluate::standing;
-use depgate_core::object::{ObjectKey, text};
-use depgate_core::readiness::State;
-use depgate_core::record::Record;
+use depgate_core::evaluate::overall_state;
+use depgate_core::kube::object::{ObjectKey, text};
+use depgate_core::spec::config::Config;
+use depgate_core::state::record::Record;
+use depgate_core::state::snapshot::{Index, Snapshot};
+use depgate_core::state::verdict::State;
 use depgate_core::text::plain;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::manifests::{self, FileArgs};
 use crate::output;
-use crate::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,7 +51,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let config = args.config.as_deref().map(manifests::read_config).transpose()?.unwrap_or_default();
     let mut records = Vec::new();
     args.files.read(|manifest| records.push(Arc::new(digest(&manifest.object, &config))), output::note)?;
-    let snapshot = Snapshot::new(&records);
+    let snapshot = Snapshot { index: Index::new(&records), is_partial: true, ..Snapshot::default() };
     let rows: Vec<Row> = records.iter().map(|record| row(&snapshot, record)).collect();
     output::print(|out| match args.output {
         Format::Table => write_table(out, &rows),
@@ -73,8 +73,8 @@ fn digest(object: &Value, config: &Config) -> Record {
 }
 
 fn row<'a>(snapshot: &Snapshot, record: &'a Record) -> Row<'a> {
-    let (state, reason) = match standing(snapshot, record) {
-        Ok(standing) => (standing.state, standing.reason),
+    let (state, reason) = match overall_state(snapshot, record) {
+        Ok(overall) => (overall.state, overall.reason),
         Err(blind) => (State::Waiting, blind.to_string()),
     };
     Row { kind: &record.key.kind.kind, namespace: &record.key.namespace, name: &record.key.name, state, reason }

@@ -5,11 +5,12 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use depgate_cluster::cache::{Confirm, Subscription, View};
-use depgate_core::bind::bind;
+use depgate_cluster::cache::{Subscription, View};
+use depgate_core::decide::Confirm;
 use depgate_core::evaluate::{Cause, Evaluation, Subject, evaluate};
-use depgate_core::grammar::{self, Entry, Target};
 use depgate_core::graph::Status;
+use depgate_core::spec::bind::bind;
+use depgate_core::spec::grammar::{self, Entry, Target};
 use depgate_core::text::plain;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use depgate_core::config::{Config, FailurePolicy};
+use depgate_core::spec::config::{Config, FailurePolicy};
 use depgate_server::{Site, definitions};
 use serde_json::{Value, json};
 

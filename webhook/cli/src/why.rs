@@ -3,12 +3,13 @@
 use std::process::ExitCode;
 
 use anyhow::bail;
-use depgate_cluster::cache::{Confirm, View};
-use depgate_core::bind::bind;
+use depgate_cluster::cache::View;
+use depgate_core::decide::Confirm;
 use depgate_core::evaluate::evaluate;
-use depgate_core::grammar::{self, Target};
-use depgate_core::graph::{Follow, Graph};
-use depgate_core::world::World;
+use depgate_core::graph::{Extent, Graph};
+use depgate_core::spec::bind::bind;
+use depgate_core::spec::grammar::{self, Target};
+use depgate_core::state::world::World;
 
 use crate::graph::Format;
 use crate::live::{LiveArgs, check_standalone};
@@ -46,7 +47,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             evaluation.suggest(view, &subject.key);
             return Err(evaluation.mark(&|_| true));
         }
-        Ok(Graph::of(view, &roots, Follow::Unmet))
+        Ok(Graph::of(view, &roots, Extent::Unmet))
     };
     match live.cache.view().settle(explain, |_| Confirm::Unseen).await {
         Ok(graph) => args.output.print(&graph).map(|()| ExitCode::SUCCESS),

@@ -112,7 +112,7 @@ fn a_closed_pipe_ends_the_command_quietly() {
 #[test]
 fn deep_nesting_is_refused_before_the_stack_runs_out() {
     for opener in ["- ", "[", "{items: [", "{items: ", "{\"items\": ["] {
-        let output = finish(start(&["-f", "-"]), &[&opener.repeat(200)]);
+        let output = finish(start(&["-f", "-"]), &[&opener.repeat(300)]);
         assert_eq!(output.status.code(), Some(2), "{opener}: {output:?}");
         assert!(String::from_utf8_lossy(&output.stderr).contains("standard input:1: "), "{opener}: {output:?}");
     }

@@ -4,12 +4,12 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_core::catalog::Kind;
-use depgate_core::keys;
-use depgate_core::labels::Selector;
-use depgate_core::object::{ObjectKey, well_known};
+use depgate_core::kube::catalog::Kind;
+use depgate_core::kube::labels::Selector;
+use depgate_core::kube::object::{ObjectKey, well_known};
+use depgate_core::spec::keys;
+use depgate_core::state::world::Blind;
 use depgate_core::text::plain;
-use depgate_core::world::Blind;
 use futures::{AsyncBufReadExt, AsyncReadExt, Stream, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use serde::Deserialize;
@@ -19,9 +19,10 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 use url::form_urlencoded::{Serializer, byte_serialize};
 
+pub use crate::deprecated::api::*;
 use crate::pool::Pool;
 
-const DEADLINE: Duration = Duration::from_secs(30);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
 /// A list's pages are sized to come near this, by the objects seen so far.
 const PAGE_BYTES: usize = 1024 * 1024;
 const MAX_PAGE: usize = 1000;
@@ -145,7 +146,7 @@ impl Api {
         self.by(Instant::now() + DEADLINE, request).await
     }
 
-    /// The error for a connection that has gone silent. Later requests get new ones.
+    /// The error for a connection that has gone silent. It also gives later requests new connections.
     pub(crate) fn timed_out(&self) -> Error {
         self.pool.renew();
         Error::TimedOut
@@ -222,6 +223,11 @@ impl Api {
         parse(&self.send(request, patch.to_string().into_bytes()).await?)
     }
 
+    /// Asks whether a delete would pass admission, and deletes nothing.
+    pub(crate) async fn dry_run_delete(&self, kind: &Kind, key: &ObjectKey) -> Result<(), Error> {
+        self.send(http::Request::delete(format!("{}?dryRun=All", object_path(kind, key))), Vec::new()).await.map(drop)
+    }
+
     /// Posts `object` to the collection at `path`.
     pub async fn create(&self, path: &str, object: &Value) -> Result<Value, Error> {
         let request = http::Request::post(path).header(CONTENT_TYPE, "application/json");
@@ -231,12 +237,6 @@ impl Api {
     async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, Error> {
         self.in_time(self.client().request_text(build(request, body)?)).await
     }
-}
-
-/// Gives a typed request the usual deadline.
-#[deprecated = "use `Api::in_time`, which also replaces dead connections"]
-pub async fn within_deadline<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    Ok(tokio::time::timeout(DEADLINE, request).await.map_err(|_| Error::TimedOut)??)
 }
 
 fn build(request: http::request::Builder, body: Vec<u8>) -> Result<http::Request<Vec<u8>>, Error> {

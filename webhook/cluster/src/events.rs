@@ -3,38 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_core::object::ObjectKey;
-use depgate_core::record::Record;
+use depgate_core::kube::object::ObjectKey;
+use depgate_core::state::record::Record;
 use depgate_core::text::plain;
 use futures::StreamExt;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::cache::Cache;
+pub use crate::deprecated::events::*;
+use crate::tasks;
 
 const QUEUE: usize = 20_000;
 const PARALLEL_WRITES: usize = 8;
-
-/// An Event's `reason`.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, serde::Serialize)]
-pub enum Reason {
-    /// The object is inert and waits.
-    Parked,
-    /// It no longer is.
-    Released,
-    /// A write was refused for now.
-    Held,
-    /// A write went ahead of its dependencies in `warn` mode.
-    NotReady,
-    /// A write or a release went ahead because of `bypass`.
-    Bypassed,
-    /// A dependency has failed.
-    DependencyFailed,
-    /// A run-once dependency ended with the other outcome.
-    Skipped,
-    /// The object waits for itself.
-    Cycle,
-}
 
 #[derive(Clone, Eq, Hash, PartialEq)]
 struct Event {
@@ -55,9 +36,11 @@ impl Events {
     /// Starts the writer.
     pub fn start(cache: Arc<Cache>) -> Self {
         let (queue, mut queued) = mpsc::channel(QUEUE);
-        tokio::spawn(async move {
+        tasks::spawn_vital("events", async move {
             let events = futures::stream::poll_fn(|context| queued.poll_recv(context));
             events.for_each_concurrent(PARALLEL_WRITES, |event| write(&cache, event)).await;
+            // The queue closes when the server stops, and that is no failure.
+            std::future::pending::<()>().await;
         });
         Self {
             queue,

@@ -1,4 +1,4 @@
-//! Everything that talks to the API server.
+//! Everything that talks to the API server. It decides nothing: `depgate_core::decide` does, and this carries it out.
 //!
 //! The [`cache`] keeps records of watched objects current and wakes whoever waits on one. [`admission`] answers
 //! requests from it, and the [`controller`] releases what admission parked.
@@ -7,6 +7,9 @@ pub mod admission;
 pub mod api;
 pub mod cache;
 pub mod controller;
+mod deprecated;
 pub mod events;
 pub mod metrics;
 mod pool;
+#[doc(hidden)]
+pub mod tasks;

@@ -6,16 +6,14 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use depgate_core::decide::answer::{Answer, Reason, Refusal};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::registry::Registry;
-
-use crate::admission::{Answer, Refusal};
-use crate::events::Reason;
+use prometheus_client::registry::{Metric, Registry};
 
 /// The process's metrics.
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
@@ -38,6 +36,9 @@ pub struct Metrics {
     pub config_valid: Gauge,
     pub(crate) held: Gauge,
     pub(crate) watches: Family<Labels<1>, Gauge>,
+    pub(crate) task_failures: Family<Labels<1>, Counter>,
+    pub(crate) writes: Family<Labels<1>, Counter>,
+    pub(crate) writes_deferred: Family<Labels<1>, Counter>,
     decisions: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
     parked_objects: Family<Labels<1>, Gauge>,
@@ -49,47 +50,40 @@ pub struct Metrics {
 
 impl Metrics {
     fn new() -> Self {
-        let mut metrics = Self {
-            certificate_expiry: Gauge::default(),
-            leader: Gauge::default(),
-            config_valid: Gauge::default(),
-            held: Gauge::default(),
-            watches: Family::default(),
-            decisions: Family::default(),
-            durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.0001, 3.0, 11))),
-            parked_objects: Family::default(),
-            parked_oldest: Gauge::default(),
-            parked_durations: Histogram::new(exponential_buckets(0.1, 4.0, 11)),
+        fn add<Kind: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: Kind) -> Kind {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        fn zeroed<Kind: Default>(label: &'static str, values: &[&'static str]) -> Family<Labels<1>, Kind> {
+            let family = Family::default();
+            values.iter().for_each(|value| drop(family.get_or_create(&[(label, *value)])));
+            family
+        }
+        let mut registry = Registry::with_prefix("depgate");
+        let to = &mut registry;
+        let review_times: fn() -> Histogram = || Histogram::new(exponential_buckets(0.0001, 3.0, 11));
+        let durations = Family::new_with_constructor(review_times);
+        let waits = Histogram::new(exponential_buckets(0.1, 4.0, 11));
+        let by_purpose = || zeroed("purpose", &["release", "marks", "signal", "met"]);
+        let (expiry, gauge) = ("certificate_expiry_timestamp_seconds", Gauge::default);
+        let metrics = Self {
+            decisions: add(to, "admission_decisions", "Answers to admission requests", Family::default()),
+            durations: add(to, "admission_duration_seconds", "Time to answer, without time held", durations),
+            held: add(to, "held_requests", "Requests that are open and waiting", gauge()),
+            parked_objects: add(to, "parked_objects", "Objects that are parked; on the leader", Family::default()),
+            parked_oldest: add(to, "parked_oldest_seconds", "The longest wait, skipped objects aside", gauge()),
+            parked_durations: add(to, "parked_duration_seconds", "How long released objects were parked", waits),
+            watches: add(to, "watches", "Watches on the API server", zeroed("health", &["live", "syncing", "broken"])),
+            writes: add(to, "writes", "depgate's own writes to dependents", by_purpose()),
+            writes_deferred: add(to, "writes_deferred", "Writes that an object's budget put off", by_purpose()),
+            task_failures: add(to, "task_failures", "Background tasks that panicked or ended", Family::default()),
+            certificate_expiry: add(to, expiry, "End of the serving certificate", gauge()),
+            leader: add(to, "leader", "Whether this replica releases", gauge()),
+            config_valid: add(to, "config_valid", "Whether the configuration file was taken", gauge()),
             parked: Mutex::default(),
-            registry: Registry::with_prefix("depgate"),
+            registry,
         };
         metrics.config_valid.set(1);
-        for health in ["live", "syncing", "broken"] {
-            metrics.watches.get_or_create(&[("health", health)]).set(0);
-        }
-        let registry = &mut metrics.registry;
-        registry.register("admission_decisions", "Answers to admission requests", metrics.decisions.clone());
-        registry.register("admission_duration_seconds", "Time to answer, without time held", metrics.durations.clone());
-        registry.register("held_requests", "Requests that are open and waiting", metrics.held.clone());
-        registry.register("parked_objects", "Objects that are parked; on the leader", metrics.parked_objects.clone());
-        registry.register(
-            "parked_oldest_seconds",
-            "The longest wait, skipped objects aside",
-            metrics.parked_oldest.clone(),
-        );
-        registry.register(
-            "parked_duration_seconds",
-            "How long released objects were parked",
-            metrics.parked_durations.clone(),
-        );
-        registry.register("watches", "Watches on the API server", metrics.watches.clone());
-        registry.register(
-            "certificate_expiry_timestamp_seconds",
-            "End of the serving certificate",
-            metrics.certificate_expiry.clone(),
-        );
-        registry.register("leader", "Whether this replica releases", metrics.leader.clone());
-        registry.register("config_valid", "Whether the configuration file was taken", metrics.config_valid.clone());
         metrics
     }
 

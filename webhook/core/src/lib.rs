@@ -1,36 +1,22 @@
-//! References, readiness, decisions and graphs as pure functions: no I/O, no async.
+//! What depgate knows and decides, as pure functions: no I/O and no async.
 //!
-//! [`grammar`] parses an annotation, [`bind`] turns its references into queries, and [`evaluate`] and [`cycle`] put
-//! those to a [`world::World`] of [`record::Record`]s, each digested from one object by [`readiness`].
+//! Each folder uses only those before it: [`kube`], [`spec`], [`state`], [`readiness`], [`evaluate`], [`graph`],
+//! [`parking`], `decide`. `make lint` checks that, and that no two files import each other in a circle.
 
-pub mod bind;
-pub mod catalog;
-pub mod config;
-pub mod cycle;
+#[doc(hidden)]
+pub mod decide;
+mod deprecated;
 mod error;
 pub mod evaluate;
-pub mod grammar;
 pub mod graph;
-pub mod helm;
-pub mod keys;
-pub mod kpt;
-pub mod labels;
-pub mod object;
-pub mod packed;
+pub mod kube;
 pub mod parking;
-pub mod policy;
-pub mod protection;
 pub mod readiness;
-pub mod record;
-pub mod request;
-pub mod sidecar;
-pub mod skim;
-pub mod tenancy;
+pub mod spec;
+pub mod state;
 #[cfg(test)]
 mod testing;
 pub mod text;
-pub mod world;
-#[doc(hidden)]
-pub mod yaml;
 
+pub use deprecated::root::*;
 pub use error::BadInput;

@@ -5,15 +5,12 @@ use std::sync::Arc;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::catalog::{Catalog, Kind};
-use crate::helm::Member;
-use crate::object::{GroupKind, ObjectKey};
-use crate::parking::Table;
-use crate::readiness;
-use crate::record::Record;
-use crate::request::{Request, User};
-use crate::tenancy::Access;
-use crate::world::{Blind, Query, World};
+use crate::kube::catalog::{Catalog, Kind};
+use crate::kube::object::{GroupKind, ObjectKey};
+use crate::kube::request::{Request, User};
+use crate::spec::switches::Table;
+use crate::state::record::Record;
+use crate::state::snapshot::{Index, Snapshot};
 
 /// apiVersion, Kind, short name, namespaced.
 const KINDS: &[(&str, &str, &str, bool)] = &[
@@ -29,6 +26,8 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("batch/v1", "Job", "", true),
     ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "", false),
     ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "crd", false),
+    ("apiregistration.k8s.io/v1", "APIService", "", false),
+    ("helm.toolkit.fluxcd.io/v2", "HelmRelease", "", true),
     ("discovery.k8s.io/v1", "EndpointSlice", "", true),
     ("rbac.authorization.k8s.io/v1", "ClusterRole", "", false),
     ("storage.k8s.io/v1", "StorageClass", "sc", false),
@@ -90,7 +89,7 @@ pub fn update(object: Value, old: Value) -> Request {
 }
 
 pub fn record(object: &Value) -> Arc<Record> {
-    Arc::new(Record::new(ObjectKey::of(object), object, readiness::assess(object, true)))
+    Arc::new(Record::of(ObjectKey::of(object), object))
 }
 
 /// The record of an object that is not stored yet.
@@ -98,56 +97,13 @@ pub fn incoming(object: Value) -> Arc<Record> {
     record(&merged(object, json!({"metadata": {"resourceVersion": null}})))
 }
 
-#[derive(Default)]
-pub struct FixedWorld {
-    pub catalog: Catalog,
-    pub config: crate::config::Config,
-    pub records: Vec<Arc<Record>>,
-    pub pending: Vec<Arc<Record>>,
-    pub witnessed: Vec<Arc<Record>>,
-    pub blind_to: Option<&'static str>,
+pub fn world(objects: &[Value]) -> Snapshot {
+    let records: Vec<Arc<Record>> = objects.iter().map(record).collect();
+    Snapshot { catalog: catalog(), index: Index::new(&records), ..Snapshot::default() }
 }
 
-impl FixedWorld {
-    pub fn of(objects: &[Value]) -> Self {
-        Self { catalog: catalog(), records: objects.iter().map(record).collect(), ..Self::default() }
-    }
-}
-
-impl World for FixedWorld {
-    fn catalog(&self) -> &Catalog {
-        &self.catalog
-    }
-
-    fn config(&self) -> &crate::config::Config {
-        &self.config
-    }
-
-    fn allows(&self, user: &User, _: &Access) -> Result<bool, Blind> {
-        Ok(user.username == "admin")
-    }
-
-    fn members(&self, _: &Arc<Record>) -> Result<Arc<[Member]>, Blind> {
-        Err(Blind("no release is stored here".into()))
-    }
-
-    fn find(&self, query: &Query) -> Result<Vec<Arc<Record>>, Blind> {
-        if self.blind_to == Some(&query.kind().kind) {
-            return Err(Blind("the watch is broken".into()));
-        }
-        Ok(self.records.iter().filter(|record| query.matches(record)).cloned().collect())
-    }
-
-    fn witnessed(&self, query: &Query) -> Vec<Arc<Record>> {
-        self.witnessed.iter().filter(|record| query.matches(record)).cloned().collect()
-    }
-
-    fn pending(&self, key: &ObjectKey) -> Option<Arc<Record>> {
-        self.pending.iter().find(|record| record.key == *key).cloned()
-    }
-
-    fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey> {
-        let of_kind = self.records.iter().map(|record| record.key.clone()).filter(|own| own.kind == key.kind);
-        of_kind.filter(|own| own.namespace == key.namespace || own.name == key.name).collect()
-    }
+/// `admin` has every right, and any other user none.
+pub fn user(name: &str) -> User {
+    let groups = (name == "admin").then(|| "system:masters".to_owned()).into_iter().collect();
+    User { username: name.into(), groups, ..User::default() }
 }

@@ -6,7 +6,7 @@ use std::future::pending;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use depgate_core::grammar::{Entry, Target};
+use depgate_core::spec::grammar::{Entry, Target};
 use depgate_core::text::{joined, plain};
 use futures::future::join_all;
 use tokio::time::sleep;

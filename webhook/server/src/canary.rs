@@ -5,8 +5,8 @@ use std::time::Duration;
 use axum::http::header::{CONTENT_TYPE, WARNING};
 use axum::http::{HeaderValue, Request};
 use depgate_cluster::api::Api;
-use depgate_core::keys;
-use depgate_core::object::GroupKind;
+use depgate_core::kube::object::GroupKind;
+use depgate_core::spec::keys;
 use serde_json::json;
 
 use crate::routes::Step;

@@ -3,12 +3,11 @@
 //! The API server runs these on every write. Each is one expression, since separate ones do not short-circuit, and
 //! none may ever fail, whatever shape a custom resource has: a failure would refuse the write.
 
-use depgate_core::config::Config;
-use depgate_core::keys;
-use depgate_core::object::TEMPLATE_PATHS;
-use depgate_core::request::{
-    CLEANERS, HOUSEKEEPING_CONTROLLERS, JOB_MAKERS, NOT_CONTENT, SCALE_AND_PAUSE, WORKLOAD_CONTROLLERS,
-};
+use depgate_core::kube::object::TEMPLATE_PATHS;
+use depgate_core::kube::request::{CLEANERS, HOUSEKEEPING_CONTROLLERS, JOB_MAKERS, WORKLOAD_CONTROLLERS};
+use depgate_core::spec::change::{NOT_CONTENT, SCALE_AND_PAUSE};
+use depgate_core::spec::config::Config;
+use depgate_core::spec::keys;
 
 /// Past this many keys in a map, comparing key by key would exceed CEL's cost limit, so depgate is asked.
 const MAX_KEYS: usize = 500;
@@ -53,7 +52,7 @@ pub fn templated_pods(config: &Config) -> String {
     all([is_dependent(config, "object"), is_made_from_template()])
 }
 
-/// A workload's pod, or a CronJob's Job: what runs must go on with depgate down, so these follow the pods' failure policy.
+/// A workload's pod, or a CronJob's Job. These get the pods' failure policy, so that what runs goes on with depgate down.
 fn is_made_from_template() -> String {
     let is_pod = all([is_resource("", &["pods"]), is_from(&WORKLOAD_CONTROLLERS)]);
     any([is_pod, all([is_resource("batch", &["jobs"]), is_from(&JOB_MAKERS)])])
@@ -129,7 +128,18 @@ fn is_inheriting_child() -> String {
 fn changes_a_key(config: &Config) -> String {
     let annotations = entry_keys(config).chain(keys::SETTINGS).chain(keys::MARK_ANNOTATIONS);
     let changes = |map: &str, keys: String| format!("{keys}.exists(k, {})", differs(&format!("metadata.?{map}[?k]")));
-    any([changes("annotations", list(annotations)), changes("labels", list(keys::MARK_LABELS))])
+    any([changes("annotations", list(annotations)), changes("labels", list(keys::MARK_LABELS)), sets_an_unknown_key()])
+}
+
+/// A mistyped key has to be refused now. Once stored, it would get the next change of the object refused instead.
+fn sets_an_unknown_key() -> String {
+    let annotations = "object.metadata.?annotations.orValue({})";
+    let sets_one = format!(
+        "{annotations}.exists(k, k.startsWith('{}') && {})",
+        keys::PREFIX,
+        differs("metadata.?annotations[?k]")
+    );
+    all([differs("metadata.?annotations"), any([format!("size({annotations}) >= {MAX_KEYS}"), sets_one])])
 }
 
 /// Any update of a parked object, an empty one too, unless it changes only finalizers, owners or status.

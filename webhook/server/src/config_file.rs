@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use depgate_cluster::cache::Cache;
 use depgate_cluster::metrics::METRICS;
-use depgate_core::config::Config;
+use depgate_core::spec::config::Config;
 
 use crate::Error;
 

@@ -1,7 +1,8 @@
 //! The webhook configurations: the one source for `--url` mode and for the chart.
 
-use depgate_core::config::Config;
-use depgate_core::{keys, protection};
+use depgate_core::spec::config::Config;
+use depgate_core::spec::keys;
+use depgate_core::state::protection;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -52,7 +53,7 @@ impl Site {
             webhooks.extend(self.status_guards(config));
             webhooks.extend(self.delete_webhooks(config));
         }
-        // A list of rules is owned whole, so one that leaves out a default conflicts with its own stored form.
+        // Server-side apply compares a list of rules whole, so a rule without its default scope would conflict once stored.
         for rules in webhooks.iter_mut().filter_map(|webhook| webhook.get_mut("rules")?.as_array_mut()) {
             rules.iter_mut().for_each(|rule| rule["scope"] = "*".into());
         }

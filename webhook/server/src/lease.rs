@@ -48,8 +48,13 @@ impl Candidate {
             tracing::info!(identity = self.identity, "leading");
             METRICS.leader.set(1);
             let deposed = stop.child_token();
-            let term = tokio::spawn(control(deposed.clone()));
-            stop.run_until_cancelled(self.hold(won_at)).await;
+            // A controller that fails ends its term, so this replica never holds the Lease without releasing.
+            let (work, ends_term) = (control(deposed.clone()), deposed.clone().drop_guard());
+            let term = tokio::spawn(async move {
+                let _ends_term = ends_term;
+                work.await;
+            });
+            deposed.run_until_cancelled(self.renew(won_at)).await;
             deposed.cancel();
             if let Err(error) = term.await {
                 tracing::error!(%error, "the controller failed");
@@ -77,7 +82,7 @@ impl Candidate {
     }
 
     /// Renews until the Lease is another's, or the deadline passes.
-    async fn hold(&mut self, won_at: Instant) {
+    async fn renew(&mut self, won_at: Instant) {
         let (mut began, mut deadline) = (won_at, won_at + RENEW_DEADLINE);
         loop {
             sleep_until(deadline.min(began + PERIOD)).await;

@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use depgate_cluster::admission::{Admitted, Answer, Refusal};
-use depgate_core::object::{GroupKind, ObjectKey, text, well_known};
-use depgate_core::request::{Request, User};
-use depgate_core::skim::{MAX_DEPTH, Part};
+use depgate_core::decide::answer::{Admitted, Answer, Refusal};
+use depgate_core::kube::object::{GroupKind, ObjectKey, text, well_known};
+use depgate_core::kube::request::{Request, User};
+use depgate_core::kube::skim::{MAX_DEPTH, Part};
 use depgate_core::text::{defused, plain};
 use k8s_openapi::ByteString;
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};

@@ -1,5 +1,6 @@
 //! The routes that the API server calls.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,9 +11,10 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
-use depgate_cluster::admission::{Admission, Admitted, Answer, Refusal};
+use depgate_cluster::admission::Admission;
 use depgate_cluster::metrics::METRICS;
-use depgate_core::object::ObjectKey;
+use depgate_core::decide::answer::{Admitted, Answer, Refusal};
+use depgate_core::kube::object::ObjectKey;
 use tracing::Level;
 
 use crate::canary;
@@ -21,6 +23,7 @@ use crate::review::{Reply, Review};
 /// An update carries two objects of up to 3 MiB each, and JSON is larger than what the client may have sent.
 const MAX_BODY: usize = 16 * 1024 * 1024;
 const TOO_LARGE: &str = "depgate reads a review of up to 16 MiB; make the object smaller, or remove depends-on from it";
+const TOO_SLOW: &str = "depgate could not decide in time, because the API server is slow to answer its reads";
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The two calls of one write.
@@ -58,7 +61,7 @@ async fn handle(step: Step, State(admission): State<Arc<Admission>>, request: Re
         Some(Err(problem)) => (StatusCode::BAD_REQUEST, problem).into_response(),
         Some(Ok(mut review)) => {
             let uid = std::mem::take(&mut review.uid);
-            let answer = answer(step, &admission, review, &uid, max_hold(head.uri.query())).await;
+            let answer = answer(step, &admission, review, &uid, timeout(head.uri.query())).await;
             Json(Reply::new(uid, answer)).into_response()
         }
     };
@@ -69,7 +72,7 @@ async fn handle(step: Step, State(admission): State<Arc<Admission>>, request: Re
     response
 }
 
-async fn answer(step: Step, admission: &Admission, review: Review, uid: &str, max_hold: Duration) -> Answer {
+async fn answer(step: Step, admission: &Admission, review: Review, uid: &str, timeout: Duration) -> Answer {
     let Review { kind, operation, sub_resource, content, .. } = review;
     if kind == canary::KIND {
         return Ok(Admitted::warning(vec![canary::warning(step)]));
@@ -90,11 +93,20 @@ async fn answer(step: Step, admission: &Admission, review: Review, uid: &str, ma
         return Ok(Admitted::default());
     }
     let request = read?;
-    let answer = match step {
-        _ if is_delete => METRICS.observe("delete", Box::pin(admission.delete(&request, max_hold))).await,
-        Step::Mutate => METRICS.observe("mutate", Box::pin(admission.mutate(&request))).await,
-        Step::Validate => METRICS.observe("validate", Box::pin(admission.validate(&request, max_hold))).await,
+    let max_hold = timeout * 2 / 3;
+    let (name, deciding): (_, Pin<Box<dyn Future<Output = Answer> + Send>>) = match step {
+        _ if is_delete => ("delete", Box::pin(admission.delete(&request, max_hold))),
+        Step::Mutate => ("mutate", Box::pin(admission.mutate(&request))),
+        Step::Validate => ("validate", Box::pin(admission.validate(&request, max_hold))),
     };
+    // Past the API server's own timeout the client would get a 500 that it does not retry, or a pod would start ungated.
+    let in_time = async {
+        tokio::time::timeout(timeout * 5 / 6, deciding).await.unwrap_or_else(|_| match is_delete {
+            true => Ok(Admitted::warning(vec![TOO_SLOW.into()])),
+            false => Err(Refusal::Retry(TOO_SLOW.into())),
+        })
+    };
+    let answer = METRICS.observe(name, in_time).await;
     if answer.is_err() || tracing::enabled!(Level::DEBUG) {
         log(step, uid, &request.key, &answer);
     }
@@ -110,9 +122,9 @@ fn log(step: Step, uid: &str, key: &ObjectKey, answer: &Answer) {
     }
 }
 
-/// Two thirds of the time that the API server says it will wait, as in `?timeout=30s`.
-fn max_hold(query: Option<&str>) -> Duration {
+/// The time that the API server says it will wait, as in `?timeout=30s`.
+fn timeout(query: Option<&str>) -> Duration {
     let seconds = query.into_iter().flat_map(|query| query.split('&')).find_map(|pair| pair.strip_prefix("timeout="));
     let timeout = seconds.and_then(|seconds| seconds.strip_suffix('s')?.parse().ok()).map(Duration::from_secs);
-    timeout.unwrap_or(LONGEST_TIMEOUT).min(LONGEST_TIMEOUT) * 2 / 3
+    timeout.unwrap_or(LONGEST_TIMEOUT).min(LONGEST_TIMEOUT)
 }

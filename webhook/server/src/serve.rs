@@ -11,9 +11,9 @@ use depgate_certs::{CertificateFiles, Keeper, SharedSecret, Source};
 use depgate_cluster::admission::Admission;
 use depgate_cluster::api::{self, Api};
 use depgate_cluster::cache::{Cache, Consistency};
-use depgate_cluster::controller;
 use depgate_cluster::events::Events;
-use depgate_core::object::text;
+use depgate_cluster::{controller, tasks};
+use depgate_core::kube::object::text;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
@@ -106,12 +106,12 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
         }
         let mut keeper =
             Keeper::open(api.client(), NAME, certificate_source(&api, &options), options.ca_overlap).await?;
-        let tls = tls::follow(keeper.serving(), options.client_ca_file.clone(), options.client_name.clone())?;
+        let tls = tls::reloading(keeper.serving(), options.client_ca_file.clone(), options.client_name.clone())?;
         let cache = Cache::start(api.clone(), config.unwrap_or_default(), options.consistency)
             .await
             .map_err(|cause| Error::Cluster("discover kinds", cause))?;
         if let Some(file) = config_file {
-            tokio::spawn(file.reload_into(cache.clone()));
+            tasks::spawn_vital("configuration", file.reload_into(cache.clone()));
         }
         let events = Events::start(cache.clone());
 
@@ -124,7 +124,7 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
             register(&cache, &options, own_user).await?;
         }
         keeper.establish_trust().await?;
-        tokio::spawn(keeper.run());
+        tasks::spawn_vital("certificate", keeper.run());
         // Behind a Service, the API server calls no replica that is not ready yet.
         if options.url.is_some() {
             canary::wait_until_called(&api).await;
@@ -133,12 +133,22 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
         let control = move |deposed| controller::run(cache.clone(), events.clone(), deposed);
         Ok::<_, Error>((server, tokio::spawn(candidate.run(control, stop.clone()))))
     };
-    let Some((server, election)) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(()) };
+    let Some((mut server, mut election)) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(()) };
     is_ready.store(true, Ordering::Relaxed);
     tracing::info!(listen = %options.listen, "ready");
 
-    stop.cancelled().await;
+    let dead = tokio::select! {
+        biased;
+        () = stop.cancelled() => None,
+        _ = &mut server => Some("listener"),
+        _ = &mut election => Some("election"),
+    };
     is_ready.store(false, Ordering::Relaxed);
+    if let Some(task) = dead {
+        tasks::report_dead(task);
+        stop.cancelled().await;
+        return Ok(());
+    }
     tracing::info!(delay_seconds = options.shutdown_delay.as_secs(), "draining");
     tokio::time::sleep(options.shutdown_delay).await;
     handle.graceful_shutdown(Some(DRAIN));
@@ -163,7 +173,7 @@ async fn register(cache: &Cache, options: &Options, own_user: String) -> Result<
     let (webhooks, configs) = (Webhooks { site }, cache.config_changes());
     let registered = webhooks.register(cache.api(), &cache.config()).await;
     registered.map_err(|cause| Error::Cluster("register the webhooks", cause))?;
-    tokio::spawn(webhooks.follow(cache.api().clone(), configs));
+    tasks::spawn_vital("webhooks", webhooks.keep_current(cache.api().clone(), configs));
     Ok(())
 }
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use axum_server::tls_rustls::RustlsConfig;
 use depgate_certs::{Bundle, ClientCheck, Error, WatchedFiles, server_config};
 use depgate_cluster::metrics::METRICS;
+use depgate_cluster::tasks::spawn_vital;
 use tokio::sync::watch::Receiver;
 
-/// Returns settings that follow `serving` and the clients' CA file. A change applies to new connections.
-pub fn follow(
+/// Returns settings that change with `serving` and with the clients' CA file. A change applies to new connections.
+pub fn reloading(
     mut serving: Receiver<Bundle>,
     client_ca: Option<PathBuf>,
     client_name: Option<String>,
@@ -29,7 +30,7 @@ pub fn follow(
     };
     let tls = RustlsConfig::from_config(settings(&clients, &mut serving)?);
     let reloaded = tls.clone();
-    tokio::spawn(async move {
+    spawn_vital("tls", async move {
         loop {
             tokio::select! {
                 Ok(()) = serving.changed() => {}

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use depgate_cluster::api::{self, Api};
-use depgate_core::config::Config;
-use depgate_core::keys;
+use depgate_core::spec::config::Config;
+use depgate_core::spec::keys;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use kube::api::{Patch, PatchParams};
 use tokio::sync::watch::Receiver;
@@ -24,7 +24,7 @@ pub struct Webhooks {
 
 impl Webhooks {
     /// Registers again whenever the settings change.
-    pub async fn follow(self, api: Api, mut configs: Receiver<Arc<Config>>) {
+    pub async fn keep_current(self, api: Api, mut configs: Receiver<Arc<Config>>) {
         while configs.changed().await.is_ok() {
             let config = configs.borrow_and_update().clone();
             if let Err(error) = self.register(&api, &config).await {

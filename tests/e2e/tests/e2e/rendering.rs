@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use depgate_core::config::Config;
+use depgate_core::spec::config::Config;
 use depgate_e2e::deploy::{OWN_NAMESPACE, in_repository, render};
 use depgate_e2e::*;
 use depgate_server::{Site, definitions};
@@ -50,7 +50,7 @@ fn the_chart_has_the_servers_definitions_for_any_values() {
 #[test]
 fn patch_is_granted_on_what_can_be_parked_and_no_more() {
     let plural = |kind: &str| kind.strip_suffix('y').map_or(format!("{kind}s"), |stem| format!("{stem}ies"));
-    let table = std::fs::read_to_string(in_repository("webhook/core/src/parking/built_in.yaml")).unwrap();
+    let table = std::fs::read_to_string(in_repository("webhook/core/src/spec/switches.yaml")).unwrap();
     let mut expected = ["pods.", "replicationcontrollers.", "statefulsets.apps", "daemonsets.apps", "replicasets.apps"]
         .map(String::from)
         .to_vec();

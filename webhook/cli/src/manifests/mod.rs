@@ -15,12 +15,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
-use depgate_core::config::Config;
-use depgate_core::yaml::Flaw;
+use depgate_core::kube::yaml::Flaw;
+use depgate_core::spec::config::Config;
 use serde_json::Value;
 
 pub use self::files::{display_name, read_text};
-pub use self::source::{Annotations, Source};
+pub use self::source::{NewValues, Source};
 
 /// The `-f` flag.
 #[derive(clap::Args)]

@@ -1,6 +1,6 @@
 //! Tells Kubernetes objects from other documents, and takes them out of lists.
 
-use depgate_core::object::{GroupKind, at, text};
+use depgate_core::kube::object::{GroupKind, at, text};
 use serde_json::Value;
 
 use super::{Document, Flaw};

@@ -6,14 +6,14 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{anyhow, bail};
-use depgate_core::object::{annotation, annotation_path, set};
-use depgate_core::yaml::{self, Node, Shape};
+use depgate_core::kube::object::{annotation, annotation_path, set};
+use depgate_core::kube::yaml::{self, Node, Shape};
 use serde_json::{Map, Value};
 
 use super::{Flaw, Manifest, Place, display_name, objects, parse, read_text};
 
 /// New values by key.
-pub type Annotations = Map<String, Value>;
+pub type NewValues = Map<String, Value>;
 
 /// One input: its text and its objects.
 pub struct Source {
@@ -53,7 +53,7 @@ impl Source {
     }
 
     /// The text with `changes`, one for each manifest. It is read again, to prove that nothing else changed.
-    pub fn annotated(&self, changes: &[Annotations]) -> anyhow::Result<String> {
+    pub fn annotated(&self, changes: &[NewValues]) -> anyhow::Result<String> {
         let mut edits = Vec::new();
         for ((manifest, node), change) in self.manifests.iter().zip(&self.nodes).zip(changes) {
             if !change.is_empty() {
@@ -84,7 +84,7 @@ impl Source {
         Ok(edited.text)
     }
 
-    fn edits(&self, object: &Value, node: &Node, change: &Annotations) -> Option<Vec<Edit>> {
+    fn edits(&self, object: &Value, node: &Node, change: &NewValues) -> Option<Vec<Edit>> {
         let (_, metadata) = node.field("metadata")?;
         let Some((key, annotations)) = metadata.field("annotations") else {
             return Some(vec![
@@ -110,7 +110,7 @@ impl Source {
     }
 
     /// Puts `fields` first in `map`.
-    fn insert(&self, map: &Node, fields: &Annotations) -> Option<Edit> {
+    fn insert(&self, map: &Node, fields: &NewValues) -> Option<Edit> {
         let (at, text) = match map.shape {
             Shape::FlowMap => {
                 let pairs: Vec<String> = fields.iter().map(|(key, value)| format!("\"{key}\": {value}")).collect();
@@ -136,7 +136,7 @@ impl Source {
 }
 
 /// `fields` as lines of YAML. A JSON string is a YAML string too.
-fn block(fields: &Annotations, next_line: &str) -> String {
+fn block(fields: &NewValues, next_line: &str) -> String {
     let deeper = format!("{next_line}  ");
     let line = |(key, value): (&String, &Value)| match value {
         Value::Object(inner) => format!("{key}:{deeper}{}", block(inner, &deeper)),

@@ -1,6 +1,6 @@
 //! YAML documents, with the lines of their items.
 
-use depgate_core::yaml::{self, Node};
+use depgate_core::kube::yaml::{self, Node};
 
 use super::{Document, Flaw};
 

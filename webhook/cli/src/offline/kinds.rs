@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use depgate_core::catalog::{Catalog, Kind};
-use depgate_core::object::{GroupKind, text, well_known};
-use depgate_core::readiness::is_built_in_group;
+use depgate_core::kube::catalog::{Catalog, Kind, is_built_in_group};
+use depgate_core::kube::object::{GroupKind, text, well_known};
 
 use crate::manifests::Manifest;
 

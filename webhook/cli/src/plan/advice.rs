@@ -2,35 +2,44 @@
 
 use std::collections::{HashMap, HashSet};
 
-use depgate_core::bind::Bound;
 use depgate_core::evaluate::{Subject, evaluate};
-use depgate_core::grammar::{Entry, Goal, Reference, Target};
-use depgate_core::keys;
-use depgate_core::object::annotation;
+use depgate_core::graph::edges::Source;
+use depgate_core::kube::object::annotation;
+use depgate_core::kube::query::Query;
+use depgate_core::spec::bind::Bound;
+use depgate_core::spec::grammar::{Entry, Goal, Reference, Target};
+use depgate_core::spec::keys;
+use depgate_core::state::world::World;
 use depgate_core::text::{list_words, quoted, typo_distance};
-use depgate_core::world::{Query, World};
 
 use super::demands::{Demand, Effect};
-use super::input::{Input, Matches};
+use super::input::Input;
+use super::matches::Matches;
 
 /// A search for a near name may read the whole input. This bounds the objects that all searches read.
 const SEARCH_BUDGET: usize = 1_000_000;
 const HELM_HOOK: &str = "helm.sh/hook";
 
 /// The warnings for an apply that sends the objects one by one, in `sequence`.
-pub fn warnings(input: &Input<'_>, matches: &Matches<'_>, demands: &[Demand], sequence: &[usize]) -> Vec<String> {
-    let mut turn = vec![0; input.count()];
+pub fn warnings(
+    input: &Input<'_>,
+    edges: &Source<'_>,
+    matches: &Matches<'_>,
+    demands: &[Demand<'_>],
+    sequence: &[usize],
+) -> Vec<String> {
+    let mut turn = vec![0; input.records.len()];
     sequence.iter().enumerate().for_each(|(position, object)| turn[*object] = position);
-    let searches_left = SEARCH_BUDGET.div_ceil(input.count().max(1));
+    let searches_left = SEARCH_BUDGET.div_ceil(input.records.len().max(1));
     let mut adviser =
-        Adviser { input, matches, turn, searches_left, searched: HashSet::new(), summaries: HashMap::new() };
+        Adviser { input, edges, matches, turn, searches_left, searched: HashSet::new(), summaries: HashMap::new() };
 
     let mut found: Vec<(usize, String)> = Vec::new();
     for demand in demands {
-        let entry = quoted(&demand.entry.to_string());
+        let entry = quoted(&demand.bound.entry.to_string());
         found.extend(adviser.on(demand).into_iter().map(|advice| (demand.object, format!("entry {entry} {advice}"))));
     }
-    found.extend(input.chosen().filter_map(|object| Some((object, unread_key(input, object)?))));
+    found.extend(input.objects().filter_map(|object| Some((object, unread_key(input, object)?))));
     found.extend(repeated(input));
     found.sort_by_key(|(object, _)| *object);
     found.into_iter().map(|(object, message)| input.finding("warning", object, message)).collect()
@@ -48,6 +57,7 @@ struct Summary {
 
 struct Adviser<'a> {
     input: &'a Input<'a>,
+    edges: &'a Source<'a>,
     matches: &'a Matches<'a>,
     /// For each object, its position in the apply.
     turn: Vec<usize>,
@@ -57,11 +67,11 @@ struct Adviser<'a> {
 }
 
 impl<'a> Adviser<'a> {
-    fn on(&mut self, demand: &'a Demand) -> Vec<String> {
+    fn on(&mut self, demand: &'a Demand<'a>) -> Vec<String> {
         let (input, dependent) = (self.input, demand.object);
         let located = |object| format!("{} ({})", input.name(object), input.manifest(object).place);
         let (mut advice, mut too_late) = (Vec::new(), Vec::new());
-        for (reference, bound) in demand.alternatives().filter(|(reference, _)| reference.goal != Goal::Absent) {
+        for (reference, bound) in demand.bound.alternatives().filter(|(reference, _)| reference.goal != Goal::Absent) {
             if self.matches.is_missing(bound, dependent) {
                 let meant = self.meant(dependent, reference, bound).map(|meant| quoted(&meant));
                 advice.extend(meant.map(|meant| format!("names nothing in the input; did you mean {meant}?")));
@@ -90,7 +100,7 @@ impl<'a> Adviser<'a> {
                 ));
             }
         }
-        let is_stuck = demand.effect == Effect::Held && too_late.len() == demand.bounds.len();
+        let is_stuck = demand.effect == Effect::Held && too_late.len() == demand.bound.bounds.len();
         if let Some(later) = too_late.into_iter().min_by_key(|later| self.turn[*later]).filter(|_| is_stuck) {
             advice.push(format!(
                 "holds this object until {} is applied, which comes later, so one sequential apply never gets there; \
@@ -110,8 +120,10 @@ impl<'a> Adviser<'a> {
         for (query, found) in self.matches.of(bound) {
             let summary = self.summaries.get(query).copied().unwrap_or_else(|| {
                 let objects = || found.chosen.iter().copied();
-                let first_backend =
-                    |object| self.input.backends(object).into_iter().min_by_key(|each| self.turn[*each]);
+                let first_backend = |object: usize| {
+                    let backends = self.edges.backends(&self.input.records[object]);
+                    backends.iter().filter_map(|each| self.input.object(&each.key)).min_by_key(|each| self.turn[*each])
+                };
                 Summary {
                     last: self.last(objects()),
                     last_to_ready: self.last(objects().chain(objects().filter_map(first_backend))),
@@ -126,7 +138,7 @@ impl<'a> Adviser<'a> {
 
     /// What a reference that finds nothing may be a slip for, as the server would suggest it.
     fn meant(&mut self, dependent: usize, reference: &Reference, bound: &'a Bound) -> Option<String> {
-        let (world, record) = (self.input.world, self.input.record(dependent));
+        let (world, record) = (self.input.world, &self.input.records[dependent]);
         let catalog = world.catalog();
         if let Some(kind) = bound.unknown_kinds.iter().find_map(|spelling| catalog.nearest(spelling)) {
             return Some(catalog.spelling(&kind.id));
@@ -139,7 +151,7 @@ impl<'a> Adviser<'a> {
         let required = Entry { alternatives: vec![Reference { optional: false, ..reference.clone() }] };
         let mut evaluation = evaluate(world, &Subject::of(record), &[required]);
         evaluation.suggest(world, &record.key);
-        evaluation.blockers().flat_map(|blocker| &blocker.suggestions).map(|(_, entry)| entry.clone()).next()
+        evaluation.blockers().find_map(|blocker| blocker.suggestion(&|_| true)).map(str::to_owned)
     }
 }
 
@@ -176,10 +188,8 @@ fn unread_key(input: &Input<'_>, object: usize) -> Option<String> {
 
 /// The objects that replace an earlier manifest.
 fn repeated(input: &Input<'_>) -> Vec<(usize, String)> {
-    let chosen = input.world.replaced().iter().filter(|(object, _)| input.is_chosen(*object));
-    let warning = |&(object, earlier): &(usize, usize)| {
-        let place = &input.manifests[earlier].place;
-        (object, format!("it is also at {place}, and only this one counts; remove one of the two"))
-    };
-    chosen.map(warning).collect()
+    let earlier = |object: usize| input.replaced(object).iter().map(move |earlier| (object, &earlier.place));
+    let warning =
+        |(object, place)| (object, format!("it is also at {place}, and only this one counts; remove one of the two"));
+    input.objects().flat_map(earlier).map(warning).collect()
 }

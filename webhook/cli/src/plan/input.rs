@@ -1,68 +1,53 @@
-//! The objects to plan, each known by its index among the records, and what references find among them.
+//! The objects to plan. Each is known by its index among them.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
 
-use depgate_core::bind::Bound;
-use depgate_core::grammar::Goal;
-use depgate_core::labels::{Labels, Selector};
-use depgate_core::object::{ObjectKey, well_known};
-use depgate_core::record::{Fact, Record};
+use depgate_core::kube::catalog::Kind;
+use depgate_core::kube::labels::Selector;
+use depgate_core::kube::object::{GroupKind, ObjectKey, well_known};
+use depgate_core::state::record::Record;
+use depgate_core::state::snapshot::Snapshot;
 use depgate_core::text::plain;
-use depgate_core::world::{Query, World};
 
-use super::demands::Demand;
 use crate::manifests::Manifest;
 use crate::offline::Offline;
 
-/// The manifests, and which of them `-l` chooses.
+/// The objects that `-l` chooses, in the order of the input.
 pub struct Input<'a> {
-    pub world: &'a Offline,
-    pub manifests: &'a [Manifest],
-    is_chosen: Vec<bool>,
-    /// The chosen objects that run pods, by the namespace, key and value of each label of those pods.
-    by_pod_label: HashMap<(&'a str, &'a str, &'a str), Vec<usize>>,
+    /// Every object, chosen or not.
+    pub world: &'a Snapshot,
+    pub records: Vec<Arc<Record>>,
+    /// For each object, every manifest of that name. The last one counts.
+    manifests: Vec<Vec<&'a Manifest>>,
+    by_key: HashMap<ObjectKey, usize>,
 }
 
 impl<'a> Input<'a> {
-    pub fn new(manifests: &'a [Manifest], world: &'a Offline, selector: Option<&Selector>) -> Self {
-        let records = world.records();
-        let is_chosen: Vec<bool> =
-            records.iter().map(|record| selector.is_none_or(|selector| selector.matches(&record.labels))).collect();
-        let mut by_pod_label: HashMap<_, Vec<usize>> = HashMap::new();
-        for (object, record) in records.iter().enumerate().filter(|(object, _)| is_chosen[*object]) {
-            // Pods that run to an end are not what a Service is for.
-            let serves = ![well_known::JOB, well_known::CRON_JOB].contains(&record.key.kind);
-            for (key, value) in record.pod_labels().filter(|_| serves).into_iter().flat_map(Labels::iter) {
-                by_pod_label.entry((record.key.namespace.as_str(), key, value)).or_default().push(object);
-            }
+    pub fn new(all: &'a [Manifest], offline: &'a Offline, selector: Option<&Selector>) -> Self {
+        let mut records = offline.world.index.records().to_vec();
+        records.retain(|record| selector.is_none_or(|selector| selector.matches(&record.labels)));
+        let by_key: HashMap<_, _> = records.iter().map(|record| record.key.clone()).zip(0..).collect();
+        let mut manifests = vec![Vec::new(); records.len()];
+        for (manifest, record) in all.iter().zip(&offline.records) {
+            by_key.get(&record.key).into_iter().for_each(|object: &usize| manifests[*object].push(manifest));
         }
-        Self { world, manifests, is_chosen, by_pod_label }
+        Self { world: &offline.world, records, manifests, by_key }
     }
 
-    pub fn count(&self) -> usize {
-        self.is_chosen.len()
+    pub fn objects(&self) -> Range<usize> {
+        0..self.records.len()
     }
 
-    pub fn is_chosen(&self, object: usize) -> bool {
-        self.is_chosen[object]
+    /// The index of an object, if it is chosen.
+    pub fn object(&self, key: &ObjectKey) -> Option<usize> {
+        self.by_key.get(key).copied()
     }
 
-    pub fn chosen(&self) -> impl Iterator<Item = usize> {
-        (0..self.count()).filter(|object| self.is_chosen[*object])
-    }
-
-    /// The chosen objects as one apply of the input sends them.
-    pub fn in_input_order(&self) -> Vec<usize> {
-        self.chosen().collect()
-    }
-
-    pub fn record(&self, object: usize) -> &'a Record {
-        &self.world.records()[object]
-    }
-
-    pub fn key(&self, object: usize) -> &'a ObjectKey {
-        &self.record(object).key
+    pub fn key(&self, object: usize) -> &ObjectKey {
+        &self.records[object].key
     }
 
     /// `Kind/namespace/name`, safe to print.
@@ -71,7 +56,12 @@ impl<'a> Input<'a> {
     }
 
     pub fn manifest(&self, object: usize) -> &'a Manifest {
-        &self.manifests[self.world.origins()[object]]
+        self.manifests[object][self.replaced(object).len()]
+    }
+
+    /// The earlier manifests of the same name.
+    pub fn replaced(&self, object: usize) -> &[&'a Manifest] {
+        &self.manifests[object][..self.manifests[object].len() - 1]
     }
 
     /// `file:line: severity: object: message`.
@@ -79,84 +69,16 @@ impl<'a> Input<'a> {
         format!("{}: {severity}: {}: {message}", self.manifest(object).place, self.name(object))
     }
 
-    /// Whether an object is admitted, inert, while it waits.
-    pub fn parks(&self, object: usize) -> bool {
-        let record = self.record(object);
-        self.world.config().parking.parks(&record.key.kind) && record.policy().is_none_or(|own| own.mode.parks())
-    }
-
-    /// The chosen objects whose pods `service` selects; none if it is no Service.
-    pub fn backends(&self, service: usize) -> Vec<usize> {
-        let record = self.record(service);
-        let Some(Fact::Selects(selector)) = record.fact.as_deref() else { return Vec::new() };
-        let having = |(key, value)| {
-            self.by_pod_label.get(&(record.key.namespace.as_str(), key, value)).map_or(&[][..], Vec::as_slice)
+    /// Each object with its Namespace and with its CRD, where the plan has those.
+    pub fn containers(&self) -> Vec<(usize, usize)> {
+        let crds = self.objects().filter(|object| self.key(*object).kind == well_known::CRD);
+        let crd_of: HashMap<GroupKind, usize> =
+            crds.filter_map(|crd| Some((Kind::defined_by(&self.manifest(crd).object)?.id, crd))).collect();
+        let containers = |object: usize| {
+            let ObjectKey { kind, namespace, .. } = self.key(object);
+            let namespace = self.object(&ObjectKey::new(well_known::NAMESPACE, "", namespace));
+            namespace.into_iter().chain(crd_of.get(kind).copied()).map(move |container| (object, container))
         };
-        let lists: Vec<&[usize]> = selector.iter().map(having).collect();
-        let shortest = lists.iter().copied().min_by_key(|list| list.len()).unwrap_or_default();
-        shortest.iter().copied().filter(|object| lists.iter().all(|list| list.binary_search(object).is_ok())).collect()
-    }
-}
-
-/// The answer to one query, each part in ascending order.
-pub struct Found {
-    pub chosen: Vec<usize>,
-    pub left_out: Vec<usize>,
-}
-
-/// Each query is answered once, however many entries ask it.
-pub struct Matches<'a>(HashMap<&'a Query, Found>);
-
-impl<'a> Matches<'a> {
-    pub fn new(input: &Input<'_>, demands: &'a [Demand]) -> Self {
-        let mut answers = HashMap::new();
-        for query in demands.iter().flat_map(|demand| &demand.bounds).flat_map(|bound| &bound.queries) {
-            answers.entry(query).or_insert_with(|| {
-                let found = input.world.indices(query).into_iter();
-                let (chosen, left_out) = found.partition(|object| input.is_chosen(*object));
-                Found { chosen, left_out }
-            });
-        }
-        Self(answers)
-    }
-
-    /// What each query of `bound` finds. A Helm release is in no input.
-    pub fn of<'b>(&'b self, bound: &'b Bound) -> impl Iterator<Item = (&'b Query, &'b Found)> {
-        bound.queries.iter().filter(|_| !bound.is_release).filter_map(|query| Some((query, self.0.get(query)?)))
-    }
-
-    /// How many chosen objects `bound` means when written on `dependent`.
-    pub fn count(&self, bound: &Bound, dependent: usize) -> usize {
-        let others = |(query, found): (&Query, &Found)| found.chosen.len() - usize::from(found.skips(query, dependent));
-        self.of(bound).map(others).sum()
-    }
-
-    /// Whether `bound` means no object of the input, chosen or not.
-    pub fn is_missing(&self, bound: &Bound, dependent: usize) -> bool {
-        self.count(bound, dependent) == 0 && self.of(bound).all(|(_, found)| found.left_out.is_empty())
-    }
-
-    /// What the chosen objects wait for and the plan does not hold.
-    pub fn external(&self, input: &Input<'_>, demands: &[Demand]) -> BTreeSet<String> {
-        let (mut external, mut seen) = (BTreeSet::new(), HashSet::new());
-        for demand in demands {
-            for (reference, bound) in demand.alternatives().filter(|(reference, _)| reference.goal != Goal::Absent) {
-                let left_out: usize = self.of(bound).map(|(_, found)| found.left_out.len()).sum();
-                if self.count(bound, demand.object) + left_out < reference.min.map_or(1, |min| min as usize) {
-                    external.insert(plain(&bound.title, 1000));
-                }
-                for (_, found) in self.of(bound).filter(|(query, _)| left_out > 0 && seen.insert(*query)) {
-                    external.extend(found.left_out.iter().map(|object| input.name(*object)));
-                }
-            }
-        }
-        external
-    }
-}
-
-impl Found {
-    /// Whether `dependent` is among the matches of its own selector, where it does not count.
-    pub fn skips(&self, query: &Query, dependent: usize) -> bool {
-        matches!(query, Query::Matching { .. }) && self.chosen.binary_search(&dependent).is_ok()
+        self.objects().flat_map(containers).collect()
     }
 }

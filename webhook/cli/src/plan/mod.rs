@@ -1,28 +1,28 @@
 //! `depgate plan`.
 //!
-//! [`demands`] reads the entries, [`needs`] makes them a [`graph`] that falls into groups, and [`advice`] warns.
+//! [`demands`] reads the entries, the solver that the server uses too sorts the objects, and [`advice`] warns.
 
 mod advice;
 mod demands;
-mod graph;
 mod input;
-mod needs;
+mod matches;
 mod print;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
-use depgate_core::config::Config;
-use depgate_core::cycle::Cycle;
-use depgate_core::labels::Selector;
+use depgate_core::graph::edges::Source;
+use depgate_core::graph::{Solution, Waits};
+use depgate_core::kube::labels::Selector;
 use depgate_core::text::plain;
 
-use self::input::{Input, Matches};
+use self::input::Input;
+use self::matches::Matches;
 use self::print::Format;
 use crate::manifests::{self, FileArgs};
 use crate::offline::Offline;
 use crate::output;
+use crate::serve::parse_namespace;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, short = 'l', value_parser = Selector::parse)]
     selector: Option<Selector>,
     /// Where objects that name no namespace will go
-    #[arg(long, short, default_value = "default")]
+    #[arg(long, short, default_value = "default", value_parser = parse_namespace)]
     namespace: String,
     /// The configuration file, for its parking rows and readKptAnnotation
     #[arg(long, value_name = "FILE")]
@@ -58,47 +58,44 @@ pub struct Args {
 
 /// Prints nothing on standard output unless every object has its place.
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let config = args.config.as_deref().map(read_config).transpose()?.unwrap_or_default();
+    let config = args.config.as_deref().map(manifests::read_config).transpose()?.unwrap_or_default();
     let mut manifests = Vec::new();
     args.files.read(|manifest| manifests.push(manifest), output::note)?;
-    let world = Offline::new(&manifests, &args.namespace, config)?;
-    let input = Input::new(&manifests, &world, args.selector.as_ref());
-    if args.selector.is_some() && input.chosen().next().is_none() {
+    let offline = Offline::new(&manifests, &args.namespace, config);
+    let input = Input::new(&manifests, &offline, args.selector.as_ref());
+    if args.selector.is_some() && input.records.is_empty() {
         output::note("no object has these labels; check -l");
     }
 
-    let demands = match demands::read(&input) {
+    let annotations = demands::annotations(&input);
+    let edges = Source::of_plan(input.world, &input.records);
+    let demands = match demands::read(&input, &edges, &annotations) {
         Ok(demands) => demands,
         Err(errors) => {
             errors.iter().for_each(output::note);
             return Ok(ExitCode::from(2));
         }
     };
-    let matches = Matches::new(&input, &demands);
-    let mut groups = match needs::graph(&input, &matches, &demands).groups() {
-        Ok(groups) => groups,
-        Err(cycles) => {
-            cycles.iter().for_each(|cycle| output::note(describe(&input, cycle)));
-            return Ok(ExitCode::from(1));
-        }
-    };
+    let mut waits = Waits::new(&edges);
+    demands.iter().for_each(|demand| waits.prefer(demand.object, &demand.bound));
+    input.containers().into_iter().for_each(|(object, container)| waits.require(object, container));
+    let Solution { mut groups, loops } = waits.solve();
+    for found in &loops {
+        let first = found.path[0];
+        let path = plain(&waits.cycle(found).path(input.key(first), &|_| true), 16_000);
+        let fix = "remove one of these entries, or give it an alternative with `||`";
+        output::note(format_args!("{}: error: cycle: {path}; {fix}", input.manifest(first).place));
+    }
+    if !loops.is_empty() {
+        return Ok(ExitCode::from(1));
+    }
     // Sorted manifests are applied as printed, whatever the order of the input.
-    let sequence = if args.output == Format::Yaml { groups.concat() } else { input.in_input_order() };
-    advice::warnings(&input, &matches, &demands, &sequence).iter().for_each(output::note);
+    let sequence = if args.output == Format::Yaml { groups.concat() } else { input.objects().collect() };
+    let matches = Matches::new(&input, &demands);
+    advice::warnings(&input, &edges, &matches, &demands, &sequence).iter().for_each(output::note);
     if args.reverse {
         groups.reverse();
     }
-    print::plan(args.output, &input, &groups, &matches.external(&input, &demands))?;
+    print::plan(args.output, &input, &groups, &matches.external(&demands))?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn read_config(path: &Path) -> anyhow::Result<Config> {
-    Config::parse(&manifests::read_text(path)?).with_context(|| manifests::display_name(path))
-}
-
-fn describe(input: &Input<'_>, cycle: &[usize]) -> String {
-    let keys = cycle.iter().map(|object| input.key(*object).clone()).collect();
-    let path = plain(&Cycle(keys).path(input.key(cycle[0]), &|_| true), 16_000);
-    let fix = "remove one of these entries, or give it an alternative with `||`";
-    format!("{}: error: cycle: {path}; {fix}", input.manifest(cycle[0]).place)
 }

@@ -1,10 +1,10 @@
 //! Release while depgate runs: its webhook restores whatever else is changed, so its controller is asked.
 
 use depgate_cluster::api::{Api, Depth, Error};
-use depgate_core::catalog::Catalog;
-use depgate_core::keys;
-use depgate_core::labels::Selector;
-use depgate_core::object::{Owner, annotation, label, well_known};
+use depgate_core::kube::catalog::Catalog;
+use depgate_core::kube::labels::Selector;
+use depgate_core::kube::object::{Owner, annotation, label, well_known};
+use depgate_core::spec::keys;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;

@@ -7,13 +7,15 @@ use anyhow::Context;
 use depgate_cluster::api::{Api, Depth, Error};
 use depgate_cluster::cache::{Cache, Consistency};
 use depgate_cluster::controller;
-use depgate_core::catalog::Catalog;
-use depgate_core::config::Config;
-use depgate_core::labels::Selector;
-use depgate_core::object::{annotation, label};
-use depgate_core::protection::CONFIGURATION;
-use depgate_core::record::{Met, Record};
-use depgate_core::{keys, readiness, sidecar};
+use depgate_core::kube::catalog::Catalog;
+use depgate_core::kube::labels::Selector;
+use depgate_core::kube::object::{annotation, label};
+use depgate_core::spec::config::Config;
+use depgate_core::spec::keys;
+use depgate_core::state::marks::Met;
+use depgate_core::state::parking::READY;
+use depgate_core::state::protection::CONFIGURATION;
+use depgate_core::state::record::Record;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use kube::api::DeleteParams;
 use serde_json::json;
@@ -62,7 +64,7 @@ pub(super) async fn release(cache: &Cache, Found { kind, key, .. }: &Found) -> R
     let Some(object) = cache.api().get(kind, key, Depth::Whole).await? else {
         return Ok(Attempt::Again("it was made anew".into()));
     };
-    let record = Record::new(key.clone(), &object, readiness::assess(&object, true));
+    let record = Record::of(key.clone(), &object);
     let Some(parking) = record.parking() else { return Ok(Attempt::Released) };
     let written = controller::release(cache, &record, parking, &Met::of(&object)).await?;
     Ok(match label(&written, keys::PARKED) {
@@ -75,10 +77,10 @@ pub(super) async fn release(cache: &Cache, Found { kind, key, .. }: &Found) -> R
 pub async fn open_sidecar_gates(api: &Api, catalog: &Catalog, namespace: Option<&str>) -> anyhow::Result<Vec<String>> {
     let (pods, selector) = (pod_kind(catalog)?, Selector::parse(keys::FOLLOWED).map_err(anyhow::Error::msg)?);
     let followed = list(api, &pods, namespace.unwrap_or_default(), &selector).await.context("cannot list pods")?;
-    let patch = json!({"metadata": {"annotations": {keys::SIGNAL: sidecar::READY}}});
+    let patch = json!({"metadata": {"annotations": {keys::SIGNAL: READY}}});
     let mut problems = Vec::new();
     for Found { key, object, .. } in followed {
-        if annotation(&object, keys::SIGNAL).and_then(|signal| signal.lines().next()) == Some(sidecar::READY) {
+        if annotation(&object, keys::SIGNAL).and_then(|signal| signal.lines().next()) == Some(READY) {
             continue;
         }
         match api.patch(&pods, &key, &patch).await {

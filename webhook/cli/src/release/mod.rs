@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::Context;
 use depgate_cluster::api::{Api, Error};
 use depgate_cluster::cache::{Cache, discover};
-use depgate_core::object::{ObjectKey, well_known};
+use depgate_core::kube::object::{ObjectKey, well_known};
 use depgate_core::text::plain;
 use futures::{StreamExt, stream};
 use tokio::signal::unix::{SignalKind, signal};

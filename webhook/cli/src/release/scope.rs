@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use depgate_cluster::api::{Api, Collection, Depth, Error};
-use depgate_core::catalog::{Catalog, Kind, Resolution};
-use depgate_core::keys;
-use depgate_core::labels::{Selector, is_namespace_name};
-use depgate_core::object::{ObjectKey, is_terminating, well_known};
-use depgate_core::parking::{Parking, Table};
+use depgate_core::kube::catalog::{Catalog, Kind, Resolution};
+use depgate_core::kube::labels::{Selector, is_namespace_name};
+use depgate_core::kube::object::{ObjectKey, is_terminating, well_known};
+use depgate_core::spec::keys;
+use depgate_core::spec::switches::Table;
+use depgate_core::state::parking::Parking;
 use depgate_core::text::quoted;
 use futures::{StreamExt, stream};
 use serde_json::Value;

@@ -1,109 +1,89 @@
-//! Keeps a request open until its dependencies are ready, or says 429.
+//! Keeps a request open until its decision lets it through, or its time is up.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use depgate_core::evaluate::Evaluation;
-use depgate_core::object::ObjectKey;
-use depgate_core::policy::Mode;
-use tokio::time::{Instant, sleep_until};
+use depgate_core::decide::Decision;
+use depgate_core::decide::hold::{Action, Hold, Verdict};
+use depgate_core::kube::object::ObjectKey;
+use depgate_core::kube::request::User;
+use depgate_core::state::record::Record;
+use depgate_core::state::world::World;
+use jiff::Timestamp;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
-use super::review::Review;
-use super::{Admission, Admitted, Answer, Refusal};
-use crate::cache::{Confirm, InStep, Subscription, View};
-use crate::events::Reason;
+use super::hold_limiter::HoldLimiter;
+use crate::cache::{Cache, CaughtUp, Subscription};
+use crate::events::Events;
 
-/// A stalled wait may be for a later object of the same apply, which cannot arrive while this one is held.
-pub(super) const STALLED_HOLD: Duration = Duration::from_secs(1);
 const NEXT_CALL_WITHIN: Duration = Duration::from_secs(5);
-const ADVICE: &str = "If that comes later in the same apply, it cannot arrive while this object is held: \
-                      split the two, or put depends-on on the workload instead";
 
-/// Keeps watching for a client that was told to call again, so that a Job that ends and expires in between still counts.
-pub(super) struct BetweenCalls(moka::sync::Cache<ObjectKey, Weak<Subscription>>);
-
-impl Default for BetweenCalls {
-    fn default() -> Self {
-        Self(moka::sync::Cache::builder().max_capacity(4096).time_to_live(NEXT_CALL_WITHIN).build())
-    }
+/// The requests that are held.
+pub struct Holds {
+    cache: Arc<Cache>,
+    events: Events,
+    limiter: HoldLimiter,
+    /// The subscriptions of clients that were told to call again. A Job that ends and expires meanwhile still counts.
+    between_calls: moka::sync::Cache<ObjectKey, Weak<Subscription>>,
+    /// Once it is cancelled, no request is held any longer.
+    pub draining: CancellationToken,
 }
 
-impl BetweenCalls {
-    fn keep(&self, key: &ObjectKey, subscription: Arc<Subscription>) {
-        self.0.insert(key.clone(), Arc::downgrade(&subscription));
-        tokio::spawn(async move {
-            tokio::time::sleep(NEXT_CALL_WITHIN).await;
-            drop(subscription);
-        });
-    }
-
-    fn resume(&self, key: &ObjectKey) -> Option<Arc<Subscription>> {
-        self.0.remove(key)?.upgrade()
-    }
+/// One request to hold.
+pub struct Held<'a> {
+    pub user: &'a User,
+    pub record: &'a Record,
+    pub hold: Hold,
+    pub caught_up: CaughtUp,
 }
 
-impl Admission {
-    /// `unmet` is the first look, which did not hold.
-    pub(super) async fn wait(
+impl Holds {
+    pub fn new(cache: Arc<Cache>, events: Events, draining: CancellationToken) -> Self {
+        let between_calls = moka::sync::Cache::builder().max_capacity(4096).time_to_live(NEXT_CALL_WITHIN).build();
+        Self { cache, events, limiter: HoldLimiter::default(), between_calls, draining }
+    }
+
+    /// Decides again at each change. Gives the last verdict, and the limit that kept the request from being held.
+    pub async fn hold<Obstacles>(
         &self,
-        review: &Review<'_>,
-        unmet: Evaluation,
-        mut in_step: InStep,
-        deadline: Instant,
-    ) -> Answer {
-        if review.policy.mode == Mode::Deny {
-            return Err(Refusal::Denied(self.report(review, &unmet).await));
-        }
-        let _seat = match self.seats.take(&review.request.user, self.cache.config().max_held) {
-            Ok(seat) => seat,
-            Err(limit) => {
-                let message = self.report(review, &unmet).await;
-                return Err(Refusal::Retry(format!("{message} (not held: {limit} is reached)")));
-            }
-        };
-        let key = &review.record.key;
-        let subscription = self.between_calls.resume(key).unwrap_or_else(|| Arc::new(self.cache.subscribe()));
-        let decide = |view: &View<'_>| {
-            let evaluation = review.evaluate(view);
-            let is_stalled = evaluation.is_stalled(view);
-            (evaluation, is_stalled)
-        };
-        let confirm = |(evaluation, _): &(Evaluation, bool)| {
-            if evaluation.holds() { Confirm::Everything } else { Confirm::Nothing }
-        };
-        let mut give_up = None;
-        let mut is_reported = false;
+        Held { user, record, mut hold, mut caught_up }: Held<'_>,
+        decide: impl Fn(&dyn World, &Hold, Timestamp) -> Decision<Verdict<Obstacles>>,
+    ) -> (Verdict<Obstacles>, Option<&'static str>) {
+        let resumed = self.between_calls.remove(&record.key).and_then(|subscription| subscription.upgrade());
+        let subscription = resumed.unwrap_or_else(|| Arc::new(self.cache.subscribe()));
+        let mut slot = None;
         loop {
             let mut view = subscription.view();
-            view.in_step = in_step;
-            let (evaluation, is_stalled) = view.settle(decide, confirm).await;
-            if evaluation.holds() {
-                return Ok(Admitted::default());
-            }
-            give_up = (is_stalled || view.has_failed_read())
-                .then(|| give_up.unwrap_or_else(|| Instant::now() + STALLED_HOLD));
-            in_step = std::mem::take(&mut view.in_step);
+            view.caught_up = caught_up;
+            let Decision { outcome, recheck_after, .. } =
+                view.decide(|world| decide(world, &hold, Timestamp::now())).await;
+            caught_up = std::mem::take(&mut view.caught_up);
             drop(view);
-            if !std::mem::replace(&mut is_reported, true) {
-                self.report(review, &evaluation).await;
+            if outcome.action != Action::Hold {
+                return (outcome, None);
             }
+            if slot.is_none() {
+                match self.limiter.take(user, self.cache.config().max_held) {
+                    Ok(taken) => slot = Some(taken),
+                    Err(limit) => return (outcome, Some(limit)),
+                }
+                outcome.event.iter().for_each(|(reason, message)| self.events.emit_once(record, *reason, message));
+            }
+            hold.stalled_since = outcome.is_stalled.then(|| hold.stalled_since.unwrap_or_else(Timestamp::now));
+            let time_left = recheck_after.unwrap_or_default();
             tokio::select! {
                 biased;
                 () = self.draining.cancelled() => {}
-                () = sleep_until(give_up.unwrap_or(deadline).min(deadline)) => {}
-                () = subscription.changed() => continue,
+                () = subscription.changed(), if !time_left.is_zero() => continue,
+                () = sleep(time_left) => {}
             }
-            self.between_calls.keep(key, subscription.clone());
-            let message = self.report(review, &evaluation).await;
-            let stop = if message.ends_with('?') { "" } else { "." };
-            return Err(Refusal::Retry(if is_stalled { format!("{message}{stop} {ADVICE}") } else { message }));
+            self.between_calls.insert(record.key.clone(), Arc::downgrade(&subscription));
+            tokio::spawn(async move {
+                sleep(NEXT_CALL_WITHIN).await;
+                drop(subscription);
+            });
+            return (outcome, None);
         }
-    }
-
-    /// Writes the Event, and gives the words for the client.
-    async fn report(&self, review: &Review<'_>, evaluation: &Evaluation) -> String {
-        self.events.emit_once(&review.record, Reason::Held, &self.public_message(review, evaluation));
-        let sight = self.sight(review, evaluation.mentions().collect()).await;
-        evaluation.message(&|key| sight.sees(key))
     }
 }

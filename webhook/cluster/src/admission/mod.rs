@@ -1,57 +1,50 @@
-//! Answers admission requests.
+//! Answers admission requests: runs the decisions of each step, and carries them out.
 //!
 //! The mutating step parks and keeps depgate's marks true. The validating step, which sees the object as it will be
 //! stored, does the rest: it refuses cycles, holds what is not parked, and tells the client.
 
-mod answer;
-mod delete;
 mod hold;
-mod inherit;
-mod mutate;
-mod review;
-mod rights;
-mod seats;
-mod tenancy;
-mod validate;
+mod hold_limiter;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use depgate_core::kpt;
-use depgate_core::request::Request;
+use depgate_core::decide::answer::Reason;
+use depgate_core::decide::hold::{Action, Hold, Verdict};
+use depgate_core::decide::reconcile::BEING_DELETED;
+use depgate_core::decide::{Confirm, delete, mutate, submission, validate};
+use depgate_core::kube::object::ObjectKey;
+use depgate_core::kube::request::Request;
+use depgate_core::parking::with_true_marks;
+use depgate_core::spec::kpt;
+use depgate_core::state::record::Record;
+use depgate_core::state::world::World;
+use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-pub use self::answer::{Admitted, Answer, Refusal};
-use crate::cache::Cache;
+use self::hold::{Held, Holds};
+use crate::api::{Depth, Error};
+use crate::cache::{Cache, CaughtUp};
+use crate::controller::{register_protection, release, remember_on_workload};
+pub use crate::deprecated::admission::*;
 use crate::events::Events;
 
-/// What both steps work with.
+/// What all steps work with.
 pub struct Admission {
     cache: Arc<Cache>,
     events: Events,
-    parents: inherit::Parents,
-    patchable: rights::Patchable,
-    seats: seats::Seats,
-    between_calls: hold::BetweenCalls,
-    draining: CancellationToken,
+    holds: Holds,
 }
 
 impl Admission {
     /// Once `draining` is cancelled, no request is held any longer.
     pub fn new(cache: Arc<Cache>, events: Events, draining: CancellationToken) -> Self {
-        Self {
-            cache,
-            events,
-            parents: inherit::Parents::default(),
-            patchable: rights::Patchable::default(),
-            seats: seats::Seats::default(),
-            between_calls: hold::BetweenCalls::default(),
-            draining,
-        }
+        Self { holds: Holds::new(cache.clone(), events.clone(), draining), cache, events }
     }
 
     /// Whether this replica is stopping.
     pub fn is_draining(&self) -> bool {
-        self.draining.is_cancelled()
+        self.holds.draining.is_cancelled()
     }
 
     /// Gives a request's objects the entries of kpt's annotation, if the settings say so.
@@ -59,8 +52,93 @@ impl Admission {
         if !self.cache.config().read_kpt_annotation {
             return Ok(());
         }
-        // A mistake that is stored already is the concern of whoever changes it.
+        // A mistake in the stored object must not refuse the write that corrects it.
         let _ = request.old.as_mut().map(kpt::adopt);
         Ok(kpt::adopt(&mut request.object)?)
+    }
+
+    /// The same request gives the same patch, so a second apply changes nothing.
+    pub async fn mutate(&self, request: &Request) -> Answer {
+        let object = with_true_marks(request);
+        let mut view = self.cache.view();
+        view.reads_for_suggestions = false;
+        let write = view.decide(|world| submission::read(world, request, &object)).await.outcome?;
+        let mutation = view.decide(|world| mutate::mutate(world, &write, &object)).await.outcome?;
+        mutation.lineage.iter().for_each(|lineage| remember_on_workload(&self.cache, lineage, &mutation.marks.met));
+        Ok(mutation.answer(request, object, view.config()))
+    }
+
+    /// May keep the request open for up to `max_hold`.
+    pub async fn validate(&self, request: &Request, max_hold: Duration) -> Answer {
+        let hold = Hold { since: Timestamp::now(), limit: max_hold, stalled_since: None };
+        let mut view = self.cache.view();
+        let write = view.decide(|world| submission::read(world, request, &request.object)).await.outcome?;
+        let (mut verdict, mut full) = (view.decide(|world| validate::validate(world, &write)).await.outcome, None);
+        let (record, caught_up) = (&write.record, std::mem::take(&mut view.caught_up));
+        drop(view);
+        if verdict.action != Action::Admit && request.old.is_none() {
+            // This comes before the cycle check, so that of two racing requests at least one sees the other.
+            self.cache.remember_pending(record.clone());
+        }
+        let holds = verdict.obstacles.holds();
+        let cycle = self.cache.view().decide(|world| validate::check_cycle(world, &write, holds)).await.outcome;
+        if cycle.is_ok() && verdict.action == Action::Hold {
+            let held = Held { user: &request.user, record, hold, caught_up };
+            let decide = |world: &dyn World, hold: &Hold, now| validate::held(world, &write, hold, now);
+            (verdict, full) = Box::pin(self.holds.hold(held, decide)).await;
+        }
+        if !request.dry_run && (cycle.is_err() || verdict.action == Action::Admit) {
+            self.cache.forget_pending(&record.key);
+        }
+        cycle?;
+        let admitted = self.answer(record, &verdict, |world| validate::answer(world, &write, &verdict, full)).await?;
+        if write.policy.protects() && !request.dry_run {
+            // This comes before the dependent is stored, so that a delete right behind it is seen.
+            let registered = Box::pin(register_protection(&self.cache, record)).await;
+            registered.map_err(|blind| Refusal::Retry(format!("deletion order is not in force yet: {blind}")))?;
+        }
+        Ok(admitted)
+    }
+
+    /// May keep the request open for up to `max_hold`. The request's object is the one to be deleted.
+    pub async fn delete(&self, request: &Request, max_hold: Duration) -> Answer {
+        let record = &Record::of(request.key.clone(), &request.object);
+        let hold = Hold { since: Timestamp::now(), limit: max_hold, stalled_since: None };
+        let held = Held { user: &request.user, record, hold, caught_up: CaughtUp::default() };
+        let (verdict, _) =
+            self.holds.hold(held, |world, hold, now| delete::delete(world, request, record, hold, now)).await;
+        let mut admitted =
+            self.answer(record, &verdict, |world| delete::answer(world, request, record, &verdict)).await?;
+        if delete::must_release_first(request, record) {
+            let warning = self.release_before_delete(&record.key).await;
+            let refusal = |error| Refusal::Retry(format!("cannot unpark {} for its clean-up: {error}", record.key));
+            admitted
+                .warnings
+                .extend(warning.or_else(|error| if error.is(404) { Ok(None) } else { Err(refusal(error)) })?);
+        }
+        Ok(admitted)
+    }
+
+    /// Writes the verdict's Event, and words the answer, which may take access reviews.
+    async fn answer<T>(&self, record: &Record, verdict: &Verdict<T>, words: impl Fn(&dyn World) -> Answer) -> Answer {
+        verdict.event.iter().for_each(|(reason, message)| self.events.emit_once(record, *reason, message));
+        self.cache.view().settle(|view| words(view), |_| Confirm::Nothing).await
+    }
+
+    /// Gives a warning if the object stays parked. It goes by the stored marks, since a review may be forged.
+    async fn release_before_delete(&self, key: &ObjectKey) -> Result<Option<String>, Error> {
+        let Some(kind) = self.cache.catalog().get(&key.kind).cloned() else { return Ok(None) };
+        // Another webhook may yet refuse this delete, and a release cannot be taken back. A dry run tells beforehand.
+        if let Err(error) = self.cache.api().dry_run_delete(&kind, key).await {
+            let advice = "if it is deleted all the same, Flux may skip its clean-up";
+            return Ok(Some(format!("{key} stays parked; {advice}. depgate's dry run of this delete failed: {error}")));
+        }
+        let Some(object) = self.cache.api().get(&kind, key, Depth::Whole).await? else { return Ok(None) };
+        let stored = Record::of(key.clone(), &object);
+        if let Some(parking) = stored.parking() {
+            release(&self.cache, &stored, parking, &stored.marks().met).await?;
+            self.events.emit(&stored, Reason::Released, BEING_DELETED);
+        }
+        Ok(None)
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_core::object::ObjectKey;
-use depgate_core::record::Record;
-use depgate_core::world::{Blind, Query};
+use depgate_core::kube::object::ObjectKey;
+use depgate_core::kube::query::Query;
+use depgate_core::state::record::Record;
+use depgate_core::state::world::Blind;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use depgate_core::catalog::{Catalog, Kind};
-use depgate_core::config::Config;
-use depgate_core::object::{self, GroupKind, ObjectKey, annotation_path, well_known};
-use depgate_core::readiness::{self, Readiness, State};
-use depgate_core::record::Record;
-use depgate_core::{keys, kpt};
+use depgate_core::kube::catalog::{Catalog, Kind};
+use depgate_core::kube::object::{self, GroupKind, ObjectKey, annotation_path, well_known};
+use depgate_core::readiness;
+use depgate_core::spec::config::Config;
+use depgate_core::spec::{keys, kpt};
+use depgate_core::state::record::Record;
+use depgate_core::state::verdict::{Readiness, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

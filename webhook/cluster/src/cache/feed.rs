@@ -2,22 +2,21 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use depgate_core::catalog::{Catalog, Kind};
-use depgate_core::config::Config;
-use depgate_core::labels::Selector;
-use depgate_core::object::ObjectKey;
-use depgate_core::record::Record;
-use depgate_core::world::Query;
+use depgate_core::kube::catalog::{Catalog, Kind};
+use depgate_core::kube::object::ObjectKey;
+use depgate_core::kube::query::Query;
+use depgate_core::spec::config::Config;
+use depgate_core::state::record::Record;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::digest::Digester;
 use super::store::Store;
 use super::waiter::{Waiter, WaiterId};
-use crate::api::Api;
 use crate::metrics::METRICS;
 
 /// Whether a feed's records can be believed.
@@ -53,10 +52,12 @@ pub struct Feed {
     records: RwLock<Store>,
     index: Mutex<Index>,
     health: watch::Sender<Health>,
+    pub(super) health_since: Mutex<Instant>,
     listener: Option<Listener>,
     last_used: Mutex<Instant>,
+    /// Signalled when a read shows that the watch is behind.
     pub(super) suspected: Notify,
-    stopped: CancellationToken,
+    pub(super) stopped: CancellationToken,
 }
 
 #[derive(Default)]
@@ -72,20 +73,19 @@ impl Index {
 }
 
 impl Feed {
-    pub(super) fn start(api: Api, digester: Digester, selector: Selector, listener: Option<Listener>) -> Arc<Self> {
-        let feed = Arc::new(Self {
+    pub(super) fn new(digester: Digester, listener: Option<Listener>) -> Self {
+        Health::Syncing.count(1);
+        Self {
             digester,
             records: RwLock::default(),
             index: Mutex::default(),
             health: watch::Sender::new(Health::Syncing),
+            health_since: Mutex::new(Instant::now()),
             listener,
             last_used: Mutex::new(Instant::now()),
             suspected: Notify::new(),
             stopped: CancellationToken::new(),
-        });
-        Health::Syncing.count(1);
-        tokio::spawn(feed.stopped.clone().run_until_cancelled_owned(super::watch::run(api, feed.clone(), selector)));
-        feed
+        }
     }
 
     /// Ends the watch.
@@ -151,6 +151,7 @@ impl Feed {
     pub(super) fn set_health(&self, health: Health) {
         let earlier = self.health.send_replace(health.clone());
         if earlier != health {
+            *self.health_since.lock() = Instant::now();
             earlier.count(-1);
             health.count(1);
             let index = self.index.lock();

@@ -1,217 +1,24 @@
 //! The readiness cache: one watch for each kind that someone asks about, and who waits on what.
 
-mod access;
+mod caught_up;
 mod confirm;
 mod digest;
 mod discovery;
 mod feed;
-mod in_step;
-mod releases;
+mod helm_members;
+mod lookups;
+mod shared;
+mod start;
 mod store;
+mod subscription;
 mod view;
 mod waiter;
 mod watch;
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use depgate_core::catalog::{Catalog, Kind};
-use depgate_core::config::Config;
-use depgate_core::labels::Selector;
-use depgate_core::object::{GroupKind, ObjectKey};
-use depgate_core::readiness::is_built_in_group;
-use depgate_core::record::Record;
-use depgate_core::world::Blind;
-use foldhash::fast::RandomState;
-use foldhash::{HashMap, HashSet};
-use parking_lot::Mutex;
-use tokio::sync::Notify;
-use tokio::sync::watch::{Receiver, Sender};
-
-use self::digest::Digester;
+pub(crate) use self::caught_up::CaughtUp;
 pub use self::discovery::discover;
 pub use self::feed::{Feed, Health, Listener};
-pub(crate) use self::in_step::InStep;
-pub use self::view::{Confirm, View};
-pub use self::waiter::Subscription;
-use crate::api::{self, Api};
-
-/// How long a kind stays watched after the last question about it.
-const UNUSED_FOR: Duration = Duration::from_secs(600);
-/// The same at the limit of watched kinds, when another needs its place.
-const UNUSED_WHEN_FULL: Duration = Duration::from_secs(60);
-/// How long a request that was held or refused still counts in cycle checks.
-const PENDING_FOR: Duration = Duration::from_secs(60);
-
-/// Whether a decision may rest on the watches alone.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Consistency {
-    /// A read confirms that what a decision rests on is current.
-    Confirmed,
-    /// No such read: faster, but a change of the last milliseconds can be missed.
-    Cached,
-}
-
-/// What is known of the cluster.
-pub struct Cache {
-    api: Api,
-    consistency: Consistency,
-    config: Sender<Arc<Config>>,
-    catalog: Sender<Arc<Catalog>>,
-    feeds: Mutex<HashMap<GroupKind, Arc<Feed>>>,
-    waiters: waiter::Registry,
-    reads: confirm::Reads,
-    reviews: access::Reviews,
-    releases: releases::Releases,
-    pending: moka::sync::Cache<ObjectKey, Arc<Record>, RandomState>,
-}
-
-impl Cache {
-    /// Learns which kinds are served, and keeps that current.
-    pub async fn start(api: Api, config: Config, consistency: Consistency) -> Result<Arc<Self>, api::Error> {
-        Self::start_with(api, config, consistency, true).await
-    }
-
-    /// The same for a command, whose user may not be allowed to watch CRDs. Discovery alone will do then.
-    pub async fn start_for_user(api: Api, config: Config) -> Result<Arc<Self>, api::Error> {
-        Self::start_with(api, Config { max_watched_kinds: usize::MAX, ..config }, Consistency::Confirmed, false).await
-    }
-
-    async fn start_with(
-        api: Api,
-        config: Config,
-        consistency: Consistency,
-        needs_crds: bool,
-    ) -> Result<Arc<Self>, api::Error> {
-        let cache = Arc::new(Self {
-            api,
-            consistency,
-            config: Sender::new(Arc::new(config)),
-            catalog: Sender::default(),
-            reviews: access::Reviews::default(),
-            releases: releases::Releases::default(),
-            feeds: Mutex::default(),
-            waiters: waiter::Registry::default(),
-            reads: confirm::Reads::default(),
-            pending: moka::sync::Cache::builder()
-                .max_capacity(10_000)
-                .time_to_live(PENDING_FOR)
-                .build_with_hasher(RandomState::default()),
-        });
-        discovery::start(&cache, needs_crds).await?;
-        tokio::spawn(Arc::clone(&cache).stop_unused_feeds());
-        Ok(cache)
-    }
-
-    /// The connection that it reads through.
-    pub fn api(&self) -> &Api {
-        &self.api
-    }
-
-    /// The settings in force.
-    pub fn config(&self) -> Arc<Config> {
-        self.config.borrow().clone()
-    }
-
-    /// Tells of each change to the settings.
-    pub fn config_changes(&self) -> Receiver<Arc<Config>> {
-        self.config.subscribe()
-    }
-
-    /// Puts new settings in force. A kind whose rule has changed is listed afresh, and is not ready until then.
-    pub fn set_config(&self, config: Config) {
-        self.config.send_replace(Arc::new(config));
-        self.stop_feeds(|_| false);
-        self.waiters.wake_all();
-    }
-
-    /// The kinds served now.
-    pub fn catalog(&self) -> Arc<Catalog> {
-        self.catalog.borrow().clone()
-    }
-
-    /// Tells of each change to the kinds served.
-    pub fn catalog_changes(&self) -> Receiver<Arc<Catalog>> {
-        self.catalog.subscribe()
-    }
-
-    /// A look at the cluster for one decision.
-    pub fn view(&self) -> View<'_> {
-        View::new(self, None)
-    }
-
-    /// A subscription to whatever its latest view asked about.
-    pub fn subscribe(self: &Arc<Self>) -> Subscription {
-        Subscription::new(self, Arc::default())
-    }
-
-    /// The same, signalled through `changed`, which others may signal too.
-    pub fn subscribe_with(self: &Arc<Self>, changed: Arc<Notify>) -> Subscription {
-        Subscription::new(self, changed)
-    }
-
-    /// A watch apart from the cache, on some objects of a kind. It runs until it is stopped.
-    pub fn follow(&self, kind: Arc<Kind>, selector: Selector, listener: Listener) -> Arc<Feed> {
-        Feed::start(self.api.clone(), Digester::new(kind, self.config()), selector, Some(listener))
-    }
-
-    /// Remembers a create that has to wait, so that a loop of objects that never got created is found.
-    pub fn remember_pending(&self, record: Arc<Record>) {
-        self.pending.insert(record.key.clone(), record);
-    }
-
-    /// Forgets a create that was admitted, or refused for good.
-    pub fn forget_pending(&self, key: &ObjectKey) {
-        self.pending.invalidate(key);
-    }
-
-    /// Whether these kinds are watched, or can be. The built-in kinds are few, and always can.
-    pub fn check_room<'a>(&self, kinds: impl Iterator<Item = &'a GroupKind>) -> Result<(), String> {
-        let mut new: HashSet<&GroupKind> = kinds.filter(|kind| !is_built_in_group(&kind.group)).collect();
-        new.retain(|kind| !self.feeds.lock().contains_key(kind));
-        if new.is_empty() {
-            return Ok(());
-        }
-        let limit = self.config().max_watched_kinds;
-        let fits =
-            || self.feeds.lock().keys().filter(|kind| !is_built_in_group(&kind.group)).count() + new.len() <= limit;
-        if !fits() {
-            self.stop_feeds(|feed| feed.is_unused_for(UNUSED_WHEN_FULL));
-        }
-        fits().then_some(()).ok_or_else(|| {
-            format!("depgate watches up to {limit} custom kinds; depend on a kind in use, or raise maxWatchedKinds")
-        })
-    }
-
-    fn feed(&self, kind: &Arc<Kind>) -> Result<Arc<Feed>, Blind> {
-        if let Some(feed) = self.feeds.lock().get(&kind.id) {
-            feed.mark_used();
-            return Ok(feed.clone());
-        }
-        self.check_room([&kind.id].into_iter()).map_err(Blind)?;
-        let start =
-            || Feed::start(self.api.clone(), Digester::new(kind.clone(), self.config()), Selector::default(), None);
-        Ok(self.feeds.lock().entry(kind.id.clone()).or_insert_with(start).clone())
-    }
-
-    fn set_catalog(&self, catalog: Catalog) {
-        self.catalog.send_replace(Arc::new(catalog));
-        self.stop_feeds(|_| false);
-        self.waiters.wake_all();
-    }
-
-    /// Stops the feeds that `is_done` names, and those whose kind or rule is no longer what they read by.
-    fn stop_feeds(&self, is_done: impl Fn(&Feed) -> bool) {
-        let (catalog, config) = (self.catalog(), self.config());
-        let mut feeds = self.feeds.lock();
-        let done = feeds.extract_if(|_, feed| is_done(feed) || !feed.is_current(&catalog, &config));
-        done.for_each(|(_, feed)| feed.stop());
-    }
-
-    async fn stop_unused_feeds(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(UNUSED_FOR / 10).await;
-            self.stop_feeds(|feed| feed.is_unused_for(UNUSED_FOR));
-        }
-    }
-}
+pub use self::shared::{Cache, Consistency};
+pub use self::subscription::Subscription;
+pub use self::view::View;
+pub use crate::deprecated::cache::*;

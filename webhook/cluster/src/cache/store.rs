@@ -5,10 +5,10 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use depgate_core::object::ObjectKey;
-use depgate_core::packed::{Packed, Packer};
-use depgate_core::record::Record;
-use depgate_core::world::Query;
+use depgate_core::kube::object::ObjectKey;
+use depgate_core::kube::query::Query;
+use depgate_core::state::packed::{Packed, Packer};
+use depgate_core::state::record::Record;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
@@ -163,8 +163,8 @@ impl Eq for ByName {}
 
 #[cfg(test)]
 mod tests {
-    use depgate_core::labels::Selector;
-    use depgate_core::object::well_known::CONFIG_MAP;
+    use depgate_core::kube::labels::Selector;
+    use depgate_core::kube::object::well_known::CONFIG_MAP;
     use depgate_core::readiness;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;

@@ -5,47 +5,37 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use depgate_core::catalog::Catalog;
-use depgate_core::config::Config;
-use depgate_core::helm::Member;
-use depgate_core::object::{GroupKind, ObjectKey};
-use depgate_core::record::Record;
-use depgate_core::request::User;
-use depgate_core::tenancy::Access;
-use depgate_core::world::{Blind, Query, World};
+use depgate_core::decide::{Confirm, Decision};
+use depgate_core::kube::catalog::{Catalog, is_built_in_group};
+use depgate_core::kube::helm::Member;
+use depgate_core::kube::object::{GroupKind, ObjectKey, Owner};
+use depgate_core::kube::query::Query;
+use depgate_core::kube::request::{Access, User};
+use depgate_core::spec::config::Config;
+use depgate_core::state::record::Record;
+use depgate_core::state::world::{Blind, World};
 use foldhash::HashMap;
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
+use super::caught_up::CaughtUp;
 use super::confirm::{Found, are_same_versions};
-use super::releases::Revision;
-use super::{Cache, Consistency, Feed, Health, InStep, Subscription};
+use super::feed::{Feed, Health};
+use super::helm_members::Revision;
+use super::lookups::Lookup;
+use super::shared::{Cache, Consistency};
+use super::subscription::Subscription;
 use crate::api::Error;
 
 /// How long a decision waits for a new watch's first list.
 const SYNC_WAIT: Duration = Duration::from_secs(2);
-/// How long a decision may take in all; the shortest webhook timeout is longer.
+/// How long the reads of one decision may take in all.
 const READ_WAIT: Duration = Duration::from_secs(6);
 const PARALLEL_READS: usize = 16;
 /// How many answers a walk through the graph has confirmed in one round.
 const MAX_WALK_READS: usize = 64;
-
-/// Which of a decision's answers have to be confirmed by a read.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Confirm {
-    /// None.
-    Nothing,
-    /// Some of those that found no object: one may have been made a moment ago.
-    Absences,
-    /// Those that no watch could answer, as for a user who may read but not watch.
-    Unseen,
-    /// Some of them all.
-    Sample,
-    /// Every one.
-    Everything,
-}
 
 type Fetched<T> = Option<Result<T, Blind>>;
 
@@ -60,31 +50,57 @@ pub struct View<'a> {
     syncing: Mutex<Vec<Arc<Feed>>>,
     /// Whether a kind could not be watched, for the limit on them.
     lacks_room: AtomicBool,
-    /// What reads have found. Only watches write to the cache, so these lie over it.
+    /// What reads have found. Only watches write to the cache, so these answers are kept here and take precedence.
     confirmed: HashMap<Query, Found>,
+    /// Whether a suggestion may cost a read. It may not where it would only go into a mark.
+    pub(crate) reads_for_suggestions: bool,
+    /// Whether to wait for a list that has been running for a while already. The controller is woken when it ends.
+    pub(crate) waits_for_long_lists: bool,
     /// A held request hands this from each of its views to the next.
-    pub(crate) in_step: InStep,
-    /// Access reviews and Helm member lists that were asked for: None until they are fetched.
-    reviews: Mutex<HashMap<(User, Access), Fetched<bool>>>,
-    releases: Mutex<HashMap<Revision, Fetched<Arc<[Member]>>>>,
+    pub(crate) caught_up: CaughtUp,
+    /// Lookups and Helm member lists that were asked for: None until they are fetched.
+    lookups: Mutex<HashMap<Lookup, Fetched<bool>>>,
+    members: Mutex<HashMap<Revision, Fetched<Arc<[Member]>>>>,
+}
+
+impl Cache {
+    /// A look at the cluster for one decision.
+    pub fn view(&self) -> View<'_> {
+        View::new(self, None)
+    }
+}
+
+impl Subscription {
+    /// A look at the cluster whose questions take the place of the previous view's.
+    pub fn view(&self) -> View<'_> {
+        self.begin_view();
+        View::new(&self.cache, Some(self))
+    }
 }
 
 impl<'a> View<'a> {
-    pub(super) fn new(cache: &'a Cache, subscription: Option<&'a Subscription>) -> Self {
+    fn new(cache: &'a Cache, subscription: Option<&'a Subscription>) -> Self {
         Self {
             cache,
             subscription,
             catalog: cache.catalog(),
             config: cache.config(),
-            reviews: Mutex::default(),
-            releases: Mutex::default(),
+            lookups: Mutex::default(),
+            members: Mutex::default(),
             opened: Instant::now(),
             asked: Mutex::default(),
             syncing: Mutex::default(),
             lacks_room: AtomicBool::new(false),
             confirmed: HashMap::default(),
-            in_step: InStep::default(),
+            reads_for_suggestions: cache.consistency == Consistency::Confirmed,
+            waits_for_long_lists: true,
+            caught_up: CaughtUp::default(),
         }
+    }
+
+    /// Runs a decision until its answers are as sure as it asks.
+    pub(crate) async fn decide<T>(&mut self, decide: impl Fn(&dyn World) -> Decision<T>) -> Decision<T> {
+        self.settle(|view| decide(view), |decision| decision.confirm).await
     }
 
     /// Runs `decide` until its answers are as sure as `confirm` wants them for that outcome.
@@ -94,14 +110,16 @@ impl<'a> View<'a> {
         loop {
             let outcome = decide(self);
             let mut asked = std::mem::take(self.asked.get_mut());
-            asked.retain(|query, (_, found)| !self.in_step.take_news(query, found));
+            asked.retain(|query, (_, found)| !self.caught_up.take_news(query, found));
             let syncing = std::mem::take(self.syncing.get_mut());
-            let has_asked_more = !self.reviews.get_mut().is_empty() || !self.releases.get_mut().is_empty();
+            let has_asked_more = !self.lookups.get_mut().is_empty() || !self.members.get_mut().is_empty();
             // The waits are boxed, so that a decision that needs none is cheap to move.
             if has_asked_more && Box::pin(self.fetch_missing()).await {
                 continue;
             }
-            let sync_deadline = self.opened + SYNC_WAIT;
+            let list_began = syncing.iter().map(|feed| *feed.health_since.lock()).max();
+            let began = list_began.filter(|_| !self.waits_for_long_lists).map_or(self.opened, |it| it.min(self.opened));
+            let sync_deadline = began + SYNC_WAIT;
             if !syncing.is_empty() && Instant::now() < sync_deadline {
                 let _ = Box::pin(timeout_at(sync_deadline, join_all(syncing.iter().map(|feed| feed.settled())))).await;
                 continue;
@@ -116,11 +134,12 @@ impl<'a> View<'a> {
 
     /// Whether anything was missing.
     async fn fetch_missing(&mut self) -> bool {
-        let (cache, deadline) = (self.cache, self.opened + READ_WAIT);
-        let reviews = fill(self.reviews.get_mut(), deadline, |question| cache.reviews.fetch(cache, question));
-        let releases = fill(self.releases.get_mut(), deadline, |revision| cache.releases.fetch(cache, revision));
-        let (reviews, releases) = tokio::join!(reviews, releases);
-        reviews || releases
+        let (cache, api, catalog, deadline) = (self.cache, self.cache.api(), &self.catalog, self.opened + READ_WAIT);
+        let lookups = fill(self.lookups.get_mut(), deadline, |it| cache.lookups.fetch(api, catalog, &self.config, it));
+        let members =
+            fill(self.members.get_mut(), deadline, |revision| cache.helm_members.fetch(api, catalog, revision));
+        let (lookups, members) = tokio::join!(lookups, members);
+        lookups || members
     }
 
     /// Whether the answers stand.
@@ -140,8 +159,8 @@ impl<'a> View<'a> {
         let reads: Vec<_> = chosen
             .take(limit)
             .map(|(query, (feed, used))| async move {
-                let read = timeout_at(deadline, cache.reads.current(&cache.api, &feed, &query, since)).await;
-                let found = read.unwrap_or_else(|_| Err(cache.api.timed_out().into()));
+                let read = timeout_at(deadline, cache.reads.current(cache.api(), &feed, &query, since)).await;
+                let found = read.unwrap_or_else(|_| Err(cache.api().timed_out().into()));
                 let stands = matches!((&used, &found), (Ok(used), Ok(found)) if are_same_versions(used, found));
                 (query, found, stands)
             })
@@ -150,7 +169,7 @@ impl<'a> View<'a> {
         let mut all_stand = true;
         while let Some((query, found, stands)) = reads.next().await {
             if stands {
-                self.in_step.note(&query, &found);
+                self.caught_up.note(&query, &found);
             }
             self.confirmed.insert(query, found);
             all_stand &= stands;
@@ -167,12 +186,20 @@ impl<'a> View<'a> {
     pub fn has_failed_read(&self) -> bool {
         self.lacks_room.load(Ordering::Relaxed)
             || self.confirmed.values().any(Result::is_err)
-            || self.reviews.lock().values().flatten().any(Result::is_err)
-            || self.releases.lock().values().flatten().any(Result::is_err)
+            || self.lookups.lock().values().flatten().any(Result::is_err)
+            || self.members.lock().values().flatten().any(Result::is_err)
     }
 
+    fn look_up(&self, lookup: Lookup) -> Result<bool, Blind> {
+        if self.cache.lookups.is_known_true(&lookup) {
+            return Ok(true);
+        }
+        self.lookups.lock().entry(lookup).or_default().clone().unwrap_or_else(not_fetched)
+    }
+
+    /// For suggestions, which never start a watch.
     fn live_feed(&self, kind: &GroupKind) -> Option<Arc<Feed>> {
-        self.cache.feed(self.catalog.get(kind)?).ok().filter(|feed| self.health_of(feed).is_ok())
+        self.cache.running_feed(kind).filter(|feed| feed.health() == Health::Live)
     }
 
     fn health_of(&self, feed: &Arc<Feed>) -> Result<(), Blind> {
@@ -215,17 +242,31 @@ impl World for View<'_> {
     }
 
     fn allows(&self, user: &User, access: &Access) -> Result<bool, Blind> {
-        let question = (user.clone(), access.clone());
-        if self.cache.reviews.is_known_allowed(&question) {
-            return Ok(true);
-        }
-        self.reviews.lock().entry(question).or_default().clone().unwrap_or_else(not_fetched)
+        self.look_up(Lookup::Allows(user.clone(), access.clone()))
+    }
+
+    fn may_patch(&self, kind: &GroupKind) -> Result<bool, Blind> {
+        // A CRD may be a moment newer than the catalog.
+        let is_assumed = is_built_in_group(&kind.group) || self.catalog.get(kind).is_none();
+        if is_assumed { Ok(true) } else { self.look_up(Lookup::MayPatch(kind.clone())) }
+    }
+
+    fn has_same_entries(&self, owner: &Owner, namespace: &str, entries: &str) -> Result<bool, Blind> {
+        self.look_up(Lookup::HasEntries(owner.key(namespace), owner.uid.clone(), entries.into()))
+    }
+
+    fn check_room(&self, kinds: &mut dyn Iterator<Item = &GroupKind>) -> Result<(), String> {
+        self.cache.check_room(kinds)
+    }
+
+    fn has_failed_read(&self) -> bool {
+        View::has_failed_read(self)
     }
 
     fn members(&self, secret: &Arc<Record>) -> Result<Arc<[Member]>, Blind> {
         let revision = (secret.key.clone(), secret.version.clone());
-        let known = self.cache.releases.known(&revision);
-        known.or_else(|| self.releases.lock().entry(revision).or_default().clone()).unwrap_or_else(not_fetched)
+        let known = self.cache.helm_members.known(&revision);
+        known.or_else(|| self.members.lock().entry(revision).or_default().clone()).unwrap_or_else(not_fetched)
     }
 
     fn catalog(&self) -> &Catalog {
@@ -241,7 +282,7 @@ impl World for View<'_> {
         if let Some(found) = self.confirmed.get(query) {
             return found.clone();
         }
-        // The same answer throughout a round, so that what is confirmed is what was used.
+        // A query keeps its answer throughout a round, so that the answer which is confirmed is the one that was used.
         let mut asked = self.asked.lock();
         let answer = || (feed.clone(), self.health_of(&feed).map(|()| feed.find(query)));
         asked.entry(query.clone()).or_insert_with(answer).1.clone()
@@ -260,7 +301,8 @@ impl World for View<'_> {
     }
 
     fn has_seen(&self, key: &ObjectKey) -> bool {
-        self.live_feed(&key.kind).is_some_and(|feed| feed.contains(key))
+        let look_up = || self.reads_for_suggestions && self.look_up(Lookup::Exists(key.clone())).unwrap_or(false);
+        self.live_feed(&key.kind).map_or_else(look_up, |feed| feed.contains(key))
     }
 }
 

@@ -7,16 +7,17 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_core::labels::Selector;
+use depgate_core::kube::labels::Selector;
 use depgate_core::text::plain;
 use futures::{Stream, TryStreamExt};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::digest::Header;
-use super::feed::{Feed, Health};
+use super::digest::{Digester, Header};
+use super::feed::{Feed, Health, Listener};
 use crate::api::{Api, Collection, Error, WATCH_SECONDS};
+use crate::tasks::catch_panic;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
@@ -30,14 +31,27 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
-pub async fn run(api: Api, feed: Arc<Feed>, selector: Selector) {
+impl Feed {
+    /// A feed, with a task that keeps it current until it is stopped.
+    pub(super) fn start(api: Api, digester: Digester, selector: Selector, listener: Option<Listener>) -> Arc<Self> {
+        let feed = Arc::new(Self::new(digester, listener));
+        tokio::spawn(feed.stopped.clone().run_until_cancelled_owned(run(api, feed.clone(), selector)));
+        feed
+    }
+}
+
+async fn run(api: Api, feed: Arc<Feed>, selector: Selector) {
     let kind = feed.kind();
     let objects = Collection { kind, namespace: "", selector: &selector, depth: feed.digester.depth() };
     let mut watch = Watch { api: &api, feed: &feed, objects, list: 0, version: String::new() };
     let mut delay = FIRST_RETRY;
     loop {
         let started = Instant::now();
-        let Err(error) = watch.list_and_follow().await;
+        let Some(Err(error)) = catch_panic("watch", watch.list_and_stream()).await else {
+            feed.set_health(Health::Broken("depgate failed to read it".into()));
+            sleep(LAST_RETRY).await;
+            continue;
+        };
         if feed.health() == Health::Live {
             tracing::info!(kind = %kind.id.full_spelling(), %error, "watch interrupted");
             feed.set_health(Health::Syncing);
@@ -61,7 +75,7 @@ struct Watch<'a> {
 }
 
 impl Watch<'_> {
-    async fn list_and_follow(&mut self) -> Result<Infallible, Error> {
+    async fn list_and_stream(&mut self) -> Result<Infallible, Error> {
         self.list = self.list.wrapping_add(1);
         let mut outcome = Ok(());
         let put = |json: &str| match self.feed.digester.record(json) {
@@ -75,13 +89,13 @@ impl Watch<'_> {
             let opened = Instant::now();
             let events = self.api.watch(self.objects, &self.version).await?;
             self.feed.set_health(Health::Live);
-            self.follow(events).await?;
+            self.stream(events).await?;
             // A server that ends each watch at once must not cause a busy loop.
             sleep_until(opened + FIRST_RETRY).await;
         }
     }
 
-    async fn follow(&mut self, events: impl Stream<Item = Result<String, Error>>) -> Result<(), Error> {
+    async fn stream(&mut self, events: impl Stream<Item = Result<String, Error>>) -> Result<(), Error> {
         let mut events = pin!(events);
         let overdue = Instant::now() + Duration::from_secs(WATCH_SECONDS) + GRACE;
         let mut deadline = overdue;

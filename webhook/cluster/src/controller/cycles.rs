@@ -4,11 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_core::cycle;
-use depgate_core::object::ObjectKey;
+use depgate_core::decide::Confirm;
+use depgate_core::graph::cycle;
+use depgate_core::kube::object::ObjectKey;
+use depgate_core::spec::policy::Policy;
 
-use super::Controller;
-use crate::cache::Confirm;
+use super::shared::Controller;
+use crate::cache::View;
 
 /// A burst of changes is looked at once.
 const GATHER_FOR: Duration = Duration::from_secs(1);
@@ -20,8 +22,8 @@ impl Controller {
             self.graph_changed.notified().await;
             tokio::time::sleep(GATHER_FOR).await;
             let mut parked = self.all_parked();
-            parked.retain(|record| record.policy().is_some_and(|policy| policy.waits()));
-            let search = |view: &crate::cache::View<'_>| cycle::among(view, &parked);
+            parked.retain(|record| record.parking().is_some() && record.policy().is_some_and(Policy::waits));
+            let search = |view: &View<'_>| cycle::among(view, &parked);
             let found = subscription.view().settle(search, |_| Confirm::Nothing).await;
             let earlier = std::mem::replace(&mut *self.cycles.lock(), found.clone());
             let changed: HashSet<&ObjectKey> =

@@ -7,16 +7,19 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_core::object::GroupKind;
-use depgate_core::protection::{Protection, protectors};
-use depgate_core::record::Record;
-use depgate_core::world::{Blind, Query, World};
+use depgate_core::decide::Confirm;
+use depgate_core::evaluate::protection::protectors;
+use depgate_core::kube::object::GroupKind;
+use depgate_core::kube::query::Query;
+use depgate_core::state::protection::Protection;
+use depgate_core::state::record::Record;
+use depgate_core::state::world::Blind;
 use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep_until};
 
-use super::release::patch_exactly;
-use crate::api::{Collection, Depth};
-use crate::cache::{Cache, Confirm, View};
+use super::writes::patch;
+use crate::api::{Collection, Depth, Error};
+use crate::cache::{Cache, View};
 
 /// How long something stays unneeded before it is taken out: its dependent may be admitted and not yet stored.
 const GRACE: Duration = Duration::from_secs(5);
@@ -36,7 +39,7 @@ pub async fn register_protection(cache: &Cache, dependent: &Record) -> Result<()
         let Some((wanted, configuration)) = cache.view().settle(plan, |_| Confirm::Everything).await? else {
             return Ok(());
         };
-        match patch_exactly(cache, &configuration, wanted.patch()).await {
+        match store(cache, &configuration, &wanted).await {
             Err(error) if error.is(409) => {}
             written => {
                 written?;
@@ -55,10 +58,9 @@ pub(super) async fn keep_exact(cache: &Arc<Cache>) {
     loop {
         let survey = |view: &View<'_>| {
             let (registered, configuration) = Protection::registered(view)?;
-            let mut needed = Protection::default();
-            for kind in kinds.union(&registered.protectors) {
-                view.find(&protectors(kind.clone()))?.iter().try_for_each(|dependent| needed.add(view, dependent))?;
-            }
+            let (needed, is_whole) = Protection::needed(view, &(&kinds | &registered.protectors));
+            // While some of what is needed cannot be seen, rules are added and none is taken out.
+            let needed = if is_whole { needed } else { needed.union(&registered) };
             Ok::<_, Blind>((registered, needed, configuration))
         };
         let mut view = subscription.view();
@@ -72,9 +74,9 @@ pub(super) async fn keep_exact(cache: &Arc<Cache>) {
             let due = earlier.unwrap_or_else(|| Instant::now() + GRACE);
             surplus = (both != needed).then(|| (both.clone(), due));
             let wanted = if due <= Instant::now() { needed } else { both };
-            again_at = surplus.as_ref().map(|(_, due)| *due).filter(|due| *due > Instant::now());
+            again_at = surplus.as_ref().map(|(_, due)| *due).filter(|due| *due > Instant::now()).or(again_at);
             if wanted != registered
-                && let Err(error) = patch_exactly(cache, &configuration, wanted.patch()).await
+                && let Err(error) = store(cache, &configuration, &wanted).await
             {
                 tracing::warn!(%error, "cannot update the delete webhook");
                 again_at = Some(Instant::now() + GRACE);
@@ -85,6 +87,12 @@ pub(super) async fn keep_exact(cache: &Arc<Cache>) {
             () = sleep_until(again_at.unwrap_or_else(Instant::now)), if again_at.is_some() => {}
         }
     }
+}
+
+async fn store(cache: &Cache, configuration: &Record, wanted: &Protection) -> Result<(), Error> {
+    let mut changes = wanted.patch();
+    changes["metadata"]["resourceVersion"] = configuration.version.as_str().into();
+    patch(cache, configuration, &changes).await.map(drop)
 }
 
 /// One list of each kind by label, since the webhook configuration may have been made anew.

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::{Blocker, Cause, Subject};
-use crate::object::{Owner, well_known};
-use crate::parking::Parking;
-use crate::record::Record;
-use crate::request::User;
-use crate::world::World;
+use crate::kube::object::{ObjectKey, Owner, well_known};
+use crate::kube::request::User;
+use crate::state::parking::Parking;
+use crate::state::record::Record;
+use crate::state::world::World;
+
+const NOT_FOUND: &str = "this pod's workload is not found";
 
 /// What a pod's owners say.
 #[derive(Clone, Debug)]
@@ -34,7 +36,7 @@ impl Lineage {
         };
         let owner = pod.owner.as_deref().or(remembered).filter(|owner| owner.kind.is_workload())?;
         let mut lineage = Self { workload: owner.clone(), chain: Vec::new(), requester: None, blocker: None };
-        // Pod, ReplicaSet or Job, Deployment or CronJob: owner references are user input and may loop.
+        // A pod has two built-in owners at most. Owner references are user input and may loop, so the walk stops there.
         for _ in 0..2 {
             let Some(record) = lineage.visit(world, &pod.key.namespace) else { break };
             let Some(next) = record.owner.as_deref() else { break };
@@ -43,7 +45,24 @@ impl Lineage {
                 break;
             }
         }
+        if let Some(deployment) = remembered.filter(|_| lineage.orphaned_replica_set(pod).is_some()) {
+            lineage.blocker = Some(Blocker::new(deployment.key(&pod.key.namespace), Cause::Absent, NOT_FOUND));
+        }
         Some(lineage)
+    }
+
+    /// The pod's ReplicaSet, if the pod waited for a Deployment that has since been deleted with `--cascade=orphan`.
+    pub(crate) fn orphaned_replica_set(&self, pod: &Record) -> Option<&Arc<Record>> {
+        let (Some(Parking::Gate { workload: Some(workload), .. }), [set]) = (pod.parking(), &self.chain[..]) else {
+            return None;
+        };
+        let names = |key: &ObjectKey| pod.marks().waiting_for.contains(&format!("{key}: "));
+        let is_orphan = workload.kind == well_known::DEPLOYMENT && set.owner.is_none() && set.parking().is_none();
+        let is_bypassed = set.policy().is_some_and(|policy| policy.bypass.is_some());
+        let has_waited_for_it = || {
+            pod.policy().is_none_or(|own| !own.waits()) || names(&workload.key(&pod.key.namespace)) || names(&set.key)
+        };
+        (is_orphan && !is_bypassed && has_waited_for_it()).then_some(set)
     }
 
     fn visit(&mut self, world: &dyn World, namespace: &str) -> Option<Arc<Record>> {
@@ -52,7 +71,7 @@ impl Lineage {
         let record = match world.get(&key).map(|found| found.filter(is_that_one)) {
             Ok(Some(record)) => record,
             Ok(None) => {
-                self.blocker = Some(Blocker::new(key, Cause::Absent, "this pod's workload is not found"));
+                self.blocker = Some(Blocker::new(key, Cause::Absent, NOT_FOUND));
                 return None;
             }
             Err(blind) => {
@@ -72,17 +91,24 @@ impl Lineage {
     }
 
     /// The highest built-in owner, which keeps `depends-on/met` for its pods.
-    pub fn keeper(&self) -> Option<&Arc<Record>> {
+    pub fn top_workload(&self) -> Option<&Arc<Record>> {
         self.chain.last()
     }
 
-    /// The pod, speaking for its workload's template.
+    /// The subject of a pod's entries, which were written on its workload's template.
     pub fn subject(&self, pod: &Record) -> Subject {
         let mut subject = Subject::of(pod);
         subject.author = self.workload.key(&pod.key.namespace);
         subject.requester = subject.requester.or_else(|| self.requester.clone());
-        let kept = self.keeper().and_then(|keeper| keeper.dependent.as_ref());
+        let kept = self.top_workload().and_then(|workload| workload.dependent.as_ref());
         subject.met.0.extend(kept.into_iter().flat_map(|dependent| dependent.met.0.iter().cloned()));
         subject
+    }
+}
+
+impl Subject {
+    /// The subject of any record's entries: for a workload's pod, with what its `lineage` adds.
+    pub(crate) fn with(lineage: Option<&Lineage>, record: &Record) -> Self {
+        lineage.map_or_else(|| Self::of(record), |lineage| lineage.subject(record))
     }
 }

@@ -1,11 +1,14 @@
 //! What `depends-on/met` remembers: run-once references that held, so that a Job's removal does not undo them.
 
+use std::collections::BTreeSet;
+
 use super::Subject;
-use crate::bind::{Bound, bind};
-use crate::catalog::Catalog;
-use crate::grammar::{Entry, Goal, Reference, references};
-use crate::object::well_known;
-use crate::record::{Fact, Met, Record};
+use crate::kube::catalog::Catalog;
+use crate::kube::object::well_known;
+use crate::spec::bind::{Bound, bind};
+use crate::spec::grammar::{Entry, Goal, Reference, references};
+use crate::state::marks::Met;
+use crate::state::record::Record;
 
 /// The run-once references that are certain to have been met if a held request is admitted.
 ///
@@ -40,9 +43,23 @@ pub fn met_token(subject: &Subject, reference: &Reference, bound: &Bound) -> Opt
 pub fn met_for_pods(catalog: &Catalog, workload: &Record) -> Met {
     let Some(dependent) = &workload.dependent else { return Met::default() };
     let mut subject = Subject::of(workload);
-    if let Some(Fact::Runs(pod_labels)) = workload.fact.as_deref() {
-        subject.labels = pod_labels.clone();
-    }
-    let token = |reference: &Reference| met_token(&subject, reference, &bind(catalog, subject.home(), reference).ok()?);
-    Met(references(&dependent.pod_entries).filter_map(token).filter(|token| dependent.met.0.contains(token)).collect())
+    subject.labels = workload.pod_labels().unwrap_or(&workload.labels).clone();
+    Met(&tokens(catalog, &subject, &dependent.pod_entries) & &dependent.met.0)
+}
+
+/// The part of a parked workload's mark that the controller leaves alone: all that its own entries do not decide.
+///
+/// Pods add to this mark, those of an earlier template too. If the controller removed what they add, the two would
+/// write in turn for ever. The next update of the workload removes what is no longer needed.
+pub fn met_for_workload(catalog: &Catalog, workload: &Record, own: &[Entry]) -> Met {
+    let Some(dependent) = workload.dependent.as_ref().filter(|_| workload.key.kind.is_workload()) else {
+        return met_for_pods(catalog, workload);
+    };
+    let others = &dependent.met.0 - &tokens(catalog, &Subject::of(workload), own);
+    Met(&others | &met_for_pods(catalog, workload).0)
+}
+
+fn tokens(catalog: &Catalog, subject: &Subject, entries: &[Entry]) -> BTreeSet<String> {
+    let token = |reference: &Reference| met_token(subject, reference, &bind(catalog, subject.home(), reference).ok()?);
+    references(entries).filter_map(token).collect()
 }

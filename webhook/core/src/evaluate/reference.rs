@@ -3,16 +3,19 @@
 use std::sync::Arc;
 
 use super::met::met_token;
-use super::{Blocker, Cause, Subject, release, standing};
-use crate::bind::{Bound, bind};
-use crate::catalog::{Catalog, Resolution};
-use crate::grammar::{Goal, Reference, Target};
-use crate::object::{ObjectKey, well_known};
-use crate::readiness::{Outcome, State};
-use crate::record::{Fact, Met, Record};
-use crate::tenancy::{self, Denial};
+use super::overall::overall_state;
+use super::unserved::confirm_not_served;
+use super::{Blocker, Cause, Subject, helm_release};
+use crate::evaluate::tenancy::{self, Denial};
+use crate::kube::object::{ObjectKey, well_known};
+use crate::kube::query::Query;
+use crate::spec::bind::{Bound, bind};
+use crate::spec::grammar::{Goal, Reference, Target};
+use crate::state::marks::Met;
+use crate::state::record::Record;
+use crate::state::verdict::{Outcome, State};
+use crate::state::world::{Blind, World};
 use crate::text::quoted;
-use crate::world::{Blind, Query, World};
 
 /// What blocks `reference`, if anything. A run-once reference that holds is added to `met`.
 pub fn check(world: &dyn World, subject: &Subject, reference: &Reference, met: &mut Met) -> Option<Blocker> {
@@ -25,13 +28,13 @@ pub fn check(world: &dyn World, subject: &Subject, reference: &Reference, met: &
     let verdict = match tenancy::check(world, subject, &bound) {
         Err(Denial::Forbidden(reason)) => return Some(Blocker::new(&bound.title, Cause::Unknown, reason)),
         Err(Denial::Blind(blind)) => Err(blind),
-        Ok(()) if bound.is_release => release::check(world, subject, reference, &bound)
+        Ok(()) if bound.is_release => helm_release::check(world, subject, reference, &bound)
             .map(|blocker| blocker.map(Box::new).map_or(Ok(Vec::new()), Err)),
         Ok(()) => Check { world, subject, reference, bound: &bound, was_met }.run(),
     };
     let (blocker, is_met) = match verdict {
         Ok(Ok(found)) => {
-            // A pod that is merely ready has not run its course, so its removal does count.
+            // A pod that is ready but not finished is not remembered as met: it must still be there next time.
             let lasts = |record: &Arc<Record>| record.key.kind != well_known::POD || record.is_finished();
             (None, was_met || !found.is_empty() && found.iter().all(lasts))
         }
@@ -78,13 +81,13 @@ impl Check<'_> {
         matches!(self.reference.target, Target::Selected { .. })
     }
 
-    /// Why a kind that is not served blocks. It has no objects, so it does not where absence will do, typos aside.
+    /// The reason, if a kind that is not served blocks. It meets `optional` and `for=absent`, unless it is a likely typo.
     fn unknown_kind(&self) -> Result<Option<String>, Blind> {
         let catalog = self.world.catalog();
         for spelling in &self.bound.unknown_kinds {
             let nearest = catalog.nearest(spelling);
             if nearest.is_none() && (self.reference.optional || self.reference.goal == Goal::Absent) {
-                self.confirm_not_served(spelling)?;
+                confirm_not_served(self.world, spelling)?;
                 continue;
             }
             let mut reason = format!("no kind {} is served", quoted(spelling));
@@ -101,19 +104,6 @@ impl Check<'_> {
             return Ok(Some(reason));
         }
         Ok(None)
-    }
-
-    /// The catalog may lag behind a CRD that was installed a moment ago.
-    fn confirm_not_served(&self, spelling: &str) -> Result<(), Blind> {
-        let crds = self.world.find(&Query::all(well_known::CRD, None))?;
-        let defined = crds.iter().filter_map(|crd| match crd.fact.as_deref() {
-            Some(Fact::Defines(kind)) => Some(kind.clone()),
-            _ => None,
-        });
-        match defined.collect::<Catalog>().resolve(spelling) {
-            Resolution::Unknown => Ok(()),
-            _ => Err(Blind("its CRD has only just been established".into())),
-        }
     }
 
     fn find(&self) -> Result<Vec<Arc<Record>>, Blind> {
@@ -163,11 +153,11 @@ impl Check<'_> {
                 }
             }
             (Goal::Ready, _) => {
-                let standing = standing(self.world, record)?;
-                Ok(match standing.state {
+                let overall = overall_state(self.world, record)?;
+                Ok(match overall.state {
                     State::Ready => None,
-                    State::Waiting => Some((Cause::Progressing, standing.reason, standing.source)),
-                    State::Failed => Some((Cause::Failed, standing.reason, standing.source)),
+                    State::Waiting => Some((Cause::Progressing, overall.reason, overall.source)),
+                    State::Failed => Some((Cause::Failed, overall.reason, overall.source)),
                 })
             }
         }
@@ -182,7 +172,7 @@ impl Check<'_> {
         }
     }
 
-    /// Speaks of the worst of the objects that fall short.
+    /// The blocker that gives the reason of the worst object that falls short.
     fn blocker_for(&self, lagging: Vec<(Arc<Record>, Shortfall)>, found: usize) -> Option<Blocker> {
         let rank =
             |cause: Cause| [Cause::Skipped, Cause::Failed, Cause::OtherVersion].iter().position(|own| *own == cause);

@@ -1,7 +1,9 @@
 //! Puts an evaluation into words, telling a reader only of the objects that they may see.
 
+use super::visibility::Visibility;
 use super::{Blocker, Cause, Evaluation};
-use crate::object::ObjectKey;
+use crate::kube::object::ObjectKey;
+use crate::state::world::World;
 use crate::text::{joined, plain};
 
 /// Whether the reader may learn more of an object than its state.
@@ -24,9 +26,15 @@ impl Blocker {
             (true, Some(state)) => format!("{title}: {state}: {}", self.reason),
             (false, state) => return plain(&format!("{title}: {}", state.unwrap_or("not ready")), 600),
         };
-        let suggestion = self.suggestions.iter().find(|(key, _)| visible(key));
-        line.extend(suggestion.map(|(_, entry)| format!("; did you mean `{entry}`?")));
+        line.extend(self.suggestion(visible).map(|entry| format!("; did you mean `{entry}`?")));
         plain(&line, 600)
+    }
+
+    /// The entry that may have been meant. With several candidates the name is a common one, and none is suggested.
+    #[doc(hidden)]
+    pub fn suggestion(&self, visible: Visible<'_>) -> Option<&str> {
+        let mut candidates = self.suggestions.iter().filter(|(key, _)| visible(key));
+        candidates.next().filter(|_| candidates.next().is_none()).map(|(_, entry)| entry.as_str())
     }
 }
 
@@ -50,9 +58,16 @@ impl Evaluation {
         joined(&self.lines(visible), "\n", MAX_MARK)
     }
 
-    /// Every object that the words may tell of.
-    pub fn mentions(&self) -> impl Iterator<Item = &ObjectKey> {
-        self.blockers().flat_map(|blocker| blocker.sources.iter().chain(blocker.suggestions.iter().map(|(key, _)| key)))
+    /// [`Self::mark`] for anyone in the namespace `home`, where marks and Events can be read.
+    pub(crate) fn public_mark(&self, world: &dyn World, home: &str) -> String {
+        let visibility = Visibility::of_namespace(world, home, self);
+        self.mark(&|key| visibility.sees(key))
+    }
+
+    /// [`Self::message`] for the same readers.
+    pub(crate) fn public_message(&self, world: &dyn World, home: &str) -> String {
+        let visibility = Visibility::of_namespace(world, home, self);
+        self.message(&|key| visibility.sees(key))
     }
 }
 

@@ -1,10 +1,11 @@
-//! Is a wait worth holding a request for?
+//! What a wait needs, besides time, to end.
 
 use std::collections::HashMap;
 
+use super::helm_release::NOT_OWNED;
 use super::{Blocker, Cause, Evaluation, evaluate_record};
-use crate::object::ObjectKey;
-use crate::world::World;
+use crate::kube::object::ObjectKey;
+use crate::state::world::World;
 
 /// Past this many parked objects, the rest are taken to be on their way.
 const MAX_VISITS: usize = 256;
@@ -14,6 +15,11 @@ impl Evaluation {
     /// parked behind such an object. It may be waiting for a later object of the very apply that is being held.
     pub fn is_stalled(&self, world: &dyn World) -> bool {
         Walk { world, visited: HashMap::new() }.evaluation(self)
+    }
+
+    /// Whether a right that the requester lacks could end the wait. No watch tells when a right is granted.
+    pub(crate) fn awaits_a_right(&self) -> bool {
+        self.blockers().any(|blocker| blocker.reason.contains("not permitted") || blocker.reason.contains(NOT_OWNED))
     }
 }
 

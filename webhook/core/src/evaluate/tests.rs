@@ -1,8 +1,12 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::grammar::parse;
-use crate::testing::{FixedWorld, depending, merged, object, parked, record};
+use crate::kube::object::GroupKind;
+use crate::spec::grammar::parse;
+use crate::state::marks::Met;
+use crate::state::snapshot::Snapshot;
+use crate::testing;
+use crate::testing::{depending, merged, object, parked, record};
 
 fn widget(key: &str, ready: bool) -> Value {
     let condition = json!({"type": "Ready", "status": if ready { "True" } else { "False" }});
@@ -21,14 +25,14 @@ fn subject() -> Subject {
     Subject::of(&record(&widget("Widget/shop/app", false)))
 }
 
-fn run(world: &FixedWorld, subject: &Subject, entries: &str) -> Evaluation {
+fn run(world: &Snapshot, subject: &Subject, entries: &str) -> Evaluation {
     let mut evaluation = evaluate(world, subject, &parse(entries).unwrap());
     evaluation.suggest(world, &subject.key);
     evaluation
 }
 
 /// An empty expectation means that the entries hold; any other is a part of the mark.
-fn check(world: &FixedWorld, cases: &[(&str, &str)]) {
+fn check(world: &Snapshot, cases: &[(&str, &str)]) {
     for (entries, expected) in cases {
         let mark = run(world, &subject(), entries).mark(&|_| true);
         assert!(mark.contains(expected) && mark.is_empty() == expected.is_empty(), "{entries}: {mark:?}");
@@ -37,7 +41,7 @@ fn check(world: &FixedWorld, cases: &[(&str, &str)]) {
 
 #[test]
 fn named_references_meet_their_goals() {
-    let world = FixedWorld::of(&[
+    let world = testing::world(&[
         widget("Widget/shop/up", true),
         widget("Widget/shop/down", false),
         terminating(widget("Widget/shop/going", true)),
@@ -70,7 +74,7 @@ fn named_references_meet_their_goals() {
 
 #[test]
 fn selectors_need_enough_matches_and_all_of_them() {
-    let world = FixedWorld::of(&[
+    let world = testing::world(&[
         widget("Widget/shop/app", false),
         widget("Widget/shop/one", true),
         widget("Widget/infra/two", false),
@@ -88,19 +92,17 @@ fn selectors_need_enough_matches_and_all_of_them() {
 }
 
 #[test]
-fn what_is_not_found_gets_a_suggestion() {
-    let world = FixedWorld::of(&[
-        widget("Widget/infra/db", true),
-        widget("Widget/shop/prod-cache-7f9c", true),
-        widget("Widget/shop/queue", true),
-        widget("Widget/shop/shard-1", true),
-        object("StatefulSet/shop/postgres", json!({})),
-    ]);
+fn only_a_likely_mistake_gets_a_suggestion() {
+    let names = ["infra/db", "shop/cache-7f9c2b5d8g", "shop/queue", "shop/shard-1", "shop/api-worker", "shop/store-eu"];
+    let copies = ["staging/app", "staging/mail", "a/common", "b/common"];
+    let mut objects: Vec<Value> = names.iter().chain(&copies).map(|it| widget(&format!("Widget/{it}"), true)).collect();
+    objects.extend(["StatefulSet/shop/postgres", "Service/shop/front"].map(|key| object(key, json!({}))));
+    let world = testing::world(&objects);
     check(
         &world,
         &[
             ("db", "Widget/shop/db: not found; did you mean `widget/infra/db`?"),
-            ("cache", "did you mean `widget/prod-cache-7f9c`?"),
+            ("cache", "did you mean `widget/cache-7f9c2b5d8g`?"),
             ("qeueu || queeu", "did you mean `widget/queue`?"),
             ("deployment/postgres", "did you mean `statefulset/postgres`?"),
             ("deploymnet/db", "no kind `deploymnet` is served; did you mean `deployment`?"),
@@ -109,12 +111,26 @@ fn what_is_not_found_gets_a_suggestion() {
             ("servicemonitor/x optional, servicemonitor/x for=absent", ""),
         ],
     );
-    assert_eq!(run(&world, &subject(), "shard-2").mark(&|_| true), "Widget/shop/shard-2: not found");
+    for late in ["shard-2", "store-us", "api", "mail", "common", "deployment/front"] {
+        let mark = run(&world, &subject(), late).mark(&|_| true);
+        assert!(mark.ends_with(": not found"), "{mark}");
+    }
+}
+
+#[test]
+fn a_kind_that_a_silent_aggregated_api_may_serve_is_not_absent() {
+    let services = ["v1.extra.example", "v1beta1.metrics.k8s.io"];
+    let mut world = testing::world(&services.map(|name| object(&format!("APIService/{name}"), json!({}))));
+    let silent = "cannot tell: the aggregated API extra.example may serve this kind";
+    check(&world, &[("thing.extra.example/x optional", silent), ("thing/x for=absent", silent)]);
+    check(&world, &[("thing.other.example/x optional", "")]);
+    world.catalog.discovered_groups = vec!["extra.example".into()];
+    check(&world, &[("thing.extra.example/x optional, thing/x for=absent", "")]);
 }
 
 #[test]
 fn a_reader_who_may_not_see_an_object_gets_its_state_alone() {
-    let world = FixedWorld::of(&[widget("Widget/infra/db", false)]);
+    let world = testing::world(&[widget("Widget/infra/db", false)]);
     let mark = |entries| run(&world, &subject(), entries).mark(&|key| key.namespace == "shop");
     assert_eq!(mark("widget/infra/db"), "Widget/infra/db: not ready");
     assert_eq!(mark("widget/infra/dbx"), "Widget/infra/dbx: not ready");
@@ -124,8 +140,8 @@ fn a_reader_who_may_not_see_an_object_gets_its_state_alone() {
 
 #[test]
 fn what_cannot_be_seen_is_not_ready_even_where_absence_would_do() {
-    let world = FixedWorld { blind_to: Some("Widget"), ..FixedWorld::of(&[]) };
-    let blind = "cannot tell: the watch is broken";
+    let world = Snapshot { unreadable: vec![GroupKind::fixed("example.com", "Widget")], ..testing::world(&[]) };
+    let blind = "cannot tell: no Widget can be read";
     check(&world, &[("db", blind), ("db optional", blind), ("db for=absent", blind)]);
 }
 
@@ -148,7 +164,7 @@ fn other_objects_have_the_last_word_on_services_webhooks_and_claims() {
         let body = json!({"spec": {"storageClassName": class}, "status": {"phase": "Pending"}});
         object(&format!("PersistentVolumeClaim/shop/{class}"), body)
     };
-    let world = FixedWorld::of(&[
+    let world = testing::world(&[
         service("up"),
         slice("up", true),
         webhook("up"),
@@ -173,24 +189,24 @@ fn other_objects_have_the_last_word_on_services_webhooks_and_claims() {
 
 #[test]
 fn a_job_that_was_met_stays_met_only_while_it_is_absent() {
-    let met = run(&FixedWorld::of(&[job("migrate", "Complete")]), &subject(), "job/migrate").met;
+    let met = run(&testing::world(&[job("migrate", "Complete")]), &subject(), "job/migrate").met;
     assert_eq!(met.to_string(), "Job/shop/migrate for=ready");
     let remembering = Subject { met: met.clone(), ..subject() };
     for gone in [vec![], vec![terminating(job("migrate", "Complete"))]] {
-        let evaluation = run(&FixedWorld::of(&gone), &remembering, "Jobs/migrate");
+        let evaluation = run(&testing::world(&gone), &remembering, "Jobs/migrate");
         assert_eq!((evaluation.holds(), evaluation.met), (true, met.clone()));
-        assert!(!run(&FixedWorld::of(&gone), &subject(), "job/migrate").holds(), "a Job never seen is no success");
+        assert!(!run(&testing::world(&gone), &subject(), "job/migrate").holds(), "a Job never seen is no success");
     }
-    let run_again = run(&FixedWorld::of(&[job("migrate", "Failed")]), &remembering, "job/migrate");
+    let run_again = run(&testing::world(&[job("migrate", "Failed")]), &remembering, "job/migrate");
     assert_eq!((run_again.holds(), run_again.met), (false, Met::default()));
 
-    let removed_at_once = FixedWorld { witnessed: vec![record(&job("migrate", "Complete"))], ..FixedWorld::of(&[]) };
+    let removed_at_once = Snapshot { witnessed: vec![record(&job("migrate", "Complete"))], ..testing::world(&[]) };
     assert_eq!(run(&removed_at_once, &subject(), "job/migrate").met, met);
 }
 
 #[test]
 fn a_wait_is_stalled_when_its_root_cause_needs_more_than_time() {
-    let world = FixedWorld::of(&[
+    let world = testing::world(&[
         widget("Widget/shop/slow", false),
         job("bad", "Failed"),
         parked(depending("Deployment/shop/behind-slow", "widget/slow")),
@@ -221,7 +237,7 @@ fn a_pod_waits_for_its_workload_and_reads_bare_names_as_that_kind() {
     let replica_set = object("ReplicaSet/shop/web-1", owned_by("Deployment", "web"));
     let deployment = depending("Deployment/shop/web", "db");
     let mark = |deployment: Value, entries: &str| {
-        let world = FixedWorld::of(&[replica_set.clone(), deployment]);
+        let world = testing::world(&[replica_set.clone(), deployment]);
         evaluate_record(&world, &pod, &parse(entries).unwrap()).0.mark(&|_| true)
     };
     assert_eq!(mark(deployment.clone(), ""), "");

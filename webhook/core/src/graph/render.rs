@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::{Graph, Node, Status};
+use super::picture::{Graph, Node, Status};
 use crate::text::plain;
 
 /// Past this depth a tree is indented no further, so that a long chain's output stays linear.

@@ -3,9 +3,10 @@
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use crate::keys::LAST_APPLIED;
-use crate::object::{annotation, at};
-use crate::request::Request;
+use super::hand_back::field_path;
+use crate::kube::object::{annotation, at};
+use crate::kube::request::Request;
+use crate::spec::keys::LAST_APPLIED;
 
 /// The value that the request gives the field, or None if it only carries along depgate's `parked_value`.
 pub fn stated_value(request: &Request, path: &[SmolStr], parked_value: &Value) -> Option<Value> {
@@ -18,11 +19,10 @@ pub fn stated_value(request: &Request, path: &[SmolStr], parked_value: &Value) -
 }
 
 fn is_in_server_side_apply(request: &Request, path: &[SmolStr]) -> bool {
-    let fields: Vec<String> = path.iter().map(|key| format!("f:{key}")).collect();
     request.object["metadata"]["managedFields"].as_array().into_iter().flatten().any(|entry| {
         entry["manager"] == request.field_manager.as_str()
             && entry["operation"] == "Apply"
-            && !at(&entry["fieldsV1"], &fields).is_null()
+            && !at(entry, &field_path(path)).is_null()
     })
 }
 

@@ -1,4 +1,10 @@
+use serde_json::{Value, json};
+
 use super::*;
+use crate::kube::object::GroupKind;
+use crate::spec::switches::Table;
+use crate::state::marks::HandBack;
+use crate::state::parking::Parking;
 use crate::testing::{create, object, parked, update};
 
 fn job(spec: Value) -> Value {
@@ -92,5 +98,20 @@ fn the_table_has_each_projects_own_switch_and_the_operators_rows_come_first() {
             expected,
             "{kind}"
         );
+    }
+}
+
+#[test]
+fn a_field_goes_back_to_its_manager_and_no_other_entry_changes() {
+    let entry = |manager: &str, fields: Value| json!({"manager": manager, "operation": "Apply", "fieldsV1": {"f:spec": fields}});
+    let managed = |entries: Value| json!({"metadata": {"managedFields": entries}});
+    let (suspend, other) = (json!({"f:suspend": {}}), entry("other", json!({"f:parallelism": {}})));
+    let parking = Parking::of(&parked(job(json!({"activeDeadlineSeconds": 5, "suspend": false})))).unwrap();
+    let pending = HandBack::after(&parking, &managed(json!([entry("helm", suspend.clone())]))).unwrap();
+    for (now, expected) in [
+        (json!([entry("depgate", suspend.clone()), other]), json!([other, entry("helm", suspend.clone())])),
+        (json!([entry("later", suspend.clone()), other]), json!([entry("later", suspend.clone()), other])),
+    ] {
+        assert_eq!(pending.patch(&managed(now))["metadata"]["managedFields"], expected);
     }
 }

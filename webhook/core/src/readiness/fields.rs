@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-const PARKED_LABEL: &str = "depends-on/parked";
+use crate::spec::keys;
 
 /// Typed access to the fields of a JSON object.
 pub(super) trait Fields {
@@ -32,7 +32,7 @@ pub(super) fn group_and_kind(object: &Value) -> (&str, &str) {
 }
 
 pub(super) fn is_parked(object: &Value) -> bool {
-    object["metadata"]["labels"][PARKED_LABEL] == "true"
+    object["metadata"]["labels"][keys::PARKED] == "true"
 }
 
 /// Whether `observed` names an earlier generation than the object's. A hash, or nothing, is not behind.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Proviso, Readiness, State};
+use crate::state::verdict::{Proviso, Readiness, State};
 
 const MAX_CHARS: usize = 200;
 

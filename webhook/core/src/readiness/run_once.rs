@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::condition::{Condition, explain};
 use super::fields::{Fields, group_and_kind, is_parked};
 use super::reason::{failed, quoting, ready, waiting};
-use super::{Outcome, Readiness};
+use crate::state::verdict::{Outcome, Readiness};
 
 /// How far a Job, a Pod or an Argo Workflow has come; `None` for any other kind.
 ///

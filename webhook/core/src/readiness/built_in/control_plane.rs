@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::readiness::condition::{Condition, explain};
 use crate::readiness::fields::Fields;
 use crate::readiness::reason::{failed, no_status, ready, subject_to, waiting};
-use crate::readiness::{Proviso, Readiness};
+use crate::state::verdict::{Proviso, Readiness};
 
 pub(super) fn namespace(namespace: &Value) -> Readiness {
     match namespace["status"].text("phase") {

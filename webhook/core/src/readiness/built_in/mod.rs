@@ -10,39 +10,9 @@ mod workloads;
 use serde_json::Value;
 pub use storage::binds_late;
 
-use super::{Readiness, run_once};
-
-/// Whether kube-apiserver itself serves this API group; the core group is the empty string.
-///
-/// The `k8s.io` suffix proves nothing: Gateway API and volume snapshots are custom resources.
-pub fn is_built_in_group(group: &str) -> bool {
-    matches!(
-        group,
-        "" | "admissionregistration.k8s.io"
-            | "apiextensions.k8s.io"
-            | "apiregistration.k8s.io"
-            | "apps"
-            | "authentication.k8s.io"
-            | "authorization.k8s.io"
-            | "autoscaling"
-            | "batch"
-            | "certificates.k8s.io"
-            | "coordination.k8s.io"
-            | "discovery.k8s.io"
-            | "events.k8s.io"
-            | "flowcontrol.apiserver.k8s.io"
-            | "internal.apiserver.k8s.io"
-            | "lifecycle.k8s.io"
-            | "networking.k8s.io"
-            | "node.k8s.io"
-            | "policy"
-            | "rbac.authorization.k8s.io"
-            | "resource.k8s.io"
-            | "scheduling.k8s.io"
-            | "storage.k8s.io"
-            | "storagemigration.k8s.io"
-    )
-}
+use super::run_once;
+use crate::kube::catalog::is_built_in_group;
+use crate::state::verdict::Readiness;
 
 /// Whether this is a built-in kind that is ready by existing, so that watching its metadata is enough.
 pub fn needs_only_metadata(group: &str, kind: &str) -> bool {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::readiness::condition::{Condition, explain};
 use crate::readiness::fields::{Fields, is_blank};
 use crate::readiness::reason::{ready, subject_to, waiting};
-use crate::readiness::{Proviso, Readiness};
+use crate::state::verdict::{Proviso, Readiness};
 
 const NO_READY_ENDPOINT: &str = "no ready endpoint";
 

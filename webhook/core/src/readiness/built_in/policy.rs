@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::readiness::Readiness;
 use crate::readiness::condition::{Condition, explain};
 use crate::readiness::fields::Fields;
 use crate::readiness::reason::{no_status, quoting, ready, waiting};
+use crate::state::verdict::Readiness;
 
 /// Where `autoscaling/v1`, which has no field for conditions, carries them.
 const AUTOSCALER_CONDITIONS: &str = "autoscaling.alpha.kubernetes.io/conditions";

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::readiness::Readiness;
 use crate::readiness::condition::Condition;
 use crate::readiness::fields::Fields;
 use crate::readiness::reason::{failed, ready, waiting};
+use crate::state::verdict::Readiness;
 
 /// A CertificateSigningRequest or a PodCertificateRequest; only the first needs approval.
 pub(super) fn certificate(request: &Value) -> Readiness {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::readiness::fields::Fields;
 use crate::readiness::reason::{failed, quoting, ready, subject_to, waiting};
-use crate::readiness::{Proviso, Readiness};
+use crate::state::verdict::{Proviso, Readiness};
 
 /// Older than `spec.storageClassName`, and still ahead of it where both are set.
 const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";

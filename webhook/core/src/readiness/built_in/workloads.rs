@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::readiness::Readiness;
 use crate::readiness::condition::Condition;
 use crate::readiness::fields::Fields;
 use crate::readiness::reason::{failed, no_status, ready, waiting};
+use crate::state::verdict::Readiness;
 
 pub(super) fn deployment(deployment: &Value) -> Readiness {
     let desired = match desired_replicas(deployment) {

@@ -10,7 +10,7 @@ use super::vocabulary::{Phrase, Tone};
 use crate::readiness::condition::Condition;
 use crate::readiness::fields::Fields;
 use crate::readiness::reason::{ready, unobserved, verdict};
-use crate::readiness::{Readiness, State};
+use crate::state::verdict::{Readiness, State};
 
 /// The last word of a reason which says that a change is through.
 const FINISHED: &str = "available complete completed done finished healthy ready succeeded success successful";

@@ -1,7 +1,7 @@
 //! Weighing the signs in a status against each other.
 
 use crate::readiness::reason::{shorten, verdict, waiting};
-use crate::readiness::{Readiness, State};
+use crate::state::verdict::{Readiness, State};
 
 const CANNOT_TELL: &str = "cannot tell from its status whether it is ready: use for=exists or for=condition=TYPE";
 

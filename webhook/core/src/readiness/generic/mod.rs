@@ -12,9 +12,9 @@ mod vocabulary;
 use evidence::{Evidence, Weight};
 use serde_json::Value;
 
-use super::Readiness;
 use super::fields::{is_behind, is_blank};
 use super::reason::{no_status, ready, unobserved, waiting};
+use crate::state::verdict::Readiness;
 
 /// Other names for `observedGeneration`.
 const GENERATION_FIELDS: [&str; 4] =

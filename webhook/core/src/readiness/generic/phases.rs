@@ -6,7 +6,7 @@ use super::evidence::{Evidence, Weight};
 use super::vocabulary::{Phrase, Tone};
 use crate::readiness::fields::{Fields, is_blank, truth};
 use crate::readiness::reason::{failed, quoting, ready, verdict, waiting};
-use crate::readiness::{Readiness, State};
+use crate::state::verdict::{Readiness, State};
 
 /// The last word of a field that holds a state.
 const STATE_FIELDS: &str = "health phase result state status";

@@ -14,10 +14,10 @@ use std::sync::{LazyLock, OnceLock};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Readiness;
 use super::fields::group_and_kind;
 use super::reason::waiting;
-use super::rules::{Absent, Checks, Expression};
+use crate::spec::rules::{Absent, Checks, Expression};
+use crate::state::verdict::Readiness;
 
 const FILES: &[(&str, &str)] = &[
     ("argo-cd", include_str!("argo-cd.yaml")),

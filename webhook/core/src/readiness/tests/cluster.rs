@@ -1,8 +1,8 @@
 //! Storage, control plane, policy and request kinds.
 
 use super::{check, check_conditions, object};
-use crate::readiness::State::{Failed, Ready, Waiting};
 use crate::readiness::binds_late;
+use crate::state::verdict::State::{Failed, Ready, Waiting};
 
 #[test]
 #[rustfmt::skip]

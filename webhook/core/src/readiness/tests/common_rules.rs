@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use serde_json::json;
 
 use super::{UNOBSERVED, WIDGET, check, object};
-use crate::readiness::State::{Ready, Waiting};
-use crate::readiness::{assess, conditions, declares_status, is_built_in_group, needs_only_metadata};
+use crate::kube::catalog::{declares_status, is_built_in_group};
+use crate::readiness::{assess, conditions, needs_only_metadata};
+use crate::state::verdict::State::{Ready, Waiting};
 
 #[test]
 #[rustfmt::skip]

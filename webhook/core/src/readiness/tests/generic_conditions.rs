@@ -1,7 +1,7 @@
 //! The generic rule on conditions.
 
 use super::{CANNOT_TELL, UNOBSERVED, WIDGET, check, check_conditions};
-use crate::readiness::State::{Failed, Ready, Waiting};
+use crate::state::verdict::State::{Failed, Ready, Waiting};
 
 #[test]
 #[rustfmt::skip]

@@ -1,7 +1,7 @@
 //! The generic rule on phases, flags and counters.
 
 use super::{CANNOT_TELL, UNOBSERVED, WIDGET, check};
-use crate::readiness::State::{Failed, Ready, Waiting};
+use crate::state::verdict::State::{Failed, Ready, Waiting};
 
 #[test]
 #[rustfmt::skip]

@@ -13,7 +13,8 @@ mod workloads;
 
 use serde_json::Value;
 
-use super::{State, assess};
+use super::assess;
+use crate::state::verdict::State;
 
 /// A name, the object's fields, and the state and reason to expect.
 type Case<'a> = (&'a str, &'a str, State, &'a str);

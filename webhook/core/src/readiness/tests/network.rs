@@ -1,8 +1,9 @@
 //! Services and what leans on them, and the provisos.
 
 use super::{check, check_conditions, object};
-use crate::readiness::State::{Ready, Waiting};
-use crate::readiness::{Proviso, assess};
+use crate::readiness::assess;
+use crate::state::verdict::Proviso;
+use crate::state::verdict::State::{Ready, Waiting};
 
 #[test]
 #[rustfmt::skip]

@@ -5,7 +5,9 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::readiness::{State, assess, binds_late, conditions, declares_status, outcome};
+use crate::kube::catalog::declares_status;
+use crate::readiness::{assess, binds_late, conditions, outcome};
+use crate::state::verdict::State;
 
 // Random names would never get past the first look-up, so most are ones that the rules read.
 const KEYS: &str = "addresses availableReplicas clientConfig conditions containerStatuses currentVersion \

@@ -1,8 +1,9 @@
 //! Jobs, Pods and Workflows.
 
 use super::{check, check_conditions, object};
-use crate::readiness::State::{Failed, Ready, Waiting};
-use crate::readiness::{Outcome, outcome};
+use crate::readiness::outcome;
+use crate::state::verdict::Outcome;
+use crate::state::verdict::State::{Failed, Ready, Waiting};
 
 #[test]
 #[rustfmt::skip]

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{WIDGET, object};
-use crate::readiness::State::{Failed, Ready, Waiting};
-use crate::readiness::{Rules, State};
+use crate::spec::rules::Rules;
+use crate::state::verdict::State;
+use crate::state::verdict::State::{Failed, Ready, Waiting};
 
 fn parse(yaml: &str) -> Result<Rules, String> {
     serde_saphyr::from_str(yaml).map_err(|error| error.to_string())

@@ -1,7 +1,7 @@
 //! Kinds that keep pods running.
 
 use super::check;
-use crate::readiness::State::{Failed, Ready, Waiting};
+use crate::state::verdict::State::{Failed, Ready, Waiting};
 
 #[test]
 #[rustfmt::skip]

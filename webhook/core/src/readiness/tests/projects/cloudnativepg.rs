@@ -1,5 +1,5 @@
 use super::check;
-use crate::readiness::State::{Failed, Ready, Waiting};
+use crate::state::verdict::State::{Failed, Ready, Waiting};
 
 #[test]
 fn a_cluster_needs_its_phase_and_every_instance() {

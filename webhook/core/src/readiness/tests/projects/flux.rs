@@ -1,5 +1,5 @@
 use super::check;
-use crate::readiness::State::{Failed, Ready, Waiting};
+use crate::state::verdict::State::{Failed, Ready, Waiting};
 
 #[test]
 #[rustfmt::skip]

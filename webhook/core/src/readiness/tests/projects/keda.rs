@@ -1,5 +1,5 @@
 use super::check;
-use crate::readiness::State::{Failed, Ready, Waiting};
+use crate::state::verdict::State::{Failed, Ready, Waiting};
 
 #[test]
 fn an_idle_scaler_is_ready_and_a_paused_one_is_not() {

@@ -17,7 +17,8 @@ mod strimzi;
 mod volume_snapshots;
 
 use super::object;
-use crate::readiness::{State, assess};
+use crate::readiness::assess;
+use crate::state::verdict::State;
 
 /// Checks (kind, fields, state) cases. Fields are JSON or YAML, with or without the outer braces.
 ///

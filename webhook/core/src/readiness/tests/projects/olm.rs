@@ -1,5 +1,5 @@
 use super::check;
-use crate::readiness::State::{Failed, Ready, Waiting};
+use crate::state::verdict::State::{Failed, Ready, Waiting};
 
 #[test]
 fn an_operator_must_be_installed() {

@@ -1,5 +1,5 @@
 use super::check;
-use crate::readiness::State::{Failed, Ready, Waiting};
+use crate::state::verdict::State::{Failed, Ready, Waiting};
 
 #[test]
 fn a_snapshot_must_be_ready_to_use() {

@@ -1,0 +1,179 @@
+//! What all decisions of one process share: the settings, the catalog, and a feed for each kind in use.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use depgate_core::decide::budget::{Budget, Purpose};
+use depgate_core::kube::catalog::{Catalog, Kind, is_built_in_group};
+use depgate_core::kube::labels::Selector;
+use depgate_core::kube::object::{GroupKind, ObjectKey};
+use depgate_core::spec::config::Config;
+use depgate_core::state::record::Record;
+use depgate_core::state::world::Blind;
+use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+use tokio::sync::watch::{Receiver, Sender};
+
+use super::confirm::Reads;
+use super::digest::Digester;
+use super::feed::{Feed, Listener};
+use super::helm_members::HelmMembers;
+use super::lookups::Lookups;
+use super::waiter::Registry;
+use crate::api::Api;
+
+/// How long a kind stays watched after the last question about it.
+const UNUSED_FOR: Duration = Duration::from_secs(600);
+/// The same at the limit of watched kinds, when another needs its place.
+const UNUSED_WHEN_FULL: Duration = Duration::from_secs(60);
+/// How long a request that was held or refused still counts in cycle checks.
+const PENDING_FOR: Duration = Duration::from_secs(60);
+/// How long a budget is kept after the last attempt to write. It is longer than any pause of a budget.
+const BUDGET_FOR: Duration = Duration::from_secs(600);
+
+/// Whether a decision may rest on the watches alone.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Consistency {
+    /// A read confirms that what a decision rests on is current.
+    Confirmed,
+    /// No such read: faster, but a change of the last milliseconds can be missed.
+    Cached,
+}
+
+/// What is known of the cluster.
+pub struct Cache {
+    api: Api,
+    pub(super) consistency: Consistency,
+    config: Sender<Arc<Config>>,
+    catalog: Sender<Arc<Catalog>>,
+    feeds: Mutex<HashMap<GroupKind, Arc<Feed>>>,
+    pub(super) waiters: Registry,
+    pub(super) reads: Reads,
+    pub(super) lookups: Lookups,
+    pub(super) helm_members: HelmMembers,
+    pub(super) pending: moka::sync::Cache<ObjectKey, Arc<Record>, RandomState>,
+    /// By the uid of the object that is written to.
+    pub(crate) budgets: moka::sync::Cache<(Box<str>, Purpose), Budget>,
+}
+
+impl Cache {
+    pub(super) fn new(api: Api, config: Config, consistency: Consistency) -> Self {
+        let pending = moka::sync::Cache::builder().max_capacity(10_000).time_to_live(PENDING_FOR);
+        Self {
+            api,
+            consistency,
+            config: Sender::new(Arc::new(config)),
+            catalog: Sender::default(),
+            feeds: Mutex::default(),
+            waiters: Registry::default(),
+            reads: Reads::default(),
+            lookups: Lookups::default(),
+            helm_members: HelmMembers::default(),
+            pending: pending.build_with_hasher(RandomState::default()),
+            budgets: moka::sync::Cache::builder().time_to_idle(BUDGET_FOR).build(),
+        }
+    }
+
+    /// The connection that it reads through.
+    pub fn api(&self) -> &Api {
+        &self.api
+    }
+
+    /// The settings in force.
+    pub fn config(&self) -> Arc<Config> {
+        self.config.borrow().clone()
+    }
+
+    /// Tells of each change to the settings.
+    pub fn config_changes(&self) -> Receiver<Arc<Config>> {
+        self.config.subscribe()
+    }
+
+    /// Puts new settings in force. A kind whose rule has changed is listed afresh, and is not ready until then.
+    pub fn set_config(&self, config: Config) {
+        self.config.send_replace(Arc::new(config));
+        self.stop_feeds(|_| false);
+        self.waiters.wake_all();
+    }
+
+    /// The kinds served now.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    /// Tells of each change to the kinds served.
+    pub fn catalog_changes(&self) -> Receiver<Arc<Catalog>> {
+        self.catalog.subscribe()
+    }
+
+    /// A watch apart from the cache, on some objects of a kind. It runs until it is stopped.
+    pub fn watch_selected(&self, kind: Arc<Kind>, selector: Selector, listener: Listener) -> Arc<Feed> {
+        Feed::start(self.api.clone(), Digester::new(kind, self.config()), selector, Some(listener))
+    }
+
+    /// Remembers a create that has to wait, so that a loop of objects that never got created is found.
+    pub fn remember_pending(&self, record: Arc<Record>) {
+        self.pending.insert(record.key.clone(), record);
+    }
+
+    /// Forgets a create that was admitted, or refused for good.
+    pub fn forget_pending(&self, key: &ObjectKey) {
+        self.pending.invalidate(key);
+    }
+
+    /// Whether these kinds are watched, or can be. The built-in kinds are few, and always can.
+    pub fn check_room<'a>(&self, kinds: impl Iterator<Item = &'a GroupKind>) -> Result<(), String> {
+        let mut new: HashSet<&GroupKind> = kinds.filter(|kind| !is_built_in_group(&kind.group)).collect();
+        new.retain(|kind| !self.feeds.lock().contains_key(kind));
+        if new.is_empty() {
+            return Ok(());
+        }
+        let limit = self.config().max_watched_kinds;
+        let fits =
+            || self.feeds.lock().keys().filter(|kind| !is_built_in_group(&kind.group)).count() + new.len() <= limit;
+        if !fits() {
+            self.stop_feeds(|feed| feed.is_unused_for(UNUSED_WHEN_FULL));
+        }
+        fits().then_some(()).ok_or_else(|| {
+            format!("depgate watches up to {limit} custom kinds; depend on a kind in use, or raise maxWatchedKinds")
+        })
+    }
+
+    /// The feed of a kind if it has one. That does not count as a use.
+    pub(super) fn running_feed(&self, kind: &GroupKind) -> Option<Arc<Feed>> {
+        self.feeds.lock().get(kind).cloned()
+    }
+
+    pub(super) fn feed(&self, kind: &Arc<Kind>) -> Result<Arc<Feed>, Blind> {
+        if let Some(feed) = self.feeds.lock().get(&kind.id) {
+            feed.mark_used();
+            return Ok(feed.clone());
+        }
+        self.check_room([&kind.id].into_iter()).map_err(Blind)?;
+        let start =
+            || Feed::start(self.api.clone(), Digester::new(kind.clone(), self.config()), Selector::default(), None);
+        Ok(self.feeds.lock().entry(kind.id.clone()).or_insert_with(start).clone())
+    }
+
+    pub(super) fn set_catalog(&self, catalog: Catalog) {
+        self.catalog.send_replace(Arc::new(catalog));
+        self.stop_feeds(|_| false);
+        self.waiters.wake_all();
+    }
+
+    /// Stops the feeds that `is_done` names, and those whose kind or rule is no longer what they read by.
+    fn stop_feeds(&self, is_done: impl Fn(&Feed) -> bool) {
+        let (catalog, config) = (self.catalog(), self.config());
+        let mut feeds = self.feeds.lock();
+        let done = feeds.extract_if(|_, feed| is_done(feed) || !feed.is_current(&catalog, &config));
+        done.for_each(|(_, feed)| feed.stop());
+    }
+
+    pub(super) async fn stop_unused_feeds(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(UNUSED_FOR / 10).await;
+            self.stop_feeds(|feed| feed.is_unused_for(UNUSED_FOR));
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! What one waiter is waiting on.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use depgate_core::kube::query::Query;
+use depgate_core::state::record::Record;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::feed::Feed;
+use super::shared::Cache;
+use super::waiter::Waiter;
+
+/// One waiter's entries in the reverse index: the questions of its latest view. Dropping it removes them.
+pub struct Subscription {
+    pub(super) cache: Arc<Cache>,
+    waiter: Arc<Waiter>,
+    /// Each with whether the latest view has asked it.
+    interests: Mutex<HashMap<Query, (Arc<Feed>, bool)>>,
+}
+
+impl Cache {
+    /// A subscription to whatever its latest view asked about.
+    pub fn subscribe(self: &Arc<Self>) -> Subscription {
+        self.subscribe_with(Arc::default())
+    }
+
+    /// The same, signalled through `changed`, which others may signal too.
+    pub fn subscribe_with(self: &Arc<Self>, changed: Arc<Notify>) -> Subscription {
+        Subscription { cache: self.clone(), waiter: self.waiters.add(changed), interests: Mutex::default() }
+    }
+}
+
+impl Subscription {
+    /// Begins a view: each question that it does not ask again is dropped at its end.
+    pub(super) fn begin_view(&self) {
+        self.interests.lock().values_mut().for_each(|(_, is_asked)| *is_asked = false);
+    }
+
+    /// Waits until an answer may have changed since the last such wait.
+    pub async fn changed(&self) {
+        self.waiter.changed.notified().await;
+    }
+
+    /// A view calls this before it reads the feed, so that a change in between still wakes the waiter.
+    pub(super) fn add(&self, query: &Query, feed: &Arc<Feed>) {
+        let earlier = self.interests.lock().insert(query.clone(), (feed.clone(), true));
+        if earlier.is_none_or(|(earlier, _)| !Arc::ptr_eq(&earlier, feed)) {
+            feed.add_waiter(query, &self.waiter);
+        }
+    }
+
+    pub(super) fn drop_unasked(&self) {
+        let mut interests = self.interests.lock();
+        let unasked = interests.extract_if(|_, (_, is_asked)| !*is_asked);
+        unasked.for_each(|(query, (feed, _))| feed.remove_waiter(&query, self.waiter.id));
+    }
+
+    pub(super) fn witnessed(&self, query: &Query) -> Vec<Arc<Record>> {
+        self.waiter.witnessed.lock().values().filter(|record| query.matches(record)).cloned().collect()
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.interests.get_mut().iter().for_each(|(query, (feed, _))| feed.remove_waiter(query, self.waiter.id));
+        self.cache.waiters.remove(self.waiter.id);
+    }
+}

@@ -1,0 +1,136 @@
+//! depgate's own writes to dependents.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::Duration;
+
+use depgate_core::decide::budget::Purpose;
+use depgate_core::decide::reconcile::{Write, released_marks, remember};
+use depgate_core::evaluate::Lineage;
+use depgate_core::kube::catalog::Kind;
+use depgate_core::state::marks::{HandBack, Marks, Met};
+use depgate_core::state::parking::Parking;
+use depgate_core::state::record::Record;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::api::{Depth, Error};
+use crate::cache::Cache;
+use crate::metrics::METRICS;
+
+const HAND_BACK_ATTEMPTS: usize = 20;
+
+/// What became of a write.
+pub(super) enum Written {
+    /// The object has a new version, which its watch will deliver.
+    Changed,
+    Unchanged,
+    /// The object's budget has no room for it: for this long, or for as long as the write stays the same.
+    Deferred(Option<Duration>),
+}
+
+/// Makes a write, if the object's budget allows. With `is_exact`, only to the version that was judged.
+pub(super) async fn write(
+    cache: &Cache,
+    Write { object, purpose, marks }: &Write,
+    is_exact: bool,
+) -> Result<Written, Error> {
+    let since = object.dependent.as_ref().map(|dependent| &dependent.parked_since);
+    let hash = foldhash::quality::FixedState::default().hash_one((object.marks().patch_to(marks), since));
+    let (account, label) = ((object.uid.clone(), *purpose), [("purpose", purpose.word())]);
+    let budget = cache.budgets.get(&account).unwrap_or_default();
+    let wait = budget.wait(hash, Timestamp::now());
+    if wait != Some(Duration::ZERO) {
+        tracing::debug!(object = %object.key, ?purpose, ?wait, "a write is over its budget");
+        METRICS.writes_deferred.get_or_create(&label).inc();
+        return Ok(Written::Deferred(wait));
+    }
+    let spend = || cache.budgets.insert(account.clone(), budget.spend(hash, Timestamp::now()));
+    let written = match (purpose, object.parking()) {
+        (Purpose::Release, Some(parking)) => release(cache, object, parking, &marks.met).await?,
+        (Purpose::Release, None) => {
+            let current = read(cache, object).await?;
+            let Some(pending) = Marks::of(&current).hand_back else { return Ok(Written::Unchanged) };
+            hand_back(cache, object, current, &pending).await?
+        }
+        _ if is_exact => patch_marks(cache, object, marks.clone(), exactly(object)).await?,
+        _ => {
+            // All pods of a workload may want the same write at once, so it is counted before it is sent.
+            spend();
+            patch_marks(cache, object, marks.clone(), json!({"metadata": {"uid": object.uid}})).await?
+        }
+    };
+    is_exact.then(spend);
+    METRICS.writes.get_or_create(&label).inc();
+    Ok(if written["metadata"]["resourceVersion"] == *object.version { Written::Unchanged } else { Written::Changed })
+}
+
+/// Undoes `parking`, and records `met`. A conflict means that the object has changed since `record`.
+pub async fn release(cache: &Cache, record: &Record, parking: &Parking, met: &Met) -> Result<Value, Error> {
+    let (mut marks, mut patch) = (released_marks(record, met), exactly(record));
+    parking.undo_in(&mut patch);
+    if parking.needs_hand_back() {
+        // The first write says on the object what the second has to do, so the next leader can finish it.
+        marks.hand_back = HandBack::after(parking, &read(cache, record).await?);
+    }
+    let released = patch_marks(cache, record, marks.clone(), patch).await?;
+    let Some(pending) = &marks.hand_back else { return Ok(released) };
+    let handed_back = hand_back(cache, record, released.clone(), pending).await;
+    Ok(handed_back.unwrap_or_else(|error| {
+        tracing::warn!(object = %record.key, %error, "cannot hand the pause field back to its manager yet");
+        released
+    }))
+}
+
+/// Each attempt names the version that it was worked out from, so it never overwrites another manager's entry.
+async fn hand_back(cache: &Cache, record: &Record, mut object: Value, pending: &HandBack) -> Result<Value, Error> {
+    for _ in 1..HAND_BACK_ATTEMPTS {
+        match patch(cache, record, &pending.patch(&object)).await {
+            Err(error) if error.is(409) => object = read(cache, record).await?,
+            outcome => return outcome,
+        }
+    }
+    patch(cache, record, &pending.patch(&object)).await
+}
+
+/// Keeps on a workload the run-once entries that were met for one of its pods, for the pods to come.
+pub fn remember_on_workload(cache: &Arc<Cache>, lineage: &Lineage, met: &Met) {
+    let Some((remembered, cache)) = remember(lineage, met).map(|it| (it, cache.clone())) else { return };
+    tokio::spawn(async move {
+        if let Err(error) = write(&cache, &remembered, false).await {
+            tracing::warn!(object = %remembered.object.key, %error, "cannot record the entries that its pods have met");
+        }
+    });
+}
+
+/// Gives the object the `wanted` marks, along with the changes in `rest`.
+async fn patch_marks(cache: &Cache, record: &Record, mut wanted: Marks, rest: Value) -> Result<Value, Error> {
+    let with_marks = |wanted: &Marks| record.marks().patch_with(wanted, rest.clone());
+    match patch(cache, record, &with_marks(&wanted)).await {
+        // A record does not say how large its object's annotations are, so only this refusal tells that they are full.
+        Err(error) if error.is(422) => {
+            wanted.squeeze_into(&read(cache, record).await?);
+            patch(cache, record, &with_marks(&wanted)).await
+        }
+        outcome => outcome,
+    }
+}
+
+/// A patch that holds only for the version that `record` was made from, so that it overrides no newer change.
+fn exactly(record: &Record) -> Value {
+    json!({"metadata": {"resourceVersion": record.version}})
+}
+
+pub(super) async fn patch(cache: &Cache, record: &Record, patch: &Value) -> Result<Value, Error> {
+    cache.api().patch(&*kind_of(cache, record)?, &record.key, patch).await
+}
+
+async fn read(cache: &Cache, record: &Record) -> Result<Value, Error> {
+    let object = cache.api().get(&*kind_of(cache, record)?, &record.key, Depth::Metadata).await?;
+    object.ok_or(Error::Refused { code: 404, message: "it is gone".into() })
+}
+
+fn kind_of(cache: &Cache, record: &Record) -> Result<Arc<Kind>, Error> {
+    let kind = cache.catalog().get(&record.key.kind).cloned();
+    kind.ok_or(Error::Refused { code: 404, message: "the kind is no longer served".into() })
+}

@@ -1,0 +1,67 @@
+//! What depgate says to a client, and in Events.
+
+use crate::BadInput;
+
+/// Yes or no.
+pub type Answer = Result<Admitted, Refusal>;
+
+/// Yes.
+#[derive(Debug, Default)]
+pub struct Admitted {
+    /// Changes to the object.
+    pub patch: Option<json_patch::Patch>,
+    /// Shown to the client.
+    pub warnings: Vec<String>,
+    /// Whether the object is stored inert.
+    pub is_parked: bool,
+    /// The reason of a bypass, for the audit log.
+    pub bypass: Option<String>,
+}
+
+impl Admitted {
+    /// Yes, with these warnings.
+    pub fn warning(warnings: Vec<String>) -> Self {
+        Self { warnings, ..Self::default() }
+    }
+}
+
+/// No. Never 409 or 422: with their force options, clients answer those by deleting the live object.
+#[derive(Debug)]
+pub enum Refusal {
+    /// 403: it can never work as written.
+    Forbidden(String),
+    /// 429 with a retry hint: stock clients call again unseen.
+    Retry(String),
+    /// 429 without one.
+    Denied(String),
+}
+
+impl From<BadInput> for Refusal {
+    fn from(error: BadInput) -> Self {
+        Self::Forbidden(error.0)
+    }
+}
+
+/// An Event's `reason`.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, serde::Serialize)]
+pub enum Reason {
+    /// The object is inert and waits.
+    Parked,
+    /// It no longer is.
+    Released,
+    /// A write was refused for now.
+    Held,
+    /// A write went ahead of its dependencies in `warn` mode.
+    NotReady,
+    /// A write or a release went ahead because of `bypass`.
+    Bypassed,
+    /// A dependency has failed.
+    DependencyFailed,
+    /// A run-once dependency ended with the other outcome.
+    Skipped,
+    /// The object waits for itself.
+    Cycle,
+}
+
+/// An Event to write.
+pub type Event = (Reason, String);

@@ -1,0 +1,68 @@
+//! A budget of depgate's writes to one object, so that no state of the cluster makes it write for ever.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::decision::left_of;
+
+/// How many writes may come at once.
+const BURST: u32 = 30;
+/// After the burst, one write is allowed in each of these.
+const PERIOD: Duration = Duration::from_secs(5);
+/// The pause in seconds before each repeat of one write. Something keeps undoing such a write, so after these it stops.
+const REPEAT_PAUSES: [u64; 7] = [0, 0, 1, 4, 16, 64, 256];
+
+/// What a write is for. Each has a budget of its own, so that changing reasons never delay a release.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub enum Purpose {
+    Release,
+    /// The marks of an object that stays parked.
+    Marks,
+    /// The signal of a released pod.
+    Signal,
+    /// What a pod adds to its workload's `depends-on/met`.
+    Met,
+}
+
+impl Purpose {
+    /// Its label in the metrics.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Release => "release",
+            Self::Marks => "marks",
+            Self::Signal => "signal",
+            Self::Met => "met",
+        }
+    }
+}
+
+/// The writes of one purpose to one object.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Budget {
+    last_at: Timestamp,
+    /// How long after the last write the whole burst is available again.
+    debt: Duration,
+    /// A hash of the last write, and how many times it has been repeated.
+    last: Option<(u64, usize)>,
+}
+
+impl Budget {
+    /// How long the write with this hash has to wait. None if it is not to be made again.
+    pub fn wait(&self, write: u64, now: Timestamp) -> Option<Duration> {
+        let pause = self.repeats(write).map_or(Some(&0), |repeats| REPEAT_PAUSES.get(repeats))?;
+        let overdraft = self.debt.saturating_sub(PERIOD * (BURST - 1));
+        Some(left_of(overdraft.max(Duration::from_secs(*pause)), self.last_at, now))
+    }
+
+    /// The budget after that write.
+    #[must_use]
+    pub fn spend(&self, write: u64, now: Timestamp) -> Self {
+        let last = Some((write, self.repeats(write).map_or(0, |repeats| repeats + 1)));
+        Self { last_at: now, debt: left_of(self.debt, self.last_at, now) + PERIOD, last }
+    }
+
+    fn repeats(&self, write: u64) -> Option<usize> {
+        self.last.filter(|(last, _)| *last == write).map(|(_, repeats)| repeats)
+    }
+}

@@ -1,0 +1,49 @@
+//! What the validating step and a delete share: whether a request is kept open, and for how long.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::answer::Event;
+use super::decision::left_of;
+
+/// A stalled wait may be for a later object of the same apply, which cannot arrive while this one is held.
+const STALLED_HOLD: Duration = Duration::from_secs(1);
+
+/// What becomes of a request for now.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Action {
+    Admit,
+    /// Refuse it at once, with no retry.
+    Deny,
+    /// Keep it open, and tell the client to call again when the time is up.
+    Hold,
+}
+
+/// An action, with what is in the request's way.
+#[derive(Debug)]
+pub struct Verdict<Obstacles> {
+    pub action: Action,
+    pub obstacles: Obstacles,
+    /// Whether time alone will not end the wait.
+    pub is_stalled: bool,
+    pub event: Option<Event>,
+}
+
+/// The clock of one held request.
+#[derive(Clone, Copy, Debug)]
+pub struct Hold {
+    pub since: Timestamp,
+    /// The longest that it may be held.
+    pub limit: Duration,
+    /// Since when each verdict has been a stalled one.
+    pub stalled_since: Option<Timestamp>,
+}
+
+impl Hold {
+    /// How much longer the request is held if nothing changes.
+    pub(super) fn time_left(&self, is_stalled: bool, now: Timestamp) -> Duration {
+        let left = left_of(self.limit, self.since, now);
+        if is_stalled { left.min(left_of(STALLED_HOLD, self.stalled_since.unwrap_or(now), now)) } else { left }
+    }
+}

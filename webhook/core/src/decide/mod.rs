@@ -1,0 +1,18 @@
+//! Every decision, as a pure function from a world, a request or a record, and the time to a [`Decision`].
+//!
+//! The cluster crate runs one until its answers are as sure as it asks, and then carries its outcome out.
+//! `docs/architecture.md` has the table of each, and the tests here have a row for each row there.
+
+pub mod answer;
+pub mod budget;
+mod decision;
+pub mod delete;
+pub mod hold;
+pub mod mutate;
+pub mod reconcile;
+pub mod submission;
+#[cfg(test)]
+mod tests;
+pub mod validate;
+
+pub use self::decision::{Confirm, Decision};

@@ -1,0 +1,161 @@
+//! What both admission steps first make of a write: its annotations read and checked, and its record.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::answer::Refusal;
+use super::decision::Decision;
+use crate::BadInput;
+use crate::evaluate::tenancy::{self, Denial};
+use crate::evaluate::{Subject, protection};
+use crate::kube::object::{GroupKind, annotation, well_known};
+use crate::kube::query::Query;
+use crate::kube::request::{Request, User};
+use crate::spec::annotations::{Annotations, BoundEntry, has_entries};
+use crate::spec::bind::Bound;
+use crate::spec::config::CrossNamespace;
+use crate::spec::grammar::{Entry, Goal};
+use crate::spec::keys;
+use crate::spec::policy::Policy;
+use crate::state::marks::Met;
+use crate::state::parking::Parking;
+use crate::state::record::Record;
+use crate::state::world::{Blind, World};
+
+/// A create or an update that may be judged.
+pub struct Submission<'a> {
+    pub request: &'a Request,
+    /// Empty for a child that inherited its annotation.
+    pub policy: Policy,
+    /// The object as it would be stored, with the `met` mark of the stored object.
+    pub record: Arc<Record>,
+    /// Whether it is a create, or a change of more than metadata, scale and pause.
+    pub changes_content: bool,
+    /// Whether an entry may be for a run-once object, which `depends-on/met` has to remember.
+    pub may_wait_for_a_run: bool,
+    /// The user whose rights will be needed after this request, if there is one.
+    pub lasting_requester: Option<Arc<User>>,
+}
+
+/// Reads the write of `object`, or refuses it. A refusal that rests on the cluster is confirmed.
+pub fn read<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Decision<Result<Submission<'a>, Refusal>> {
+    let submission = submission(world, request, object);
+    Decision::confirmed_if(submission.is_err(), submission)
+}
+
+fn submission<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Result<Submission<'a>, Refusal> {
+    let mut record = incoming_record(request, object);
+    let (annotations, is_break_glass) = annotations(world, request, object, &record)?;
+    // Bare names on a workload's pod mean the workload's kind, and were checked with the workload.
+    let entries =
+        if request.is_workload_pod() { Vec::new() } else { annotations.bind(world.catalog(), &request.key)? };
+    let changes_content = request.changes_content(object, world.config().parking.switch(&request.key.kind));
+    let requester = requester(world, request, &record)?;
+    let bounds = || entries.iter().flat_map(|entry| &entry.bounds);
+    let kinds = || bounds().flat_map(|bound| &bound.queries).map(Query::kind);
+    let is_checked = !is_break_glass && !request.is_from_template() && (changes_content || request.changes_policy());
+    if is_checked {
+        check_rights(world, &Subject { requester: requester.clone(), ..Subject::of(&record) }, &entries)?;
+    }
+    if is_checked && annotations.own.bypass.is_none() {
+        world.check_room(&mut kinds()).map_err(Refusal::Forbidden)?;
+    }
+    let may_wait_for_a_run = request.key.kind == well_known::POD || kinds().any(GroupKind::runs_once);
+    let is_open_ended = bounds().any(Bound::is_open_ended) && world.config().cross_namespace != CrossNamespace::Allow;
+    let policy = annotations.own;
+    let is_needed_later = request.is_from_template() || is_checked && (policy.protects() || is_open_ended);
+    let lasting_requester = requester.clone().filter(|_| is_needed_later);
+    // The record of a workload's pod leaves its entries out, but a submitted pod has not had its wait yet.
+    record.dependent = record.dependent.or_else(|| (!policy.entries.is_empty()).then(Box::default));
+    if let Some(dependent) = &mut record.dependent {
+        if dependent.policy.as_ref() != Ok(&policy) {
+            dependent.policy = Ok(policy.clone());
+        }
+        dependent.met = request.old.as_ref().map(Met::of).unwrap_or_default();
+        dependent.requester = requester;
+    }
+    Ok(Submission { request, policy, record: Arc::new(record), changes_content, may_wait_for_a_run, lasting_requester })
+}
+
+fn incoming_record(request: &Request, object: &Value) -> Record {
+    let mut record = Record::of(request.key.clone(), object);
+    if request.old.is_none() {
+        record.version = "".into();
+        // A restore may have dropped the owner reference of a pod that was parked with its workload.
+        if let Some(Parking::Gate { workload, .. }) = Parking::of(&request.object) {
+            record.owner = record.owner.or(workload.map(Box::new));
+        }
+    }
+    record
+}
+
+/// The annotations that count, and whether a bypass stands in for them.
+fn annotations(
+    world: &dyn World,
+    request: &Request,
+    object: &Value,
+    record: &Record,
+) -> Result<(Annotations, bool), Refusal> {
+    // A bypass must work on whatever is stored, so only the keys that this write sets are checked.
+    if let Some(bypass) = Policy::bypass_of(object).filter(|_| !request.changes_entries()) {
+        Policy::of(&request.new_annotations())?;
+        return Ok((Annotations::read_templates(&request.key.kind, &Value::Null, bypass)?, true));
+    }
+    // The record has parsed the entries already. Without entries, its policy may stand in for one that is unreadable.
+    let own = match record.policy().filter(|policy| !policy.entries.is_empty()) {
+        _ if is_inherited(world, request).map_err(|blind| Refusal::Retry(blind.to_string()))? => Policy::default(),
+        Some(policy) => policy.clone(),
+        None => Policy::of(object)?,
+    };
+    Ok((Annotations::read_templates(&request.key.kind, object, own)?, false))
+}
+
+/// Whether a controller has copied `depends-on` from the object's owner, which has had that wait already.
+fn is_inherited(world: &dyn World, request: &Request) -> Result<bool, Blind> {
+    // depgate's controller acts on the entries of a parked object, so those are always checked.
+    let entries =
+        annotation(&request.object, keys::DEPENDS_ON).filter(|_| request.old.as_ref().and_then(Parking::of).is_none());
+    let claim = entries.zip(request.possible_parent());
+    claim.map_or(Ok(false), |(entries, owner)| world.has_same_entries(&owner, &request.key.namespace, entries))
+}
+
+/// The request's user or, for what is made from a template, the user whom its owner has on record.
+fn requester(world: &dyn World, request: &Request, record: &Record) -> Result<Option<Arc<User>>, Refusal> {
+    if !request.is_from_template() {
+        return Ok(Some(Arc::new(request.user.clone())));
+    }
+    let Some(owner) = record.owner.as_ref().filter(|_| has_entries(&request.object)) else { return Ok(None) };
+    let key = owner.key(&record.key.namespace);
+    match world.get(&key).ok().flatten().filter(|found| found.uid == owner.uid) {
+        Some(found) => Ok(found.dependent.as_ref().and_then(|dependent| dependent.requester.clone())),
+        // The workload's controller tries again by itself.
+        None => Err(Refusal::Denied(format!("cannot tell whose entries these are: {key} cannot be read"))),
+    }
+}
+
+fn check_rights(world: &dyn World, subject: &Subject, entries: &[BoundEntry<'_>]) -> Result<(), Refusal> {
+    let mut first = None;
+    // The loop goes on after a denial, so that the access reviews of all entries are fetched together.
+    for entry in entries {
+        for (reference, bound) in entry.alternatives() {
+            let protects = entry.policy.when.delete && reference.goal != Goal::Absent;
+            let may_protect = || if protects { protection::check(world, subject, bound) } else { Ok(()) };
+            let denial = tenancy::check(world, subject, bound).and_then(|()| may_protect()).err();
+            first = first.or(denial.map(|denial| (reference, denial)));
+        }
+    }
+    match first {
+        None => Ok(()),
+        Some((entry, Denial::Forbidden(reason))) => Err(BadInput::in_entry(&entry.to_string(), reason).into()),
+        Some((entry, Denial::Blind(blind))) => Err(Refusal::Retry(BadInput::in_entry(&entry.to_string(), blind).0)),
+    }
+}
+
+impl Submission<'_> {
+    /// The entries that this write has to meet. A parked object still waits as it did when it was parked.
+    pub fn entries(&self) -> &[Entry] {
+        let parking = self.record.parking().cloned().or_else(|| Parking::of(self.request.old.as_ref()?));
+        self.policy.entries_for(parking.map_or(self.request.old.is_some(), |parking| parking.is_update()))
+    }
+}

@@ -1,0 +1,49 @@
+//! One table for each decision. `docs/architecture.md` has the same rows.
+
+mod budget;
+mod delete;
+mod mutate;
+mod reconcile;
+mod validate;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::kube::request::Request;
+use crate::state::snapshot::Snapshot;
+use crate::testing::{self, depending, merged, object, user};
+
+fn at(millis: i64) -> Timestamp {
+    Timestamp::from_millisecond(1_800_000_000_000 + millis).unwrap()
+}
+
+/// `cm/here` is ready, `cm/gone` is absent, `job/done` has succeeded and `job/broken` has failed.
+fn world(others: &[Value]) -> Snapshot {
+    let ended = |how: &str| json!({"status": {"conditions": [{"type": how, "status": "True"}]}});
+    let jobs = [object("Job/n/done", ended("Complete")), object("Job/n/broken", ended("Failed"))];
+    testing::world(&[&[object("ConfigMap/n/here", json!({}))], &jobs[..], others].concat())
+}
+
+/// `KIND/n/x` with these entries, and settings as in `mode=hold bypass=now`.
+fn dependent(kind: &str, entries: &str, settings: &str) -> Value {
+    let settings = settings.split_whitespace().map(|setting| setting.split_once('=').unwrap());
+    settings.fold(depending(&format!("{kind}/n/x"), entries), |object, (key, value)| {
+        merged(object, json!({"metadata": {"annotations": {format!("depends-on/{key}"): value}}}))
+    })
+}
+
+fn create(object: Value) -> Request {
+    Request { user: user("admin"), ..testing::create(object) }
+}
+
+fn update(old: Value, change: Value) -> Request {
+    Request { old: Some(old.clone()), ..create(merged(old, change)) }
+}
+
+fn new_image() -> Value {
+    json!({"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "app:2"}]}}}})
+}
+
+fn dry_run(request: Request) -> Request {
+    Request { dry_run: true, ..request }
+}

@@ -1,0 +1,162 @@
+//! A Helm release: its latest revision is deployed, and every member is ready.
+
+use std::sync::Arc;
+
+use super::overall::overall_state;
+use super::{Blocker, Cause, Subject};
+use crate::evaluate::tenancy;
+use crate::kube::object::{ObjectKey, well_known};
+use crate::kube::query::Query;
+use crate::spec::bind::Bound;
+use crate::spec::grammar::{Goal, Reference};
+use crate::state::record::Record;
+use crate::state::verdict::State;
+use crate::state::world::{Blind, World};
+
+/// The reason for a member that the requester may not get, and that Helm has not marked as the release's own.
+pub(super) const NOT_OWNED: &str = "not found in this release";
+
+/// What a dependent may know of one member.
+pub enum Membership {
+    /// It may be looked at.
+    Open(ObjectKey),
+    /// Only an object that Helm has marked as this release's own may be: anyone can forge a manifest.
+    IfOwned(ObjectKey),
+    /// It may not.
+    Closed,
+}
+
+/// The Secret of the latest revision, unless the release is not installed.
+pub fn latest_revision(world: &dyn World, bound: &Bound) -> Result<Option<Arc<Record>>, Blind> {
+    let revisions = bound.queries.first().map(|query| world.find(query)).transpose()?.unwrap_or_default();
+    let latest = revisions.into_iter().max_by_key(|secret| revision_number(secret));
+    Ok(latest.filter(|secret| secret.labels.get("status") != Some("uninstalled")))
+}
+
+/// Each member of `revision`, with whether it is a Job that removes itself.
+pub fn memberships(
+    world: &dyn World,
+    subject: &Subject,
+    revision: &Arc<Record>,
+) -> Result<Vec<(Membership, bool)>, Blind> {
+    let is_granted_release = revision.key.namespace != subject.key.namespace;
+    let members = world.members(revision)?;
+    let membership = |key: &ObjectKey| {
+        let is_cluster_scoped = world.catalog().get(&key.kind).is_some_and(|kind| !kind.namespaced);
+        let key = if is_cluster_scoped { ObjectKey { namespace: "".into(), ..key.clone() } } else { key.clone() };
+        // Discovery tells everyone which CRDs are served, and Helm does not mark those of `crds/`.
+        let is_open = key.namespace == revision.key.namespace || key.kind == well_known::CRD;
+        Ok(if is_open || tenancy::permits_member(world, subject, &key)? {
+            Membership::Open(key)
+        } else if is_granted_release || is_cluster_scoped {
+            Membership::IfOwned(key)
+        } else {
+            Membership::Closed
+        })
+    };
+    // Every member is asked about before any error ends it, so that their access reviews run together.
+    let all: Vec<Result<_, Blind>> =
+        members.iter().map(|member| Ok((membership(&member.key)?, member.expires))).collect();
+    all.into_iter().collect()
+}
+
+impl Membership {
+    /// The member, if it is there and may be looked at.
+    pub fn find(&self, world: &dyn World, revision: &Record) -> Result<Option<Arc<Record>>, Blind> {
+        match self {
+            Self::Open(key) => world.get(key),
+            Self::IfOwned(key) => Ok(world.get(key)?.filter(|record| owns(revision, record))),
+            Self::Closed => Ok(None),
+        }
+    }
+}
+
+pub(super) fn check(
+    world: &dyn World,
+    subject: &Subject,
+    reference: &Reference,
+    bound: &Bound,
+) -> Result<Option<Blocker>, Blind> {
+    let blocker = |cause: Cause, reason: &str| Blocker {
+        sources: bound.queries.iter().map(Query::scope).collect(),
+        ..Blocker::new(&bound.title, cause, reason)
+    };
+    let Some(revision) = latest_revision(world, bound)? else {
+        return Ok(
+            (!reference.optional && reference.goal != Goal::Absent).then(|| blocker(Cause::Absent, "no such release"))
+        );
+    };
+    let number = revision_number(&revision);
+    match (&reference.goal, revision.labels.get("status").unwrap_or("unknown")) {
+        (Goal::Absent, _) => return Ok(Some(blocker(Cause::Progressing, "still installed"))),
+        (Goal::Exists, _) if reference.same.is_none() => return Ok(None),
+        (Goal::Exists, _) | (_, "deployed") => {}
+        (_, "failed") => return Ok(Some(blocker(Cause::Failed, &format!("the release failed at revision {number}")))),
+        (_, status) => return Ok(Some(blocker(Cause::Progressing, &format!("revision {number} is {status}")))),
+    }
+    let members = memberships(world, subject, &revision)?;
+    let found: Vec<_> = members.iter().map(|(member, _)| member.find(world, &revision)).collect();
+    let found: Vec<Option<Arc<Record>>> = found.into_iter().collect::<Result<_, _>>()?;
+    if let Some(label) = &reference.same {
+        let wanted = subject.labels.get(label);
+        // Subcharts have versions of their own, so one carrier is enough.
+        let mut carriers = found.iter().flatten().chain([&revision]).filter(|record| !subject.is(&record.key));
+        if wanted.is_none() || !carriers.any(|record| record.labels.get(label) == wanted) {
+            let reason = format!("nothing in it has {label}={}", wanted.unwrap_or("(the dependent has no such label)"));
+            return Ok(Some(blocker(Cause::OtherVersion, &reason)));
+        }
+    }
+    if reference.goal == Goal::Exists {
+        return Ok(None);
+    }
+    let mut lagging = Vec::new();
+    for ((member, expires), record) in members.iter().zip(found) {
+        lagging.extend(member_blocker(world, member, *expires, record)?);
+    }
+    let Some(worst) = lagging.iter().min_by_key(|each| each.cause != Cause::Failed) else { return Ok(None) };
+    let reason = format!("{}: {} ({} of {} objects to go)", worst.title, worst.reason, lagging.len(), members.len());
+    let mut whole = blocker(worst.cause, &reason);
+    whole.sources.extend(worst.sources.iter().cloned());
+    whole.laggards = lagging.iter().flat_map(|each| each.laggards.iter().cloned()).collect();
+    Ok(Some(whole))
+}
+
+fn member_blocker(
+    world: &dyn World,
+    member: &Membership,
+    expires: bool,
+    record: Option<Arc<Record>>,
+) -> Result<Option<Blocker>, Blind> {
+    let (Membership::Open(key) | Membership::IfOwned(key)) = member else {
+        let reason = "not permitted: it needs the requester's right to get it, or its namespace's allow-from";
+        return Ok(Some(Blocker::new("an object in another namespace", Cause::Unknown, reason)));
+    };
+    let about = |cause: Cause, reason: &str| Blocker { sources: vec![key.clone()], ..Blocker::new(key, cause, reason) };
+    let Some(record) = record else {
+        // Helm has made every member, so a Job with a TTL that is absent now has finished.
+        let reason = if matches!(member, Membership::Open(_)) { "not found" } else { NOT_OWNED };
+        return Ok((!expires).then(|| about(Cause::Absent, reason)));
+    };
+    let overall = overall_state(world, &record)?;
+    let mut blocker = match overall.state {
+        State::Ready => return Ok(None),
+        State::Waiting => about(Cause::Progressing, &overall.reason),
+        State::Failed => about(Cause::Failed, &overall.reason),
+    };
+    blocker.sources.extend(overall.source);
+    blocker.laggards.push(record);
+    Ok(Some(blocker))
+}
+
+/// A revision's number.
+pub fn revision_number(secret: &Record) -> u64 {
+    secret.labels.get("version").and_then(|number| number.parse().ok()).unwrap_or_default()
+}
+
+/// Whether Helm has marked `record` as an object of the release that `revision` belongs to.
+pub fn owns(revision: &Record, record: &Record) -> bool {
+    let release = record.release.as_deref().and_then(|release| release.split_once('/'));
+    release.is_some_and(|(namespace, name)| {
+        namespace == revision.key.namespace && Some(name) == revision.labels.get("name")
+    })
+}

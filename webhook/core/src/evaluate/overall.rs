@@ -1,0 +1,63 @@
+//! An object's readiness once the objects that have a say in it are counted.
+
+use smol_str::SmolStr;
+
+use crate::kube::labels::Selector;
+use crate::kube::object::{ObjectKey, well_known};
+use crate::kube::query::Query;
+use crate::state::record::{Fact, Record};
+use crate::state::verdict::{Proviso, State};
+use crate::state::world::{Blind, World};
+
+/// An object's state, with its proviso settled.
+#[derive(Clone, Debug)]
+pub struct OverallState {
+    /// Ready, waiting or failed.
+    pub state: State,
+    /// Why.
+    pub reason: String,
+    /// Another object that the reason tells of.
+    pub source: Option<ObjectKey>,
+}
+
+/// Settles `record`'s proviso, if it has one.
+pub fn overall_state(world: &dyn World, record: &Record) -> Result<OverallState, Blind> {
+    let own = OverallState { state: record.readiness.state, reason: record.readiness.reason.to_string(), source: None };
+    let ready = |reason: &str| OverallState { state: State::Ready, reason: reason.into(), source: None };
+    match record.readiness.proviso.as_deref() {
+        None => Ok(own),
+        Some(Proviso::Endpoints) => {
+            let slices = world.find(&Query::Matching {
+                kind: well_known::ENDPOINT_SLICE,
+                namespace: Some(SmolStr::clone(&record.key.namespace)),
+                selector: Selector::of(&[("kubernetes.io/service-name", &record.key.name)]),
+            })?;
+            let serves = slices.iter().any(|slice| slice.readiness.state == State::Ready);
+            Ok(if serves { ready("has a ready endpoint") } else { own })
+        }
+        Some(Proviso::Services(services)) => {
+            for (namespace, name) in services {
+                let key = ObjectKey::new(well_known::SERVICE, namespace, name);
+                let problem = match world.get(&key)? {
+                    Some(service) => Some(overall_state(world, &service)?)
+                        .filter(|its| its.state != State::Ready)
+                        .map(|its| its.reason),
+                    None => Some("not found".into()),
+                };
+                if let Some(problem) = problem {
+                    return Ok(OverallState {
+                        state: State::Waiting,
+                        reason: format!("{key}: {problem}"),
+                        source: Some(key),
+                    });
+                }
+            }
+            Ok(ready("its Services are ready"))
+        }
+        Some(Proviso::LateBinding(class)) => {
+            let class = world.get(&ObjectKey::new(well_known::STORAGE_CLASS, "", class))?;
+            let binds_late = class.is_some_and(|class| class.fact.as_deref() == Some(&Fact::BindsLate));
+            Ok(if binds_late { ready("binds when its first pod is scheduled") } else { own })
+        }
+    }
+}

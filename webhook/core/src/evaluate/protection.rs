@@ -1,0 +1,158 @@
+//! Deletion order: a dependent with `delete` in its `depends-on/when` keeps its dependencies from being deleted.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::helm_release::owns;
+use crate::evaluate::Subject;
+use crate::evaluate::helm_release::{Membership, latest_revision, memberships};
+use crate::evaluate::tenancy::{self, Denial};
+use crate::kube::labels::Selector;
+use crate::kube::object::{GroupKind, ObjectKey, well_known};
+use crate::kube::query::Query;
+use crate::kube::request::Access;
+use crate::spec::bind::{Bound, bind};
+use crate::spec::config::CrossNamespace;
+use crate::spec::grammar::{Goal, references};
+use crate::spec::keys;
+use crate::state::protection::{CONFIGURATION, Protection, WEBHOOK};
+use crate::state::record::{Fact, Record};
+use crate::state::world::{Blind, World};
+
+impl Protection {
+    /// What the webhook configuration says now, with its record.
+    pub fn registered(world: &dyn World) -> Result<(Self, Arc<Record>), Blind> {
+        let record = world.get(&ObjectKey::new(well_known::VALIDATING_WEBHOOKS, "", CONFIGURATION))?;
+        match record.as_ref().and_then(|record| Some((record.fact.as_deref()?, record))) {
+            Some((Fact::Protection(protection), record)) => Ok((protection.clone(), record.clone())),
+            _ => Err(Blind(format!("the webhook {WEBHOOK} is not registered"))),
+        }
+    }
+
+    /// What the dependents of these kinds need, and whether that is certain to be all.
+    ///
+    /// A dependent that cannot be read adds what is known of it, and does not keep the others from being counted.
+    #[doc(hidden)]
+    pub fn needed(world: &dyn World, kinds: &BTreeSet<GroupKind>) -> (Self, bool) {
+        let (mut needed, mut is_whole) = (Self::default(), true);
+        for found in kinds.iter().map(|kind| world.find(&protectors(kind.clone()))) {
+            is_whole &= found.is_ok();
+            for dependent in found.unwrap_or_default() {
+                // A damaged Helm revision stays damaged and protects nothing, but an unlisted one may have members.
+                let is_listed = |bound: &Bound| !bound.is_release || latest_revision(world, bound).is_ok();
+                is_whole &=
+                    needed.add(world, &dependent).is_ok() || protecting(world, &dependent).iter().all(is_listed);
+            }
+        }
+        (needed, is_whole && !world.has_failed_read())
+    }
+
+    /// Adds what `dependent` needs. If an entry cannot be read, it adds what the others need and then fails.
+    pub fn add(&mut self, world: &dyn World, dependent: &Record) -> Result<(), Blind> {
+        self.protectors.insert(dependent.key.kind.clone());
+        let mut outcome = Ok(());
+        for bound in protecting(world, dependent) {
+            let kinds = protected_kinds(world, &bound).inspect_err(|blind| outcome = Err(blind.clone()));
+            // Deleting a Namespace is never held.
+            let kinds = kinds.iter().flatten().filter(|kind| **kind != well_known::NAMESPACE);
+            let served = kinds.filter_map(|kind| world.catalog().get(kind));
+            self.resources.extend(served.map(|kind| (kind.id.group.to_string(), kind.plural.to_string())));
+        }
+        outcome
+    }
+}
+
+/// The dependents of one kind that ask for deletion order.
+pub fn protectors(kind: GroupKind) -> Query {
+    Query::Matching { kind, namespace: None, selector: Selector::of(&[(keys::PROTECTS, "true")]) }
+}
+
+/// The references through which `record` protects.
+fn protecting(world: &dyn World, record: &Record) -> Vec<Bound> {
+    let Some(policy) = record.policy().filter(|policy| policy.protects()) else { return Vec::new() };
+    let subject = Subject::of(record);
+    let references = references(&policy.entries).filter(|reference| reference.goal != Goal::Absent);
+    references.filter_map(|reference| bind(world.catalog(), subject.home(), reference).ok()).collect()
+}
+
+/// The kinds of the objects that `bound` points at.
+fn protected_kinds(world: &dyn World, bound: &Bound) -> Result<Vec<GroupKind>, Blind> {
+    if !bound.is_release {
+        return Ok(bound.queries.iter().map(|query| query.kind().clone()).collect());
+    }
+    let members = latest_revision(world, bound)?.map(|revision| world.members(&revision)).transpose()?;
+    Ok(members.unwrap_or_default().iter().map(|member| member.key.kind.clone()).collect())
+}
+
+/// Whether `dependent` keeps `target` from being deleted. Rights are checked now, so that withdrawn ones count.
+fn protects(world: &dyn World, dependent: &Record, target: &Record) -> Result<bool, Blind> {
+    let subject = Subject::of(dependent);
+    for bound in protecting(world, dependent).iter().filter(|_| dependent.key != target.key) {
+        let is_member = bound.is_release && is_member(world, &subject, bound, target)?;
+        let is_named = !bound.is_release && bound.queries.iter().any(|query| query.matches(target));
+        // A release's own cluster-scoped objects go with the namespace that holds the release.
+        let holder = bound
+            .queries
+            .first()
+            .map(Query::scope)
+            .filter(|_| is_member && target.key.namespace.is_empty() && target.release.is_some());
+        if is_member || is_named {
+            match permit(
+                world,
+                &subject,
+                &target.key,
+                holder.as_ref().map_or(&target.key.namespace, |holder| &holder.namespace),
+            ) {
+                Ok(()) => return Ok(true),
+                Err(Denial::Forbidden(_)) => {}
+                Err(Denial::Blind(blind)) => return Err(blind),
+            }
+        }
+    }
+    Ok(false)
+}
+
+fn is_member(world: &dyn World, subject: &Subject, bound: &Bound, target: &Record) -> Result<bool, Blind> {
+    let Some(revision) = latest_revision(world, bound)? else { return Ok(false) };
+    let is_target = |(member, _): &(Membership, bool)| match member {
+        Membership::Open(key) => {
+            *key == target.key && (!key.namespace.is_empty() || target.release.is_none() || owns(&revision, target))
+        }
+        Membership::IfOwned(key) => *key == target.key && owns(&revision, target),
+        Membership::Closed => false,
+    };
+    Ok(memberships(world, subject, &revision)?.iter().any(is_target))
+}
+
+/// At admission: whether `subject` may protect what `bound` points at.
+pub fn check(world: &dyn World, subject: &Subject, bound: &Bound) -> Result<(), Denial> {
+    bound.queries.iter().map(Query::scope).try_for_each(|target| permit(world, subject, &target, &target.namespace))
+}
+
+/// To protect an object takes the right to delete it and, in another namespace, that namespace's consent.
+fn permit(world: &dyn World, subject: &Subject, target: &ObjectKey, namespace: &str) -> Result<(), Denial> {
+    let home = &subject.key.namespace;
+    let refuse = |need: String| Err(Denial::Forbidden(format!("not permitted: `{}: delete` needs {need}", keys::WHEN)));
+    let is_namespaced = world.catalog().get(&target.kind).is_some_and(|kind| kind.namespaced);
+    if namespace.is_empty() && is_namespaced {
+        return refuse("each namespace named, instead of `*`".into());
+    }
+    if namespace.is_empty() && !home.is_empty() && world.config().cross_namespace == CrossNamespace::Grant {
+        return refuse("a namespace that can consent, since crossNamespace is grant".into());
+    }
+    if !namespace.is_empty() && namespace != home && !tenancy::is_granted(world, namespace, home)? {
+        let home = if home.is_empty() { "*" } else { home };
+        return refuse(format!("`{}: {home}` on namespace {namespace}", keys::ALLOW_FROM));
+    }
+    let access = Access { verb: "delete", object: target.clone() };
+    match &subject.requester {
+        Some(user) if world.allows(user, &access)? => Ok(()),
+        _ => refuse("the requester's right to delete it".into()),
+    }
+}
+
+/// The dependents that protect `target`. One that cannot be read protects nothing, since deletion order fails open.
+pub fn protectors_of(world: &dyn World, kinds: &BTreeSet<GroupKind>, target: &Record) -> Vec<Arc<Record>> {
+    let dependents = kinds.iter().flat_map(|kind| world.find(&protectors(kind.clone())).unwrap_or_default());
+    dependents.filter(|dependent| protects(world, dependent, target).unwrap_or(false)).collect()
+}

@@ -1,0 +1,44 @@
+//! The object whose entries are evaluated.
+
+use std::sync::Arc;
+
+use crate::kube::labels::Labels;
+use crate::kube::object::ObjectKey;
+use crate::kube::request::User;
+use crate::spec::bind::Home;
+use crate::state::marks::Met;
+use crate::state::record::Record;
+
+/// What evaluation needs to know of a dependent.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    /// The dependent.
+    pub key: ObjectKey,
+    /// Its labels, for `same=`.
+    pub labels: Labels,
+    /// The dependent, or for a pod the workload that made it. It gives bare names their kind.
+    pub author: ObjectKey,
+    /// The run-once references met before.
+    pub met: Met,
+    /// The user whose rights its entries need. None if admission has checked every entry already.
+    pub requester: Option<Arc<User>>,
+}
+
+impl Subject {
+    /// The subject of a record's own entries.
+    pub fn of(record: &Record) -> Self {
+        let met = record.dependent.as_ref().map(|dependent| dependent.met.clone()).unwrap_or_default();
+        let requester = record.dependent.as_ref().and_then(|dependent| dependent.requester.clone());
+        Self { key: record.key.clone(), labels: record.labels.clone(), author: record.key.clone(), met, requester }
+    }
+
+    /// What its short references are relative to.
+    pub fn home(&self) -> Home<'_> {
+        Home { namespace: &self.key.namespace, kind: &self.author.kind }
+    }
+
+    /// Whether `key` is the dependent itself, which no selector matches.
+    pub fn is(&self, key: &ObjectKey) -> bool {
+        *key == self.key || *key == self.author
+    }
+}

@@ -1,0 +1,225 @@
+//! The graph that people look at: who waits for what, and why.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::edges::{Edges, Source};
+use crate::evaluate::{Blocker, Cause, Lineage, Subject, evaluate, overall_state};
+use crate::spec::bind::{Bound, bind};
+use crate::spec::grammar::{Entry, Goal, Reference, Target};
+use crate::state::record::{Fact, Record};
+use crate::state::verdict::State;
+use crate::state::world::World;
+use crate::text::plain;
+
+/// How a node is drawn.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// Ready, or met.
+    Ready,
+    /// Inert, behind its own entries.
+    Parked,
+    /// On its way.
+    Waiting,
+    /// Failed, or ended with the other outcome.
+    Failed,
+    /// Not there.
+    Absent,
+    /// It cannot be told from here.
+    Unknown,
+}
+
+/// An object, or a reference that stands for several: a selector, a Helm release, a probe.
+#[derive(Clone, Debug, Serialize)]
+pub struct Node {
+    /// `Kind/namespace/name`, or the reference's title.
+    pub id: String,
+    /// Its state.
+    pub state: Status,
+    /// Why, as plain text.
+    pub reason: String,
+    /// While it is parked: since when, in RFC 3339.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
+    /// What it depends on, by index, each with the words of its entry.
+    #[serde(skip)]
+    pub edges: Vec<(usize, String)>,
+}
+
+/// Which entries to show.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Extent {
+    /// Every one.
+    All,
+    /// Those that do not hold, down to the root cause.
+    Unmet,
+    /// Every one, among manifests, which have no state yet.
+    Declared,
+}
+
+/// Nodes, the roots first.
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    /// Each once.
+    pub nodes: Vec<Node>,
+    pub(super) roots: usize,
+}
+
+impl Graph {
+    /// Everything that `roots` lead to.
+    pub fn of(world: &dyn World, roots: &[Arc<Record>], extent: Extent) -> Self {
+        let source = Source::new(world, &[], Edges::Waiting);
+        let mut builder =
+            Builder { world, source, extent, nodes: Vec::new(), index: HashMap::new(), queue: Vec::new() };
+        roots.iter().for_each(|root| _ = builder.object(root));
+        let roots = builder.nodes.len();
+        while let Some((node, record)) = builder.queue.pop() {
+            builder.expand(node, &record);
+        }
+        Self { nodes: builder.nodes, roots }
+    }
+}
+
+struct Builder<'a> {
+    world: &'a dyn World,
+    source: Source<'a>,
+    extent: Extent,
+    nodes: Vec<Node>,
+    index: HashMap<String, usize>,
+    queue: Vec<(usize, Arc<Record>)>,
+}
+
+impl Builder<'_> {
+    fn node(&mut self, id: &str, state: Status, reason: &str) -> usize {
+        let has_state = self.extent != Extent::Declared || state == Status::Absent;
+        let (state, reason) = if has_state { (state, plain(reason, 600)) } else { (Status::Unknown, String::new()) };
+        self.index.insert(id.to_owned(), self.nodes.len());
+        self.nodes.push(Node { id: plain(id, 600), state, reason, since: None, edges: Vec::new() });
+        self.nodes.len() - 1
+    }
+
+    fn object(&mut self, record: &Arc<Record>) -> usize {
+        let id = record.key.to_string();
+        if let Some(known) = self.index.get(&id) {
+            return *known;
+        }
+        let (state, reason) = match overall_state(self.world, record) {
+            _ if record.parking().is_some() && !record.terminating => (Status::Parked, String::new()),
+            Ok(its) if its.state == State::Ready => (Status::Ready, its.reason),
+            Ok(its) if its.state == State::Failed => (Status::Failed, its.reason),
+            Ok(its) => (Status::Waiting, its.reason),
+            Err(blind) => (Status::Unknown, blind.to_string()),
+        };
+        let node = self.node(&id, state, &reason);
+        let parked = record.dependent.as_ref().filter(|_| self.nodes[node].state == Status::Parked);
+        self.nodes[node].since = parked.map(|dependent| dependent.parked_since.to_string());
+        self.queue.push((node, record.clone()));
+        node
+    }
+
+    fn link(&mut self, from: usize, to: &[Arc<Record>], words: &str) {
+        for record in to {
+            let edge = (self.object(record), words.to_owned());
+            self.nodes[from].edges.push(edge);
+        }
+    }
+
+    fn expand(&mut self, node: usize, record: &Record) {
+        let is_ready = self.nodes[node].state == Status::Ready;
+        let shows_all = self.extent != Extent::Unmet;
+        let lineage = Lineage::of(self.world, record);
+        let subject = Subject::with(lineage.as_ref(), record);
+        if let Some(blocker) = lineage.and_then(|lineage| lineage.blocker).filter(|_| record.parking().is_some()) {
+            self.link(node, &blocker.laggards, "its workload");
+        }
+        let Some(dependent) = &record.dependent else { return self.add_causes(node, record) };
+        if let Err(error) = &dependent.policy {
+            self.nodes[node].reason = plain(&error.0, 600);
+        }
+        let is_in_force = shows_all
+            || record.parking().is_some()
+            || !is_ready && matches!(record.fact.as_deref(), Some(Fact::Gate(_)));
+        let own = record.policy().filter(|_| is_in_force).into_iter().flat_map(|policy| &policy.entries);
+        for entry in own.chain(dependent.pod_entries.iter().filter(|_| shows_all || !is_ready)) {
+            if shows_all || entry.has_probe() || !evaluate(self.world, &subject, std::slice::from_ref(entry)).holds() {
+                let is_alternative = entry.alternatives.len() > 1;
+                entry
+                    .alternatives
+                    .iter()
+                    .for_each(|reference| self.reference(node, &subject, reference, is_alternative));
+            }
+        }
+        self.add_causes(node, record);
+    }
+
+    /// From a Service that has no endpoint to the workloads that it selects, and from a webhook to its Service.
+    fn add_causes(&mut self, node: usize, record: &Record) {
+        if self.nodes[node].state != Status::Waiting {
+            return;
+        }
+        let source = overall_state(self.world, record).ok().and_then(|its| self.world.get(&its.source?).ok()?);
+        self.link(node, source.as_slice(), "calls");
+        self.link(node, &self.source.backends(record), "selects");
+    }
+
+    fn reference(&mut self, from: usize, subject: &Subject, reference: &Reference, is_alternative: bool) {
+        let refinements = reference.to_string().split_off(reference.target.to_string().len());
+        let words = format!("{}{refinements}", if is_alternative { "either" } else { "" }).trim().to_owned();
+        let bound = bind(self.world.catalog(), subject.home(), reference);
+        let bound = bound.unwrap_or_else(|_| Bound { title: reference.target.to_string(), ..Bound::default() });
+        let is_named = matches!(reference.target, Target::Named { .. });
+        // The dependents of one selector or release share its node, so only the first of them reads its objects.
+        if let Some(known) = self.index.get(&bound.title).filter(|_| !is_named) {
+            return self.nodes[from].edges.push((*known, words));
+        }
+        let mut evaluation = evaluate(self.world, subject, &[Entry { alternatives: vec![reference.clone()] }]);
+        if self.extent != Extent::Declared {
+            evaluation.suggest(self.world, &subject.key);
+        }
+        let blocker = evaluation.blockers().next();
+        let mut found = self.source.targets(subject, &bound);
+        if is_named && !found.is_empty() {
+            // The object's own state does not say why it fails another goal.
+            let has_own_goal = reference.goal != Goal::Ready || reference.same.is_some();
+            let why = blocker.filter(|its| has_own_goal && its.reason != "parked" && self.extent != Extent::Declared);
+            return self.link(
+                from,
+                &found,
+                &why.map_or(words.clone(), |blocker| plain(&format!("{words}: {}", blocker.reason), 300)),
+            );
+        }
+        let (state, reason) = match blocker {
+            None if reference.is_probe() => {
+                (Status::Unknown, "probed from inside the pod; see its gate's log".to_owned())
+            }
+            None if found.is_empty() => (Status::Ready, "not there, and not needed".to_owned()),
+            None => (Status::Ready, String::new()),
+            Some(_) if self.extent == Extent::Declared && found.is_empty() => {
+                (Status::Absent, "not in the input".to_owned())
+            }
+            Some(blocker) => describe(blocker),
+        };
+        let known = self.index.get(&bound.title).copied();
+        let node = known.unwrap_or_else(|| self.node(&bound.title, state, &reason));
+        self.nodes[from].edges.push((node, words));
+        if self.extent == Extent::Unmet {
+            found = blocker.map(|blocker| blocker.laggards.clone()).unwrap_or_default();
+        }
+        found.retain(|record| !subject.is(&record.key));
+        self.link(node, &found, "");
+    }
+}
+
+fn describe(blocker: &Blocker) -> (Status, String) {
+    let state = match blocker.cause {
+        Cause::Progressing | Cause::OtherVersion => Status::Waiting,
+        Cause::Failed | Cause::Skipped => Status::Failed,
+        Cause::Absent => Status::Absent,
+        Cause::Unknown => Status::Unknown,
+    };
+    let suggestion = blocker.suggestion(&|_| true).map(|entry| format!("; did you mean `{entry}`?"));
+    (state, format!("{}{}", blocker.reason, suggestion.unwrap_or_default()))
+}

@@ -1,0 +1,218 @@
+//! Who an object is, and the few parts of its JSON that every module reads or edits.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use smol_str::SmolStr;
+
+/// A kind, whatever its version.
+#[derive(Clone, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
+pub struct GroupKind {
+    /// Empty for the core group.
+    pub group: SmolStr,
+    /// As in a manifest: `Deployment`.
+    pub kind: SmolStr,
+}
+
+impl GroupKind {
+    /// A kind known at compile time.
+    pub const fn fixed(group: &'static str, kind: &'static str) -> Self {
+        Self { group: SmolStr::new_static(group), kind: SmolStr::new_static(kind) }
+    }
+
+    /// From a manifest's `apiVersion` and `kind`.
+    pub fn from_api_version(api_version: &str, kind: &str) -> Self {
+        Self { group: api_version.split_once('/').map_or("", |(group, _)| group).into(), kind: kind.into() }
+    }
+
+    /// The kind that an object or an owner reference declares.
+    pub fn of(object: &Value) -> Self {
+        Self::from_api_version(text(&object["apiVersion"]), text(&object["kind"]))
+    }
+
+    /// Whether the controller manager makes this kind's pods, directly or through another such kind.
+    pub fn is_workload(&self) -> bool {
+        well_known::WORKLOADS.contains(self)
+    }
+
+    /// Whether objects of this kind are pods or make pods.
+    pub(crate) fn has_pods(&self) -> bool {
+        *self == well_known::POD || self.is_workload()
+    }
+
+    /// Whether objects of this kind run to an outcome.
+    pub fn runs_once(&self) -> bool {
+        [well_known::JOB, well_known::POD, well_known::WORKFLOW].contains(self)
+    }
+
+    /// The spelling that can mean no other kind: `certificate.cert-manager.io`.
+    pub fn full_spelling(&self) -> String {
+        format!("{}.{}", self.kind.to_ascii_lowercase(), self.group).trim_end_matches('.').to_owned()
+    }
+}
+
+/// The kinds that depgate treats specially.
+#[allow(missing_docs)]
+pub mod well_known {
+    use super::GroupKind;
+
+    pub const API_SERVICE: GroupKind = GroupKind::fixed("apiregistration.k8s.io", "APIService");
+    pub const CONFIG_MAP: GroupKind = GroupKind::fixed("", "ConfigMap");
+    pub const CRD: GroupKind = GroupKind::fixed("apiextensions.k8s.io", "CustomResourceDefinition");
+    pub const CRON_JOB: GroupKind = GroupKind::fixed("batch", "CronJob");
+    pub const DAEMON_SET: GroupKind = GroupKind::fixed("apps", "DaemonSet");
+    pub const DEPLOYMENT: GroupKind = GroupKind::fixed("apps", "Deployment");
+    pub const ENDPOINT_SLICE: GroupKind = GroupKind::fixed("discovery.k8s.io", "EndpointSlice");
+    pub const JOB: GroupKind = GroupKind::fixed("batch", "Job");
+    pub const NAMESPACE: GroupKind = GroupKind::fixed("", "Namespace");
+    pub const POD: GroupKind = GroupKind::fixed("", "Pod");
+    pub const REPLICA_SET: GroupKind = GroupKind::fixed("apps", "ReplicaSet");
+    pub const REPLICATION_CONTROLLER: GroupKind = GroupKind::fixed("", "ReplicationController");
+    pub const SECRET: GroupKind = GroupKind::fixed("", "Secret");
+    pub const SERVICE: GroupKind = GroupKind::fixed("", "Service");
+    pub const STATEFUL_SET: GroupKind = GroupKind::fixed("apps", "StatefulSet");
+    pub const STORAGE_CLASS: GroupKind = GroupKind::fixed("storage.k8s.io", "StorageClass");
+    pub const VALIDATING_WEBHOOKS: GroupKind =
+        GroupKind::fixed("admissionregistration.k8s.io", "ValidatingWebhookConfiguration");
+    pub const WORKFLOW: GroupKind = GroupKind::fixed("argoproj.io", "Workflow");
+
+    pub static WORKLOADS: [GroupKind; 7] =
+        [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, JOB, CRON_JOB, REPLICATION_CONTROLLER];
+}
+
+/// Names one object. It prints as `Kind/namespace/name`, or `Kind/name`.
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct ObjectKey {
+    /// Its kind.
+    pub kind: GroupKind,
+    /// Empty for a cluster-scoped object.
+    pub namespace: SmolStr,
+    /// Empty while a `generateName` object has no name yet.
+    pub name: SmolStr,
+}
+
+impl ObjectKey {
+    /// From its parts.
+    pub fn new(kind: GroupKind, namespace: &str, name: &str) -> Self {
+        Self { kind, namespace: namespace.into(), name: name.into() }
+    }
+
+    /// The key that an object declares.
+    pub fn of(object: &Value) -> Self {
+        let metadata = &object["metadata"];
+        Self::new(GroupKind::of(object), text(&metadata["namespace"]), text(&metadata["name"]))
+    }
+}
+
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(out, "{}/{}{slash}{}", self.kind.kind, self.namespace, self.name)
+    }
+}
+
+/// The controller of an object, in the same namespace or cluster-scoped.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Owner {
+    /// Its kind.
+    #[serde(flatten)]
+    pub kind: GroupKind,
+    /// Its name.
+    pub name: SmolStr,
+    /// Empty where any object of that name will do, as after a restore. Never stored in a mark.
+    #[serde(skip)]
+    pub uid: Box<str>,
+}
+
+impl Owner {
+    /// The owner reference marked `controller`.
+    pub fn of(object: &Value) -> Option<Self> {
+        let owner =
+            object["metadata"]["ownerReferences"].as_array()?.iter().find(|owner| owner["controller"] == true)?;
+        Some(Self { kind: GroupKind::of(owner), name: text(&owner["name"]).into(), uid: text(&owner["uid"]).into() })
+    }
+
+    /// Its key, given the namespace of what it owns.
+    pub fn key(&self, namespace: &str) -> ObjectKey {
+        ObjectKey::new(self.kind.clone(), namespace, &self.name)
+    }
+}
+
+/// A JSON string, or the empty one.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// One annotation of an object or template.
+pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}
+
+/// One label of an object or template.
+pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["labels"][key].as_str()
+}
+
+/// Whether the object has a deletion timestamp.
+pub fn is_terminating(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// Where objects keep templates whose annotations reach other objects.
+pub const TEMPLATE_PATHS: [&[&str]; 3] =
+    [&["spec", "template"], &["spec", "jobTemplate"], &["spec", "jobTemplate", "spec", "template"]];
+
+/// The template of a workload's pods, or null.
+pub fn pod_template<'a>(kind: &GroupKind, object: &'a Value) -> &'a Value {
+    at(object, pod_template_path(kind))
+}
+
+/// Where a workload keeps that.
+pub fn pod_template_path(kind: &GroupKind) -> &'static [&'static str] {
+    if *kind == well_known::CRON_JOB { TEMPLATE_PATHS[2] } else { TEMPLATE_PATHS[0] }
+}
+
+/// The value at `path`, or null.
+pub fn at<'a>(object: &'a Value, path: &[impl AsRef<str>]) -> &'a Value {
+    path.iter().fold(object, |value, key| &value[key.as_ref()])
+}
+
+/// Sets the value at `path`, making the maps on the way. Does nothing if something other than a map is in the way.
+pub fn set(object: &mut Value, path: &[impl AsRef<str>], value: Value) {
+    let mut place = object;
+    for key in path {
+        if place.is_null() {
+            *place = Value::Object(Map::new());
+        }
+        let Some(map) = place.as_object_mut() else { return };
+        place = map.entry(key.as_ref()).or_insert(Value::Null);
+    }
+    *place = value;
+}
+
+/// Takes out the value at `path`, if there is one.
+pub fn remove(object: &mut Value, path: &[impl AsRef<str>]) -> Option<Value> {
+    let (last, parents) = path.split_last()?;
+    let parent = parents.iter().try_fold(object, |value, key| value.get_mut(key.as_ref()))?;
+    parent.as_object_mut()?.remove(last.as_ref())
+}
+
+/// Sets the value at `path`, or takes it out if `value` is null.
+pub fn set_or_remove(object: &mut Value, path: &[impl AsRef<str>], value: Value) {
+    if value.is_null() {
+        remove(object, path);
+    } else {
+        set(object, path, value);
+    }
+}
+
+/// The path of one annotation.
+pub fn annotation_path(key: &str) -> [&str; 3] {
+    ["metadata", "annotations", key]
+}
+
+/// The path of one label.
+pub fn label_path(key: &str) -> [&str; 3] {
+    ["metadata", "labels", key]
+}

@@ -1,0 +1,47 @@
+//! A question about objects, as a get or a list would ask it.
+
+use smol_str::SmolStr;
+
+use super::labels::Selector;
+use super::object::{GroupKind, ObjectKey};
+
+/// A question about the objects of one kind.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub enum Query {
+    /// One object.
+    Named(ObjectKey),
+    /// The objects that match a selector.
+    Matching {
+        /// Their kind.
+        kind: GroupKind,
+        /// None for all namespaces, and for a cluster-scoped kind.
+        namespace: Option<SmolStr>,
+        /// Their labels.
+        selector: Selector,
+    },
+}
+
+impl Query {
+    /// Every object of a kind in one namespace, or in all.
+    pub fn all(kind: GroupKind, namespace: Option<&str>) -> Self {
+        Self::Matching { kind, namespace: namespace.map(SmolStr::new), selector: Selector::default() }
+    }
+
+    /// The kind asked about.
+    pub fn kind(&self) -> &GroupKind {
+        match self {
+            Self::Named(key) => &key.kind,
+            Self::Matching { kind, .. } => kind,
+        }
+    }
+
+    /// What is asked about, as a key whose empty namespace or name stands for any.
+    pub fn scope(&self) -> ObjectKey {
+        match self {
+            Self::Named(key) => key.clone(),
+            Self::Matching { kind, namespace, .. } => {
+                ObjectKey::new(kind.clone(), namespace.as_deref().unwrap_or_default(), "")
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! An admission request, and who sends it. The webhooks' match conditions are built from the same lists of users.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use smol_str::SmolStr;
+
+use crate::kube::object::{ObjectKey, Owner, well_known};
+
+/// The controller manager's identities that make pods, ReplicaSets and revisions from a workload.
+pub const WORKLOAD_CONTROLLERS: [&str; 7] = [
+    "system:kube-controller-manager",
+    "system:serviceaccount:kube-system:daemon-set-controller",
+    "system:serviceaccount:kube-system:deployment-controller",
+    "system:serviceaccount:kube-system:job-controller",
+    "system:serviceaccount:kube-system:replicaset-controller",
+    "system:serviceaccount:kube-system:replication-controller",
+    "system:serviceaccount:kube-system:statefulset-controller",
+];
+
+/// The controller manager's other identities that write to users' objects: they bind claims, mirror endpoints and so on.
+pub const HOUSEKEEPING_CONTROLLERS: [&str; 5] = [
+    "system:serviceaccount:kube-system:clusterrole-aggregation-controller",
+    "system:serviceaccount:kube-system:endpointslicemirroring-controller",
+    "system:serviceaccount:kube-system:expand-controller",
+    "system:serviceaccount:kube-system:generic-garbage-collector",
+    "system:serviceaccount:kube-system:persistent-volume-binder",
+];
+
+/// The control plane's other identities that delete users' objects.
+pub const CLEANERS: [&str; 7] = [
+    "system:kube-scheduler",
+    "system:serviceaccount:kube-system:cronjob-controller",
+    "system:serviceaccount:kube-system:endpointslice-controller",
+    "system:serviceaccount:kube-system:namespace-controller",
+    "system:serviceaccount:kube-system:node-controller",
+    "system:serviceaccount:kube-system:pod-garbage-collector",
+    "system:serviceaccount:kube-system:ttl-after-finished-controller",
+];
+
+/// The identities that make a CronJob's Jobs.
+pub const JOB_MAKERS: [&str; 2] =
+    ["system:kube-controller-manager", "system:serviceaccount:kube-system:cronjob-controller"];
+
+/// Who asks.
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq, serde::Deserialize, serde::Serialize)]
+#[serde(default)]
+pub struct User {
+    /// As the API server authenticated it.
+    pub username: String,
+    /// Its unique id, if it has one.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub uid: String,
+    /// Its groups.
+    pub groups: Vec<String>,
+    /// What the authenticator added.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub extra: BTreeMap<String, Vec<String>>,
+}
+
+impl User {
+    /// Whether it is in `system:masters`, which the API server exempts from authorization and from fair queuing.
+    #[doc(hidden)]
+    pub fn is_superuser(&self) -> bool {
+        self.groups.iter().any(|group| group == "system:masters")
+    }
+}
+
+/// A question for the API server's authorizer.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub struct Access {
+    /// `get`, `list` or `delete`.
+    pub verb: &'static str,
+    /// An empty namespace or name stands for any.
+    pub object: ObjectKey,
+}
+
+/// A create or an update.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// The object's identity.
+    pub key: ObjectKey,
+    /// The object as submitted.
+    pub object: Value,
+    /// The stored object; None on a create.
+    pub old: Option<Value>,
+    /// The requester.
+    pub user: User,
+    /// The client's field manager, or empty.
+    pub field_manager: SmolStr,
+    /// Whether nothing will be stored.
+    pub dry_run: bool,
+}
+
+impl Request {
+    /// Whether the controller manager is making a workload's pod.
+    pub fn is_workload_pod(&self) -> bool {
+        self.key.kind == well_known::POD && WORKLOAD_CONTROLLERS.contains(&self.user.username.as_str())
+    }
+
+    /// Whether the controller manager makes this object from a template, which was checked against its own submitter.
+    pub fn is_from_template(&self) -> bool {
+        self.is_workload_pod() || self.key.kind == well_known::JOB && JOB_MAKERS.contains(&self.user.username.as_str())
+    }
+
+    /// The owner that this object may have inherited its annotation from, if a controller submits it.
+    ///
+    /// A workload's pods, claims and Jobs get theirs from a template, where a user put it on purpose.
+    pub fn possible_parent(&self) -> Option<Owner> {
+        let name = self.user.username.as_str();
+        let is_controller = name.starts_with("system:serviceaccount:") || WORKLOAD_CONTROLLERS.contains(&name);
+        let from_template = |owner: &Owner| owner.kind.is_workload() && self.key.kind != well_known::REPLICA_SET;
+        Owner::of(&self.object).filter(|owner| is_controller && !from_template(owner))
+    }
+}

@@ -1,0 +1,58 @@
+//! Keeps depgate's marks true, whatever a request says of them.
+
+use serde_json::Value;
+
+use super::intent;
+use super::method::{fingerprint, is_our_gate, is_stamped, stamp};
+use crate::kube::object::{self, at};
+use crate::kube::request::Request;
+use crate::spec::annotations::has_entries;
+use crate::state::marks::Marks;
+use crate::state::parking::{Parking, gate_entries};
+
+/// The submitted object with depgate's marks as the stored object has them.
+///
+/// So a re-apply or a forged mark releases nothing, and an object restored from a backup is judged afresh.
+pub fn with_true_marks(request: &Request) -> Value {
+    let mut object = request.object.clone();
+    let old = request.old.as_ref().unwrap_or(&Value::Null);
+    let mut marks = Marks::of(old);
+    if marks.parking.is_none() {
+        undo_submitted_parking(&mut object, request.old.is_none());
+    }
+    let are_needed = marks.parking.is_some()
+        || marks.hand_back.is_some()
+        || marks.followed && gate_entries(old).is_some()
+        || has_entries(old) && has_entries(&object);
+    if !are_needed {
+        // The signal stays, because the pod's gate may not have read it yet.
+        marks = Marks { signal: marks.signal, ..Marks::default() };
+    }
+    // A PUT drops the stamp. That would change the pod template and restart every pod.
+    if is_stamped(old) {
+        stamp(&mut object);
+    }
+    if let Some(Parking::Field { path, value, was, serving, reverted }) = &mut marks.parking {
+        if let Some(wanted) = intent::stated_value(request, path, value) {
+            *was = wanted;
+        }
+        *reverted = serving.as_ref().is_some_and(|serving| *serving == fingerprint(&object, path));
+    }
+    marks.parking.iter().for_each(|parking| parking.make_inert(&mut object));
+    marks.write(&mut object);
+    object
+}
+
+fn undo_submitted_parking(object: &mut Value, is_create: bool) {
+    match Parking::of(object) {
+        Some(Parking::Field { path, value, was, .. }) if *at(object, &path) == value => {
+            object::set_or_remove(object, &path, was);
+        }
+        Some(Parking::Gate { .. }) if is_create => {
+            if let Some(Value::Array(gates)) = object.pointer_mut("/spec/schedulingGates") {
+                gates.retain(|gate| !is_our_gate(gate));
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,199 @@
+//! The sidecar gate as a pod sees it: when it is needed, its container, and the signal that it reads.
+
+use serde_json::{Value, json};
+
+use crate::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate};
+use crate::kube::object::{self, at};
+use crate::spec::grammar::Entry;
+use crate::spec::keys;
+use crate::spec::policy::Policy;
+use crate::state::marks::Marks;
+use crate::state::parking::{CONTAINER, INIT_CONTAINERS, READY};
+use crate::state::record::{Fact, Record};
+use crate::state::world::World;
+
+const VOLUMES: [&str; 2] = ["spec", "volumes"];
+const SIGNALS: (&str, &str) = ("depends-on-signals", "/depends-on/signals");
+const STATE: (&str, &str) = ("depends-on-state", "/depends-on/state");
+/// The API server mounts no token in a container that has something here already.
+const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+/// What one pod's gate does.
+#[derive(Debug, Default, Eq, PartialEq)]
+pub struct Sidecar {
+    /// The entries that have a probe.
+    probes: Vec<Entry>,
+    follows: bool,
+}
+
+impl Sidecar {
+    /// The gate that the policies of a pod and of its workloads ask for, if any does.
+    pub fn asked_for<'a>(policies: impl Iterator<Item = &'a Policy>) -> Option<Self> {
+        let mut sidecar = None;
+        for policy in policies.filter(|policy| policy.uses_sidecar()) {
+            let Self { probes, follows } = sidecar.get_or_insert_default();
+            *follows |= policy.follow;
+            for entry in policy.entries.iter().filter(|entry| entry.has_probe()) {
+                if !probes.contains(entry) {
+                    probes.push(entry.clone());
+                }
+            }
+        }
+        sidecar
+    }
+
+    /// Makes the gate the pod's first init container, in place of an earlier one.
+    pub fn inject(&self, pod: &mut Value, image: &str) {
+        let field = |key: &str| json!({"fieldPath": format!("metadata.annotations['{key}']")});
+        let items = json!([{"path": "signal", "fieldRef": field(keys::SIGNAL)}, {"path": "bypass", "fieldRef": field(keys::BYPASS)}]);
+        put_first(pod, &VOLUMES, json!({"name": STATE.0, "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}));
+        put_first(pod, &VOLUMES, json!({"name": SIGNALS.0, "downwardAPI": {"items": items}}));
+        let container = self.container(pod, image);
+        put_first(pod, &INIT_CONTAINERS, container);
+        Marks { followed: self.is_followed() || Marks::of(pod).followed, ..Marks::of(pod) }.write(pod);
+    }
+
+    /// Whether the gate needs signals after the release: it follows objects, or one is an alternative to a probe.
+    pub(crate) fn is_followed(&self) -> bool {
+        self.follows || self.probes.iter().any(|entry| entry.without_probes().is_some())
+    }
+
+    fn container(&self, pod: &Value, image: &str) -> Value {
+        let state = format!("--state={}", STATE.1);
+        let check = |what: &str| json!({"command": ["/depgate", "gate", state, format!("--check={what}")]});
+        let mut args = vec!["gate".to_owned(), format!("--signals={}", SIGNALS.1), state.clone()];
+        args.extend(self.follows.then(|| "--follow".to_owned()));
+        // The kubelet would expand `$(NAME)`.
+        args.extend(self.probes.iter().map(|entry| entry.to_string().replace('$', "$$")));
+        let limits = json!({"cpu": "100m", "memory": "32Mi"});
+        let requests = if is_guaranteed(pod) { limits.clone() } else { json!({"cpu": "5m", "memory": "16Mi"}) };
+        let mut container = json!({
+            "name": CONTAINER,
+            "image": image,
+            "args": args,
+            "restartPolicy": "Always",
+            "startupProbe": {"exec": check("started"), "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": i32::MAX},
+            "resources": {"requests": requests, "limits": limits},
+            "securityContext": {
+                "allowPrivilegeEscalation": false,
+                "capabilities": {"drop": ["ALL"]},
+                "readOnlyRootFilesystem": true,
+                "runAsNonRoot": true,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "volumeMounts": [
+                {"name": SIGNALS.0, "mountPath": SIGNALS.1, "readOnly": true},
+                {"name": STATE.0, "mountPath": STATE.1},
+                {"name": SIGNALS.0, "mountPath": TOKEN_PATH, "readOnly": true},
+            ],
+        });
+        if self.follows {
+            container["readinessProbe"] =
+                json!({"exec": check("ready"), "periodSeconds": 2, "timeoutSeconds": 5, "failureThreshold": 1});
+        }
+        // The gate must not run as root. It sets no user otherwise, because some platforms assign their own.
+        if pod["spec"]["securityContext"]["runAsUser"] == 0 {
+            container["securityContext"]["runAsUser"] = 65532.into();
+        }
+        container
+    }
+}
+
+/// A gate with requests below its limits would cost such a pod its quality-of-service class.
+fn is_guaranteed(pod: &Value) -> bool {
+    pod["spec"]["containers"].as_array().into_iter().flatten().all(|container| {
+        let (requests, limits) = (&container["resources"]["requests"], &container["resources"]["limits"]);
+        ["cpu", "memory"].iter().all(|resource| !limits[resource].is_null() && requests[resource] == limits[resource])
+    })
+}
+
+fn put_first(pod: &mut Value, path: &[&str], item: Value) {
+    let others = at(pod, path).as_array().into_iter().flatten().filter(|other| other["name"] != item["name"]);
+    let items = [item.clone()].into_iter().chain(others.cloned()).collect();
+    object::set(pod, path, items);
+}
+
+/// The signal of a released pod that is followed. None if depgate cannot tell, which must not make a pod unready.
+pub fn followed_signal(world: &dyn World, pod: &Record) -> Option<String> {
+    let lineage = Lineage::of(world, pod);
+    let own = (Subject::with(lineage.as_ref(), pod), pod.policy());
+    let workloads =
+        lineage.iter().flat_map(|lineage| &lineage.chain).map(|workload| (Subject::of(workload), workload.policy()));
+    let policies: Vec<(Subject, &Policy)> =
+        [own].into_iter().chain(workloads).filter_map(|(subject, policy)| Some((subject, policy?))).collect();
+
+    let mut whole = Evaluation::default();
+    whole.unmet.extend(
+        lineage
+            .iter()
+            .flat_map(|lineage| &lineage.blocker)
+            .filter(|each| each.cause == Cause::Unknown)
+            .map(|each| vec![each.clone()]),
+    );
+    for (subject, policy) in policies.iter().filter(|(_, policy)| policy.follow && policy.waits()) {
+        whole.unmet.extend(evaluate(world, subject, &policy.entries).unmet);
+    }
+    if whole.blockers().any(|blocker| blocker.cause == Cause::Unknown) {
+        return None;
+    }
+    let mut signal = if whole.holds() { READY.to_owned() } else { whole.public_message(world, &pod.key.namespace) };
+    let Some(Fact::Gate(entries)) = pod.fact.as_deref() else { return Some(signal) };
+    for (index, entry) in entries.iter().enumerate() {
+        // A gate's arguments have not passed the tenancy check, so an entry counts only if an annotation has it too.
+        let author = policies.iter().find(|(_, policy)| policy.waits() && policy.entries.contains(entry));
+        if author
+            .zip(entry.without_probes())
+            .is_some_and(|((subject, _), rest)| evaluate(world, subject, &[rest]).holds())
+        {
+            signal += &format!("\nmet {index}");
+        }
+    }
+    Some(signal)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kube::object::{GroupKind, text};
+    use crate::spec::grammar;
+    use crate::state::parking::gate_entries;
+    use crate::state::snapshot::Snapshot;
+    use crate::testing;
+    use crate::testing::{depending, merged, object, record};
+
+    fn injected(mut pod: Value) -> Value {
+        Sidecar::asked_for([Policy::of(&pod).unwrap()].iter()).unwrap().inject(&mut pod, "gate:1");
+        pod
+    }
+
+    #[test]
+    fn the_gate_comes_first_and_once_with_its_entries_as_text() {
+        let own = json!({"spec": {"initContainers": [{"name": "own"}], "containers": [{"name": "main"}]}});
+        let pod = injected(merged(depending("Pod/n/p", "cm/a, http://db/$(HOME), tcp://db:1 || cm/b"), own));
+        assert_eq!(injected(pod.clone()), pod);
+        let containers = pod["spec"]["initContainers"].as_array().unwrap();
+        assert_eq!(containers.iter().map(|each| text(&each["name"])).collect::<Vec<_>>(), [CONTAINER, "own"]);
+        assert_eq!(containers[0]["args"].as_array().unwrap()[3..], ["http://db/$$(HOME)", "tcp://db:1 || cm/b"]);
+        assert_eq!(gate_entries(&pod).unwrap(), grammar::parse("http://db/$(HOME), tcp://db:1 || cm/b").unwrap());
+    }
+
+    #[test]
+    fn a_followed_pod_is_told_what_holds_and_nothing_when_depgate_cannot_tell() {
+        let follows = json!({"metadata": {"annotations": {"depends-on/follow": "true"}}});
+        let pod = record(&injected(merged(depending("Pod/n/p", "cm/a, tcp://db:1, tcp://db:2 || cm/b"), follows)));
+        let signal = |names: &[&str]| {
+            let objects: Vec<Value> =
+                names.iter().map(|name| object(&format!("ConfigMap/n/{name}"), json!({}))).collect();
+            followed_signal(&testing::world(&objects), &pod).unwrap()
+        };
+        assert_eq!(signal(&["a"]), "ready");
+        assert_eq!(signal(&["b"]), "waiting for ConfigMap/n/a: not found\nmet 1");
+        assert_eq!(
+            followed_signal(
+                &Snapshot { unreadable: vec![GroupKind::fixed("", "ConfigMap")], ..testing::world(&[]) },
+                &pod
+            ),
+            None
+        );
+    }
+}

@@ -1,0 +1,114 @@
+//! Turns an object into its record.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use smol_str::SmolStr;
+
+use super::assess::assess;
+use super::built_in::binds_late;
+use super::condition::conditions;
+use super::run_once::outcome;
+use crate::kube::catalog::Kind;
+use crate::kube::labels::Labels;
+use crate::kube::object::{self, ObjectKey, Owner, annotation, text, well_known};
+use crate::spec::annotations::{has_entries, has_inherited_entries, has_template_entries};
+use crate::spec::keys;
+use crate::spec::policy::Policy;
+use crate::state::marks::Marks;
+use crate::state::parking::{Parking, gate_entries};
+use crate::state::protection::Protection;
+use crate::state::record::{Dependent, Fact, Record};
+use crate::state::verdict::Readiness;
+use crate::text::list_words;
+
+impl Record {
+    /// Digests an object whose readiness has been assessed.
+    pub fn new(key: ObjectKey, object: &Value, readiness: Readiness) -> Self {
+        let metadata = &object["metadata"];
+        let conditions = conditions(object).into_iter().map(|(name, status)| (name.into(), status.into()));
+        let owner = Owner::of(object).filter(|owner| owner.kind.is_workload() || key.kind == well_known::REPLICA_SET);
+        Self {
+            uid: text(&metadata["uid"]).into(),
+            version: text(&metadata["resourceVersion"]).into(),
+            readiness,
+            outcome: outcome(object),
+            terminating: object::is_terminating(object),
+            labels: Labels::from_json(&metadata["labels"]),
+            conditions: conditions.collect(),
+            dependent: Dependent::of(&key, object, owner.is_some()).map(Box::new),
+            owner: owner.map(Box::new),
+            release: annotation(object, "meta.helm.sh/release-namespace")
+                .zip(annotation(object, "meta.helm.sh/release-name"))
+                .map(|(namespace, name)| format!("{namespace}/{name}").into()),
+            fact: Fact::of(&key, object).map(Box::new),
+            key,
+        }
+    }
+
+    /// Digests an object by the built-in readiness rules.
+    #[doc(hidden)]
+    pub fn of(key: ObjectKey, object: &Value) -> Self {
+        Self::new(key, object, assess(object, true))
+    }
+}
+
+impl Dependent {
+    fn of(key: &ObjectKey, object: &Value, has_workload: bool) -> Option<Self> {
+        let parking = Parking::of(object);
+        let template = object::pod_template(&key.kind, object);
+        let is_followed = object::label(object, keys::FOLLOWED).is_some();
+        if parking.is_none() && !is_followed && !has_entries(object) {
+            return None;
+        }
+        // A released pod of a workload never waits again, so its entries are not kept. Its workload's record has them.
+        let is_released_pod = key.kind == well_known::POD && has_workload && parking.is_none() && !is_followed;
+        if is_released_pod {
+            return None;
+        }
+        let inherited = has_inherited_entries(&key.kind, object);
+        let pod_policy = Policy::of(template).ok().filter(|policy| policy.waits() && policy.when.create && !inherited);
+        let Marks { requester, met, signal, waiting_for, .. } = Marks::of(object);
+        Some(Self {
+            policy: if inherited {
+                Ok(Policy::default())
+            } else {
+                Policy::of(object).or_else(|error| Policy::bypass_of(object).ok_or(error))
+            },
+            pod_entries: pod_policy.map(|policy| policy.entries).unwrap_or_default(),
+            has_template_entries: has_template_entries(object),
+            parked_since: parking.as_ref().map(|parking| parking.since(object).into()).unwrap_or_default(),
+            parking,
+            requester,
+            met,
+            signal,
+            waiting_for,
+        })
+    }
+}
+
+impl Fact {
+    fn of(key: &ObjectKey, object: &Value) -> Option<Self> {
+        let (kind, spec) = (&key.kind, &object["spec"]);
+        let labels = |map: &Value| Some(Labels::from_json(map)).filter(|labels| !labels.is_empty());
+        if *kind == well_known::SERVICE && spec["type"] != "ExternalName" {
+            labels(&spec["selector"]).map(Self::Selects)
+        } else if kind.is_workload() {
+            labels(&object::pod_template(kind, object)["metadata"]["labels"]).map(Self::Runs)
+        } else if *kind == well_known::POD {
+            gate_entries(object).map(Self::Gate)
+        } else if *kind == well_known::STORAGE_CLASS {
+            binds_late(object).then_some(Self::BindsLate)
+        } else if *kind == well_known::NAMESPACE {
+            Some(Self::AllowsFrom(list_words(annotation(object, keys::ALLOW_FROM)?).map(SmolStr::from).collect()))
+        } else if *kind == well_known::VALIDATING_WEBHOOKS {
+            Some(Self::Protection(Protection::of(object)?))
+        } else if *kind == well_known::CRD {
+            let mut conditions = object["status"]["conditions"].as_array()?.iter();
+            let is_established = conditions.any(|each| each["type"] == "Established" && each["status"] == "True");
+            Kind::defined_by(object).filter(|_| is_established).map(|kind| Self::Defines(Arc::new(kind)))
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The one reader of the `depends-on` annotations of an object and of the templates in it.
+
+use serde_json::Value;
+
+use super::bind::{Bound, Home, bind};
+use super::grammar::{Entry, Reference};
+use super::keys;
+use super::policy::Policy;
+use crate::BadInput;
+use crate::kube::catalog::Catalog;
+use crate::kube::object::{GroupKind, ObjectKey, Owner, TEMPLATE_PATHS, annotation, at, well_known};
+use crate::text::{plain, quoted};
+
+/// Where a template is in its object.
+type Path = &'static [&'static str];
+
+/// The annotations of an object and its templates, checked as far as that needs no cluster.
+#[doc(hidden)]
+#[derive(Debug, Default)]
+pub struct Annotations {
+    pub own: Policy,
+    templates: Vec<(Path, Policy)>,
+}
+
+/// One entry, with the kinds and namespaces of its references settled.
+#[doc(hidden)]
+pub struct BoundEntry<'a> {
+    pub entry: &'a Entry,
+    /// One for each alternative.
+    pub bounds: Vec<Bound>,
+    /// The settings that stand beside the entry.
+    pub policy: &'a Policy,
+    pub is_in_template: bool,
+}
+
+impl Annotations {
+    pub fn read(kind: &GroupKind, object: &Value) -> Result<Self, BadInput> {
+        Self::read_templates(kind, object, Policy::of(object)?)
+    }
+
+    /// Like [`Self::read`], for a caller that has the object's `own` policy already.
+    pub fn read_templates(kind: &GroupKind, object: &Value, own: Policy) -> Result<Self, BadInput> {
+        if let Some(need) = own.sidecar_need().filter(|_| !kind.has_pods()) {
+            let kind = plain(&kind.kind, 63);
+            return Err(BadInput(format!(
+                "{need} needs a sidecar gate, and a {kind} has no pods; put it on a workload or a pod template"
+            )));
+        }
+        let annotated = TEMPLATE_PATHS.into_iter().filter(|path| !annotations_of(at(object, path)).is_null());
+        let read = |path: Path| Ok((path, read_template(at(object, path)).map_err(|error| located(path, error))?));
+        Ok(Self { own, templates: annotated.map(read).collect::<Result<_, BadInput>>()? })
+    }
+
+    /// Every entry, as it reads on the object `key`.
+    pub fn bind(&self, catalog: &Catalog, key: &ObjectKey) -> Result<Vec<BoundEntry<'_>>, BadInput> {
+        let mut all = Vec::new();
+        let templates = self.templates.iter().map(|(path, policy)| (*path, policy));
+        for (path, policy) in [(&[][..], &self.own)].into_iter().chain(templates) {
+            let kind = if path.last() == Some(&"jobTemplate") { &well_known::JOB } else { &key.kind };
+            let home = Home { namespace: &key.namespace, kind };
+            for entry in &policy.entries {
+                let bounds = entry.alternatives.iter().map(|reference| bind(catalog, home, reference));
+                let bounds = bounds.collect::<Result<_, _>>().map_err(|error| located(path, error))?;
+                all.push(BoundEntry { entry, bounds, policy, is_in_template: !path.is_empty() });
+            }
+        }
+        Ok(all)
+    }
+
+    /// Finds in a manifest what no webhook will see: a misspelled key, or a value that is not a string.
+    pub fn check_spelling(object: &Value) -> Result<(), BadInput> {
+        let check = |path: Path| check_keys(at(object, path)).map_err(|error| located(path, error));
+        [&[][..]].into_iter().chain(TEMPLATE_PATHS).try_for_each(check)
+    }
+}
+
+impl BoundEntry<'_> {
+    pub fn alternatives(&self) -> impl Iterator<Item = (&Reference, &Bound)> {
+        self.entry.alternatives.iter().zip(&self.bounds)
+    }
+}
+
+fn annotations_of(holder: &Value) -> &Value {
+    &holder["metadata"]["annotations"]
+}
+
+fn located(path: Path, error: BadInput) -> BadInput {
+    if path.is_empty() { error } else { BadInput(format!("in {}: {error}", path.join("."))) }
+}
+
+fn read_template(template: &Value) -> Result<Policy, BadInput> {
+    let policy = Policy::of(template)?;
+    // A pod that is made while depgate is down gets its template's annotations unchecked, a forged requester too.
+    if annotation(template, keys::REQUESTER).is_some() {
+        return Err(BadInput(format!("only depgate writes {}; remove it", keys::REQUESTER)));
+    }
+    if policy.when.delete {
+        return Err(BadInput("depends-on/when cannot be `delete` here; put it on the workload".into()));
+    }
+    Ok(policy)
+}
+
+fn check_keys(holder: &Value) -> Result<(), BadInput> {
+    for (key, value) in annotations_of(holder).as_object().into_iter().flatten() {
+        let Some(meant) = meant_key(key) else { continue };
+        let fix = match value {
+            _ if meant != *key => format!("is not read, so nothing would wait; write {}", quoted(&meant)),
+            Value::Null | Value::String(_) => continue,
+            Value::Array(_) => format!("is a list, and must be a string; write `{}: |` above it", plain(key, 120)),
+            _ => "is not a string; put its value in quotes".into(),
+        };
+        return Err(BadInput(format!("annotation {} {fix}", quoted(key))));
+    }
+    Ok(())
+}
+
+/// The key of depgate's that `key` is, but for letter case and punctuation.
+fn meant_key(key: &str) -> Option<String> {
+    let (head, setting) = key.split_at(key.find('/').unwrap_or(key.len()));
+    let letters = head.chars().filter(|letter| letter.is_alphanumeric()).map(|letter| letter.to_ascii_lowercase());
+    letters.eq("dependson".chars()).then(|| format!("{}{}", keys::DEPENDS_ON, setting.to_ascii_lowercase()))
+}
+
+/// Whether an object or a template in it has `depends-on`. The webhooks check the marks of such objects only.
+pub fn has_entries(object: &Value) -> bool {
+    annotation(object, keys::DEPENDS_ON).is_some() || has_template_entries(object)
+}
+
+/// Whether a template in an object has `depends-on`.
+pub fn has_template_entries(object: &Value) -> bool {
+    TEMPLATE_PATHS.iter().any(|path| annotation(at(object, path), keys::DEPENDS_ON).is_some())
+}
+
+/// Whether a stored object's annotation is only a copy that its controller made.
+pub fn has_inherited_entries(kind: &GroupKind, object: &Value) -> bool {
+    *kind == well_known::REPLICA_SET
+        && Owner::of(object).is_some_and(|owner| owner.kind == well_known::DEPLOYMENT)
+        && annotation(object, "deployment.kubernetes.io/revision").is_some()
+}

@@ -1,0 +1,163 @@
+//! What the annotation says, once read. Printing an entry gives text that parses to the same entry.
+
+use std::fmt;
+
+use smol_str::SmolStr;
+use url::Url;
+
+use crate::kube::labels::Selector;
+
+/// One line of the annotation. It holds when any of its alternatives does.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Entry {
+    /// Never empty.
+    pub alternatives: Vec<Reference>,
+}
+
+/// What to wait for, and the words that refine it.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Reference {
+    /// What is looked at.
+    pub target: Target,
+    /// `for=`.
+    pub goal: Goal,
+    /// Absent is fine.
+    pub optional: bool,
+    /// How many matches a selector needs.
+    pub min: Option<u32>,
+    /// A label whose value the dependency must share with the dependent.
+    pub same: Option<SmolStr>,
+}
+
+/// What a reference points at. Kinds are as spelled, in lower case.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Target {
+    /// One object.
+    Named {
+        /// None for the dependent's own kind.
+        kind: Option<SmolStr>,
+        /// None for the dependent's own namespace.
+        namespace: Option<SmolStr>,
+        /// As typed.
+        name: SmolStr,
+    },
+    /// The objects that match a label selector.
+    Selected {
+        /// One at least.
+        kinds: Vec<SmolStr>,
+        /// None for the dependent's own namespace, `*` for all.
+        namespace: Option<SmolStr>,
+        /// What stands in the braces.
+        selector: Selector,
+    },
+    /// A Helm release.
+    Release {
+        /// None for the dependent's own namespace.
+        namespace: Option<SmolStr>,
+        /// The release's name.
+        name: SmolStr,
+    },
+    /// A network address: `tcp`, `http`, `https` or `dns`.
+    Probe(Box<Url>),
+}
+
+/// The state that a reference waits for.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Goal {
+    /// The default.
+    Ready,
+    /// In any state.
+    Exists,
+    /// Gone, or never there.
+    Absent,
+    /// Ran and ended well.
+    Succeeded,
+    /// Ran and ended badly.
+    Failed,
+    /// Ran and ended either way.
+    Finished,
+    /// Has a condition with a status; both compare without regard to letter case.
+    Condition {
+        /// The condition's `type`.
+        name: SmolStr,
+        /// `True` unless given.
+        status: SmolStr,
+    },
+}
+
+/// Every alternative of every entry.
+pub fn references(entries: &[Entry]) -> impl Iterator<Item = &Reference> {
+    entries.iter().flat_map(|entry| &entry.alternatives)
+}
+
+impl Entry {
+    /// Whether an alternative is a probe, so that only a sidecar gate or `depgate wait` can judge it.
+    pub fn has_probe(&self) -> bool {
+        self.alternatives.iter().any(Reference::is_probe)
+    }
+
+    /// The alternatives that are objects, if there are any.
+    pub fn without_probes(&self) -> Option<Self> {
+        let alternatives: Vec<Reference> = self.alternatives.iter().filter(|each| !each.is_probe()).cloned().collect();
+        (!alternatives.is_empty()).then_some(Self { alternatives })
+    }
+}
+
+impl Reference {
+    /// Whether it is a network address.
+    pub fn is_probe(&self) -> bool {
+        matches!(self.target, Target::Probe(_))
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let alternatives: Vec<String> = self.alternatives.iter().map(Reference::to_string).collect();
+        out.write_str(&alternatives.join(" || "))
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", self.target)?;
+        if self.goal != Goal::Ready {
+            write!(out, " for={}", self.goal)?;
+        }
+        if self.optional {
+            out.write_str(" optional")?;
+        }
+        if let Some(min) = self.min {
+            write!(out, " min={min}")?;
+        }
+        self.same.as_ref().map_or(Ok(()), |label| write!(out, " same={label}"))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let part = |part: &Option<SmolStr>| part.as_ref().map(|part| format!("{part}/")).unwrap_or_default();
+        match self {
+            Self::Named { kind, namespace, name } => write!(out, "{}{}{name}", part(kind), part(namespace)),
+            Self::Selected { kinds, namespace, selector } => {
+                write!(out, "{}/{}{{{selector}}}", kinds.join("+"), part(namespace))
+            }
+            Self::Release { namespace, name } => write!(out, "helm/{}{name}", part(namespace)),
+            Self::Probe(url) => write!(out, "{url}"),
+        }
+    }
+}
+
+impl fmt::Display for Goal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ready => out.write_str("ready"),
+            Self::Exists => out.write_str("exists"),
+            Self::Absent => out.write_str("absent"),
+            Self::Succeeded => out.write_str("succeeded"),
+            Self::Failed => out.write_str("failed"),
+            Self::Finished => out.write_str("finished"),
+            Self::Condition { name, status } if status == "True" => write!(out, "condition={name}"),
+            Self::Condition { name, status } => write!(out, "condition={name}={status}"),
+        }
+    }
+}

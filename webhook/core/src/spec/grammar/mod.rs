@@ -1,0 +1,45 @@
+//! The `depends-on` annotation: its one parser, and what it gives.
+
+mod entry;
+mod reference;
+mod split;
+#[cfg(test)]
+mod tests;
+
+pub use self::entry::{Entry, Goal, Reference, Target, references};
+use crate::BadInput;
+
+/// The most references in one annotation, alternatives included.
+pub const MAX_ENTRIES: usize = 256;
+
+/// The most bytes in one annotation.
+pub const MAX_BYTES: usize = 16 * 1024;
+
+/// Reads the annotation's value.
+pub fn parse(annotation: &str) -> Result<Vec<Entry>, BadInput> {
+    if annotation.len() > MAX_BYTES {
+        let size = annotation.len();
+        return Err(BadInput(format!(
+            "depends-on has {size} bytes, and the limit is 16 KiB; name many objects with one label selector"
+        )));
+    }
+    let entries: Vec<Entry> =
+        split::entries(annotation)?.iter().map(|text| parse_entry(text)).collect::<Result<_, _>>()?;
+    let extra = references(&entries).nth(MAX_ENTRIES);
+    match extra {
+        Some(extra) => Err(BadInput::in_entry(
+            &extra.to_string(),
+            format!("it is past the limit of {MAX_ENTRIES} entries; name many objects with one label selector"),
+        )),
+        None => Ok(entries),
+    }
+}
+
+fn parse_entry(text: &str) -> Result<Entry, BadInput> {
+    let alternatives = if text.contains('|') {
+        text.split("||").map(reference::parse).collect()
+    } else {
+        reference::parse(text).map(|sole| vec![sole])
+    };
+    Ok(Entry { alternatives: alternatives.map_err(|problem| BadInput::in_entry(text, problem))? })
+}

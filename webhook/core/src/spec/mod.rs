@@ -1,0 +1,12 @@
+//! What a user writes: entries, the settings beside them, and the configuration file.
+
+pub mod annotations;
+pub mod bind;
+pub mod change;
+pub mod config;
+pub mod grammar;
+pub mod keys;
+pub mod kpt;
+pub mod policy;
+pub mod rules;
+pub mod switches;

@@ -1,0 +1,11 @@
+//! What depgate keeps of a cluster: records of objects, its marks on them, and the world that decisions ask.
+
+pub mod marks;
+pub mod packed;
+pub mod parking;
+pub mod protection;
+pub mod record;
+#[doc(hidden)]
+pub mod snapshot;
+pub mod verdict;
+pub mod world;

@@ -1,0 +1,48 @@
+//! What the readiness rules say of one object.
+
+use serde::Serialize;
+
+/// The three states of an object.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    /// Dependents may go ahead.
+    Ready,
+    /// Not ready yet.
+    Waiting,
+    /// Not ready, and not expected to be without a change.
+    Failed,
+}
+
+/// How far a run-once object (a Job, a Pod, a Workflow) has come.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Outcome {
+    /// It has not ended.
+    Unfinished,
+    /// It ended well.
+    Succeeded,
+    /// It ended badly.
+    Failed,
+}
+
+/// Other objects that have the last word on an object's readiness.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Proviso {
+    /// A Service: ready when one of its EndpointSlices is.
+    Endpoints,
+    /// A webhook configuration: ready when these Services, as (namespace, name), all are.
+    Services(Vec<(String, String)>),
+    /// A pending claim: ready if this StorageClass binds on first use, since the claim then waits for its pod.
+    LateBinding(String),
+}
+
+/// An object's state, with the reason for it.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Readiness {
+    /// With a proviso, this is `Waiting`: what holds until the other objects are looked at.
+    pub state: State,
+    /// Lower-case words that read well after `Deployment/infra/db: `.
+    pub reason: std::borrow::Cow<'static, str>,
+    /// Set when other objects decide.
+    pub proviso: Option<Box<Proviso>>,
+}

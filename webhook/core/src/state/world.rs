@@ -1,0 +1,87 @@
+//! What decisions may ask about a cluster. The asker keeps track of the questions, to confirm and to watch them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::kube::catalog::Catalog;
+use crate::kube::helm::Member;
+use crate::kube::object::{GroupKind, ObjectKey, Owner};
+use crate::kube::query::Query;
+use crate::kube::request::{Access, User};
+use crate::spec::config::Config;
+use crate::state::record::Record;
+
+/// Why a question has no answer now. Whatever asked it is not ready.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Blind(pub String);
+
+impl fmt::Display for Blind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "cannot tell: {}", self.0)
+    }
+}
+
+/// A cluster as far as it is known.
+pub trait World {
+    /// The kinds that are served.
+    fn catalog(&self) -> &Catalog;
+
+    /// The operator's settings.
+    fn config(&self) -> &Config;
+
+    /// Whether the API server would let `user` do that.
+    fn allows(&self, user: &User, access: &Access) -> Result<bool, Blind>;
+
+    /// The objects of the Helm revision that this Secret stores.
+    fn members(&self, revision: &Arc<Record>) -> Result<Arc<[Member]>, Blind>;
+
+    /// The objects that answer `query`, in the order of their keys.
+    fn find(&self, query: &Query) -> Result<Vec<Arc<Record>>, Blind>;
+
+    /// Run-once objects that finished while the asker waited, and may have been removed since.
+    fn witnessed(&self, _query: &Query) -> Vec<Arc<Record>> {
+        Vec::new()
+    }
+
+    /// An object whose create is being held, or was refused a moment ago.
+    fn pending(&self, _key: &ObjectKey) -> Option<Arc<Record>> {
+        None
+    }
+
+    /// For suggestions, as far as known: objects of `key`'s kind that share its namespace or its name.
+    fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey>;
+
+    /// For suggestions, as far as known: whether the object is there.
+    fn has_seen(&self, key: &ObjectKey) -> bool {
+        self.neighbours(key).contains(key)
+    }
+
+    /// Whether depgate may patch objects of this kind, which it must to release them.
+    #[doc(hidden)]
+    fn may_patch(&self, _kind: &GroupKind) -> Result<bool, Blind> {
+        Ok(true)
+    }
+
+    /// Whether the object `owner` in `namespace` has exactly these `entries` as its `depends-on`.
+    #[doc(hidden)]
+    fn has_same_entries(&self, _owner: &Owner, _namespace: &str, _entries: &str) -> Result<bool, Blind> {
+        Ok(false)
+    }
+
+    /// Whether these kinds are watched, or can be. The error names the limit.
+    #[doc(hidden)]
+    fn check_room(&self, _kinds: &mut dyn Iterator<Item = &GroupKind>) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Whether a read has failed. No watch tells when it would succeed, so the asker has to try again.
+    #[doc(hidden)]
+    fn has_failed_read(&self) -> bool {
+        false
+    }
+
+    /// One object.
+    fn get(&self, key: &ObjectKey) -> Result<Option<Arc<Record>>, Blind> {
+        Ok(self.find(&Query::Named(key.clone()))?.pop())
+    }
+}
