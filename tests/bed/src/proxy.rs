@@ -1,22 +1,16 @@
 //! A loopback TCP proxy in front of the API server, whose connections can be cut, slowed or silently stalled.
 
-use std::{
-    fs,
-    net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
-    time::Duration,
-};
+use std::fs;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
-use tokio::{
-    io::{self, AsyncReadExt, AsyncWriteExt},
-    net::{
-        TcpListener, TcpStream,
-        tcp::{ReadHalf, WriteHalf},
-    },
-    runtime::Runtime,
-    sync::watch,
-};
+use anyhow::Result;
+use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
 
 use crate::ControlPlane;
 
@@ -31,7 +25,7 @@ enum Link {
 pub struct Proxy {
     link: watch::Sender<Link>,
     delay: watch::Sender<Duration>,
-    url: String,
+    address: SocketAddr,
     upstream_url: String,
     _runtime: Runtime,
 }
@@ -42,7 +36,7 @@ impl Proxy {
         let upstream: SocketAddr = plane.server_url().trim_start_matches("https://").parse()?;
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let listener = runtime.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
-        let url = format!("https://{}", listener.local_addr()?);
+        let address = listener.local_addr()?;
         let (link, mut state) = watch::channel(Link::Up);
         let (delay, delays) = watch::channel(Duration::ZERO);
         runtime.spawn(async move {
@@ -52,13 +46,21 @@ impl Proxy {
                 }
             }
         });
-        Ok(Self { link, delay, url, upstream_url: plane.server_url().to_owned(), _runtime: runtime })
+        Ok(Self { link, delay, address, upstream_url: plane.server_url().to_owned(), _runtime: runtime })
+    }
+
+    /// The loopback port that it listens on.
+    pub fn port(&self) -> u16 {
+        self.address.port()
     }
 
     /// A copy of a kubeconfig that goes through this proxy.
     pub fn kubeconfig(&self, direct: &std::path::Path) -> Result<PathBuf> {
-        let path = direct.with_extension(self.url.rsplit(':').next().context("the proxy has no port")?);
-        fs::write(&path, fs::read_to_string(direct)?.replace(&self.upstream_url, &self.url))?;
+        let path = direct.with_extension(self.port().to_string());
+        fs::write(
+            &path,
+            fs::read_to_string(direct)?.replace(&self.upstream_url, &format!("https://{}", self.address)),
+        )?;
         Ok(path)
     }
 

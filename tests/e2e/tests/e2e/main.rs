@@ -8,6 +8,7 @@ mod compatibility;
 mod cycles;
 mod deletion;
 mod examples;
+mod faults;
 mod gitops;
 mod helm;
 mod helm_releases;
