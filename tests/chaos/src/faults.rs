@@ -15,13 +15,14 @@ use crate::site::{Site, crd_path, side_by_side};
 
 /// How long a fault lasts, before what it takes to undo it.
 const DWELL: Duration = Duration::from_millis(1500);
-/// How long after a failed webhook call its pod may still be stored.
+/// How long after an outage a pod that was asked for during it may still be stored.
 const STORE_DELAY: Duration = Duration::from_secs(1);
 /// Between a list and its watch, this leaves time for a compaction.
 const REQUEST_DELAY: Duration = Duration::from_millis(250);
 const COMPACTION_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_COMPACTION: Duration = Duration::from_secs(8);
-const PODS_LOST_IN_AN_OUTAGE: usize = 4;
+/// Of Deployments whose update is parked, and as many of released ones.
+const PODS_LOST_IN_AN_OUTAGE: usize = 2;
 /// The API server's words for 410 on a watch.
 const EXPIRED: &str = "too old";
 
@@ -32,7 +33,7 @@ pub enum Fault {
     KillFollower,
     /// SIGKILL for the leader; one time in four it stays down until the other leads
     KillLeader,
-    /// SIGKILL for both, while pods of parked Deployments are replaced
+    /// SIGKILL for both, while pods of released Deployments and of parked updates are replaced
     KillBoth,
     /// SIGKILL for the API server, and a new start
     RestartApiServer,
@@ -132,9 +133,11 @@ fn cut(site: &Site, replicas: &[usize], duration: Duration) {
 
 fn kill_both(site: &mut Site) -> Result<()> {
     site.replicas.iter_mut().for_each(|replica| replica.depgate.kill());
-    // Nothing annotated is accepted now, so only a replacement can put the pod webhook's failure policy to the test.
-    let gated = site.history()?.gated_deployment_pods();
-    gated.iter().take(PODS_LOST_IN_AN_OUTAGE).try_for_each(|pod| site.delete(&pod.path()))?;
+    // Their replacements have to be made without depgate, and at the version that serves.
+    for is_parked in [true, false] {
+        let pods = site.history()?.serving_pods(is_parked);
+        pods.iter().take(PODS_LOST_IN_AN_OUTAGE).try_for_each(|pod| site.delete(&pod.path()))?;
+    }
     sleep(DWELL);
     site.balancer.start_over();
     side_by_side(&mut site.replicas, |replica| replica.depgate.restart())?;

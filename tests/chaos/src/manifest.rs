@@ -14,6 +14,8 @@ pub struct Outline<'a> {
     pub wave: usize,
     /// What the user says of a Widget's `spec.paused`, which a release has to put back.
     pub paused: Option<bool>,
+    /// The same for a Job's `spec.parallelism`.
+    pub parallelism: Option<u32>,
 }
 
 impl Outline<'_> {
@@ -24,6 +26,7 @@ impl Outline<'_> {
         let selector = json!({"matchLabels": {"workload": name}});
         let pod_spec =
             json!({"containers": [{"name": "main", "image": "app:1"}], "automountServiceAccountToken": false});
+        // Each version has a template of its own, since one that has served before is never parked.
         let template = json!({"metadata": {"labels": {"workload": name, "version": version}}, "spec": pod_spec});
         let body = match kind {
             Kind::ConfigMap => json!({"data": {"version": version}}),
@@ -35,6 +38,8 @@ impl Outline<'_> {
             // A selector of its own, since a generated one would differ from that of its dry run.
             Kind::Job => json!({"spec": {
                 "manualSelector": true,
+                "parallelism": self.parallelism,
+                "completions": 1,
                 "selector": selector,
                 "template": template.with(json!({"spec": {"restartPolicy": "Never"}})),
             }}),

@@ -27,9 +27,9 @@ pub enum Kind {
     Gizmo,
     /// Parked by the scheduling gate.
     Pod,
-    /// Parked by the stamp, or for a change by `spec.paused`.
+    /// Parked by the policy, which refuses its new ReplicaSet.
     Deployment,
-    /// Parked by the stamp.
+    /// Parked by `spec.parallelism`.
     Job,
 }
 

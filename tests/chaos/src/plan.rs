@@ -12,6 +12,10 @@ pub const NAMESPACES: usize = 16;
 const GRAPH_SIZE: usize = 30;
 /// The first objects of a graph, which depend on nothing.
 const SOURCES: usize = 7;
+/// The places of two Deployments in the first graph of a wave, so that any outage has both cases. One is new and
+/// waits for good. The other serves, and its update waits for good, since it needs the first to be absent.
+const NEW_BAIT: usize = SOURCES;
+const SERVING_BAIT: usize = SOURCES + 1;
 /// Objects that are next to each other in a graph share the label `group`.
 const GROUP_SIZE: usize = 6;
 /// Over how many slices the steps of one graph are spread. A slice is the time of one fault.
@@ -85,8 +89,12 @@ struct Node {
 impl Graph<'_> {
     fn grow(&mut self) {
         let index = self.nodes.len();
-        // Each wave starts with a Deployment that waits for good, so that any outage has a pod to let through.
-        let is_bait = self.number == 0 && index == SOURCES;
+        let bait_times: &[f64] = match (self.number, index) {
+            (0, NEW_BAIT) => &[0.7],
+            (0, SERVING_BAIT) => &[0.0, 0.95],
+            _ => &[],
+        };
+        let is_bait = !bait_times.is_empty();
         let kind = self.draw_kind(if index < SOURCES { &SOURCE_MIX } else { &DEPENDENT_MIX });
         let kind = if is_bait { Kind::Deployment } else { kind };
         let namespace = namespace(self.number + usize::from(self.chance(0.25)));
@@ -97,7 +105,8 @@ impl Graph<'_> {
 
         let trap = if index > SOURCES && self.chance(0.2) { self.draw_trap() } else { None };
         let (entries, will_hold) = match (index, &trap) {
-            _ if is_bait => (vec![vec![Reference::Ready(never)]], false),
+            (NEW_BAIT, _) if is_bait => (vec![vec![Reference::Ready(never)]], false),
+            _ if is_bait => (vec![vec![Reference::Absent(self.nodes[NEW_BAIT].script.intent.key.clone())]], false),
             (_, Some((source, _))) => (vec![vec![Reference::Ready(source.clone())]], true),
             (..SOURCES, _) => (Vec::new(), true),
             _ => {
@@ -112,10 +121,16 @@ impl Graph<'_> {
             1..7 => Some(false),
             _ => None,
         };
-        let outline = Outline { key: &key, entries: &entries, group: &group.label, wave: self.wave, paused };
-        let states = if is_bait { vec![Some(true)] } else { self.draw_states(kind, entries.is_empty()) };
+        // Not the default, which a release that only removed the field would get back too.
+        let parallelism = (kind == Kind::Job && self.chance(0.5)).then_some(2);
+        let outline =
+            Outline { key: &key, entries: &entries, group: &group.label, wave: self.wave, paused, parallelism };
+        let states =
+            if is_bait { vec![Some(true); bait_times.len()] } else { self.draw_states(kind, entries.is_empty()) };
         let mut times: Vec<f64> = states.iter().map(|_| self.start + self.length * self.rng.f64()).collect();
-        if let Some((_, at)) = trap {
+        if is_bait {
+            times = bait_times.to_vec();
+        } else if let Some((_, at)) = trap {
             times[0] = at;
         }
         times.sort_by(f64::total_cmp);
@@ -124,7 +139,7 @@ impl Graph<'_> {
 
         let (mut versions, mut steps) = (Vec::new(), Vec::new());
         for (state, at) in iter::zip(&states, times) {
-            steps.push(Step { at: if is_bait { 0.0 } else { at }, version: state.map(|_| versions.len()) });
+            steps.push(Step { at, version: state.map(|_| versions.len()) });
             versions.extend(state.map(|is_ready| outline.manifest(versions.len(), is_ready)));
         }
         let last = states[states.len() - 1];
@@ -223,6 +238,18 @@ mod tests {
             assert_eq!(scripts.len(), objects);
             for Script { steps, .. } in &scripts {
                 assert!(steps.is_sorted_by_key(|step| step.at) && steps.iter().all(|step| step.at < slices as f64));
+            }
+        }
+    }
+
+    #[test]
+    fn each_version_of_a_deployment_has_a_template_of_its_own() {
+        let scripts = wave(&mut Rng::with_seed(1), 0, 600, 5);
+        assert_eq!(scripts[SERVING_BAIT].intent.versions.len(), 2);
+        for Script { intent, .. } in scripts.iter().filter(|script| script.intent.key.kind == Kind::Deployment) {
+            for (index, version) in intent.versions.iter().enumerate() {
+                let earlier = &intent.versions[..index];
+                assert!(earlier.iter().all(|each| each["spec"]["template"] != version["spec"]["template"]));
             }
         }
     }

@@ -93,6 +93,7 @@ pub fn table(reports: &[Report]) -> String {
     row("Submitted when all that was unmet had held before", &|run| run.counts.after_a_relapse.to_string());
     row("Rightly still waiting in the end", &|run| run.still_waiting.to_string());
     row("Pods of Deployments and Jobs that started", &|run| run.counts.workload_pods.to_string());
+    row("of those, replacements made during an outage", &|run| run.counts.pods_replaced_in_outages.to_string());
     row("depgate's watches that got 410", &|run| run.expired_watches.to_string());
     row("Attempts answered with 429, with 5xx, not at all", &|run| {
         format!("{}, {}, {}", run.failed_with(429..=429), run.failed_with(500..), run.failed_with(0..=0))

@@ -226,7 +226,6 @@ impl Run<'_> {
     /// Over all waves, since what an earlier one left behind must not start either.
     fn judge_history(&mut self) -> Result<()> {
         let Saboteur { struck, outages, .. } = &self.saboteur;
-        let outages = if self.report.policy == Policy::Open { outages.as_slice() } else { &[] };
         let (faults, moments): (Vec<_>, Vec<_>) = struck.iter().copied().unzip();
         self.report.expired_watches = faults::expired_watches(&self.site);
         let history = self.site.history()?;

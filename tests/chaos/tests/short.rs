@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use depgate_chaos::{Fault, Policy, Settings, run, table};
 
 #[test]
-fn under_faults_nothing_is_lost_changed_or_early_but_pods_made_during_an_outage() {
+fn under_faults_nothing_is_lost_changed_or_early() {
     let settings = Settings {
         seed: 1,
         objects: 180,
@@ -25,5 +25,6 @@ fn under_faults_nothing_is_lost_changed_or_early_but_pods_made_during_an_outage(
     assert!(Fault::value_variants().iter().all(|fault| report.faults.contains(fault)));
     assert!(report.counts.parked >= 30 && report.counts.held >= 3 && report.counts.waited_across_a_fault >= 30);
     assert!(report.counts.workload_pods > 0 && report.still_waiting > 0 && report.expired_watches > 0);
-    assert!(report.counts.early_pods_in_outages > 0);
+    assert!(report.counts.pods_replaced_in_outages > 0);
+    assert_eq!(report.counts.early_pods_in_outages, 0);
 }

@@ -20,10 +20,12 @@ pub struct Counts {
     pub waited_across_a_fault: usize,
     /// Submissions with an unmet entry that had held before, which stale knowledge would let through.
     pub after_a_relapse: usize,
-    /// Pods of Deployments and Jobs that were free to start.
+    /// Pods that were made for Deployments and Jobs.
     pub workload_pods: usize,
-    /// Of those, the ones that were early, and made during an outage.
+    /// Of those, the ones that were early, and made during an outage. Each is a violation too.
     pub early_pods_in_outages: usize,
+    /// Of the others, those made during an outage for a version that had had a pod before.
+    pub pods_replaced_in_outages: usize,
 }
 
 /// One version of an object, from its first write on.
@@ -32,7 +34,7 @@ struct Submission {
     effect: Option<Revision>,
 }
 
-/// `outages` are when a workload's pod may be made without its gate. `faults` are when each fault struck.
+/// `outages` are when a replica was down, and `faults` when each fault struck. Only the counts use them.
 pub fn never_early(
     history: &History,
     intents: &[Intent],
@@ -54,23 +56,24 @@ pub fn never_early(
             counts.add(history, intent, submission, faults);
             violations.extend(submission.effect.and_then(|effect| judge(&intent.key, submission.first, effect)));
         }
-        for pod in history.pods_of(&intent.key) {
-            let mut states = history.changes(pod).iter().filter_map(|(at, state)| Some((*at, (*state)?))).enumerate();
-            let Some((index, (start, state))) = states.find(|(_, (_, state))| !state.is_gated) else { continue };
-            counts.workload_pods += 1;
-            let violation = match submissions.iter().find(|each| each.first.version == state.version) {
-                Some(submission) => judge(pod, submission.first, start),
+        // A parked version has no pod at all, so a gate on one is no excuse.
+        let birth = |pod: &Key| history.changes(pod).iter().find_map(|(at, state)| Some((*at, (*state)?.version)));
+        let pods: Vec<_> = history.pods_of(&intent.key).filter_map(|pod| Some((pod, birth(pod)?))).collect();
+        for &(pod, (made, version)) in &pods {
+            let violation = match submissions.iter().find(|each| each.first.version == version) {
+                Some(submission) => judge(pod, submission.first, made),
                 None => {
-                    let detail = format!("it started at {start} with a version that its workload never had");
+                    let detail = format!("it was made at {made} with a version that its workload never had");
                     Some(Violation { rule: Rule::NeverEarly, key: pod.clone(), detail })
                 }
             };
-            // A pod that had its gate and lost it is depgate's doing, outage or not.
-            if violation.is_some() && index == 0 && outages.iter().any(|outage| outage.contains(&start)) {
-                counts.early_pods_in_outages += 1;
-            } else {
-                violations.extend(violation);
+            counts.workload_pods += 1;
+            if outages.iter().any(|outage| outage.contains(&made)) {
+                let is_replacement = pods.iter().any(|&(_, (at, other))| other == version && at < made);
+                counts.early_pods_in_outages += usize::from(violation.is_some());
+                counts.pods_replaced_in_outages += usize::from(violation.is_none() && is_replacement);
             }
+            violations.extend(violation);
         }
     }
     (violations, counts)

@@ -78,10 +78,21 @@ impl History {
         self.stored.get(key)
     }
 
-    /// The pods of Deployments that have the scheduling gate now.
-    pub fn gated_deployment_pods(&self) -> BTreeSet<Key> {
-        let of_deployments = self.pods.iter().filter(|(workload, _)| workload.starts_with("deployment-"));
-        of_deployments.flat_map(|(_, pods)| pods).filter(|pod| self.is_gated_now(pod)).cloned().collect()
+    /// The ready pods of the Deployments whose update is parked now, or else of those that are released.
+    pub fn serving_pods(&self, is_parked: bool) -> BTreeSet<Key> {
+        let now = |key: &Key| self.state_at(key, self.revision);
+        let deployments = self.stored.keys().filter(|key| key.kind == Kind::Deployment);
+        let chosen = deployments.filter(|key| now(key).is_some_and(|state| state.is_waiting == is_parked));
+        chosen.flat_map(|key| self.pods_of(key)).filter(|pod| self.is_ready_now(pod)).cloned().collect()
+    }
+
+    /// Whether a workload has had a pod, and has no ready one now.
+    pub(super) fn has_lost_its_pods(&self, workload: &Key) -> bool {
+        self.pods_of(workload).next().is_some() && !self.pods_of(workload).any(|pod| self.is_ready_now(pod))
+    }
+
+    fn is_ready_now(&self, pod: &Key) -> bool {
+        self.state_at(pod, self.revision).is_some_and(|state| state.is_ready)
     }
 
     pub(super) fn is_gated_now(&self, pod: &Key) -> bool {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::history::History;
-use super::state::{GATE, PARKED, STAMP};
+use super::state::{GATE, PARKED, PARKED_BY, is_parked_by_step};
 use super::{Rule, Violation};
 use crate::model::{FIRST_SENT_AT, Intent, Kind, PAUSED, SENT_AT};
 
@@ -51,20 +51,29 @@ fn content(kind: Kind, object: &Value) -> Value {
 
 fn remove_lasting_marks(object: &mut Value) {
     remove(object, "/metadata/annotations", &["depends-on/met", "depends-on/requester"]);
-    remove(object, "/spec/template/metadata/labels", &[STAMP]);
 }
 
 fn undo_parking(kind: Kind, object: &mut Value, submitted: &Value) {
+    let is_by_step = is_parked_by_step(object);
     remove(object, "/metadata/labels", &[PARKED]);
-    remove(object, "/metadata/annotations", &["depends-on/parked-by", "depends-on/waiting-for"]);
-    match (kind, submitted["spec"].get("paused")) {
-        (Kind::Widget | Kind::Deployment, Some(paused)) => object["spec"]["paused"] = paused.clone(),
-        (Kind::Widget | Kind::Deployment, None) => remove(object, "/spec", &["paused"]),
-        (Kind::Gizmo, _) => remove(object, "/metadata/annotations", &[PAUSED]),
-        (Kind::Pod, _) if object["spec"]["schedulingGates"] == json!([{"name": GATE}]) => {
+    remove(object, "/metadata/annotations", &[PARKED_BY, "depends-on/waiting-for"]);
+    match kind {
+        // The policy needs no change to the spec.
+        Kind::Deployment if is_by_step => {}
+        Kind::Widget | Kind::Deployment => put_back("paused", object, submitted),
+        Kind::Job if object["spec"]["parallelism"] == 0 => put_back("parallelism", object, submitted),
+        Kind::Gizmo => remove(object, "/metadata/annotations", &[PAUSED]),
+        Kind::Pod if object["spec"]["schedulingGates"] == json!([{"name": GATE}]) => {
             remove(object, "/spec", &["schedulingGates"]);
         }
         _ => {}
+    }
+}
+
+fn put_back(field: &str, object: &mut Value, submitted: &Value) {
+    match submitted["spec"].get(field) {
+        Some(value) => object["spec"][field] = value.clone(),
+        None => remove(object, "/spec", &[field]),
     }
 }
 

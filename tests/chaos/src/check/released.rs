@@ -1,4 +1,4 @@
-//! The second rule: once nothing changes any more, nothing waits whose entries hold.
+//! The second rule: once nothing changes any more, nothing waits whose entries hold, and what served has healed.
 
 use super::history::History;
 use super::{Rule, Violation};
@@ -15,6 +15,9 @@ pub fn released(history: &History, intents: &[Intent]) -> (Vec<Violation>, usize
             None if key.kind != Kind::ConfigMap => "its last version was never accepted",
             None if is_due => "its entries hold, and its last version is not admitted",
             Some(state) if state.is_waiting && is_due => "its entries hold, and it is still parked",
+            Some(state) if state.is_releasing => "its release is half done",
+            // By its pods, since its status may be older than their loss. The old version of a parked update counts.
+            _ if key.kind == Kind::Deployment && history.has_lost_its_pods(key) => "it had a pod, and has no ready one",
             _ if latest.is_none_or(|state| state.is_waiting) => {
                 still_waiting += 1;
                 continue;

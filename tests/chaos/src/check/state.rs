@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::model::{FIRST_SENT_AT, Kind, PAUSED, Revision, SENT_AT};
 
 pub const PARKED: &str = "depends-on/parked";
+pub const PARKED_BY: &str = "depends-on/parked-by";
 pub const STAMP: &str = "depends-on/stamp";
 pub const GATE: &str = "depends-on/gate";
 
@@ -17,6 +18,8 @@ pub struct State {
     pub first_sent_at: Revision,
     /// It is labelled as parked, and what makes its kind inert is in place.
     pub is_waiting: bool,
+    /// It is in effect, and the second write of its release is still to come.
+    pub is_releasing: bool,
     pub is_gated: bool,
     pub is_terminating: bool,
     pub is_ready: bool,
@@ -39,12 +42,14 @@ impl State {
         let is_parked = metadata["labels"][PARKED] == "true";
         let is_terminating = !metadata["deletionTimestamp"].is_null();
         let is_gated = items(&spec["schedulingGates"]).any(|gate| gate["name"] == GATE);
+        let is_stamped = !template_labels[STAMP].is_null();
         let is_inert = match kind {
             Kind::ConfigMap => false,
             Kind::Widget => spec["paused"] == true,
             Kind::Gizmo => metadata["annotations"][PAUSED] == "true",
             Kind::Pod => is_gated,
-            Kind::Deployment | Kind::Job => spec["paused"] == true || !template_labels[STAMP].is_null(),
+            Kind::Deployment => is_parked_by_step(object) || spec["paused"] == true || is_stamped,
+            Kind::Job => spec["parallelism"] == 0 || is_stamped,
         };
         let has =
             |name: &str| items(&status["conditions"]).any(|each| each["type"] == name && each["status"] == "True");
@@ -67,11 +72,18 @@ impl State {
             sent_at: revision(SENT_AT),
             first_sent_at: revision(FIRST_SENT_AT),
             is_waiting: is_parked && is_inert,
+            is_releasing: metadata["labels"][PARKED] == "releasing",
             is_gated,
             is_terminating,
             is_ready: is_up && !is_parked && !is_terminating,
         })
     }
+}
+
+/// Whether it has the annotation by which the policy refuses its controller's next step.
+pub fn is_parked_by_step(object: &Value) -> bool {
+    let text = object["metadata"]["annotations"][PARKED_BY].as_str().unwrap_or_default();
+    serde_json::from_str::<Value>(text).is_ok_and(|parked_by| parked_by["by"] == "step")
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -1,7 +1,7 @@
 use depgate_e2e::manifests::Manifest;
 use serde_json::{Value, json};
 
-use super::state::{GATE, PARKED, STAMP, State};
+use super::state::{GATE, PARKED, PARKED_BY, STAMP, State};
 use super::*;
 use crate::manifest::Outline;
 use crate::model::Reference::*;
@@ -14,7 +14,7 @@ fn key(name: &str) -> Key {
 }
 
 fn manifest(name: &str, entries: &[Entry], version: usize, is_ready: bool) -> Value {
-    Outline { key: &key(name), entries, group: &name[..name.len() - 1], wave: 0, paused: None }
+    Outline { key: &key(name), entries, group: &name[..name.len() - 1], wave: 0, paused: None, parallelism: Some(2) }
         .manifest(version, is_ready)
 }
 
@@ -24,12 +24,25 @@ fn intent(name: &str, entries: &[Entry], versions: usize) -> Intent {
 }
 
 fn parked(kind: Kind, object: Value) -> Value {
-    object.labelled(PARKED, "true").annotated("depends-on/parked-by", "{}").with(match kind {
+    object.labelled(PARKED, "true").annotated(PARKED_BY, "{}").with(match kind {
         Kind::Widget => json!({"spec": {"paused": true}}),
         Kind::Gizmo => json!({"metadata": {"annotations": {PAUSED: "true"}}}),
         Kind::Pod => json!({"spec": {"schedulingGates": [{"name": GATE}]}}),
-        _ => json!({"spec": {"template": {"metadata": {"labels": {STAMP: "true"}}}}}),
+        Kind::Job => json!({"spec": {"parallelism": 0}}),
+        _ => parked_by(r#"{"by":"step"}"#),
     })
+}
+
+fn parked_by(text: &str) -> Value {
+    json!({"metadata": {"annotations": {PARKED_BY: text}}})
+}
+
+fn stamp() -> Value {
+    json!({"spec": {"template": {"metadata": {"labels": {STAMP: "true"}}}}})
+}
+
+fn ready() -> Value {
+    json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}})
 }
 
 fn push(history: &mut History, key: Key, object: Option<Value>) {
@@ -39,7 +52,8 @@ fn push(history: &mut History, key: Key, object: Option<Value>) {
 
 /// Plays words, a revision each. `+a`, `-a` and `xa` make `widget-a` ready, unready and absent. The rest are of the
 /// dependent: `send` starts a request, `park` and `run` store it, `next` moves to its next version and `gone` deletes
-/// it. `gated` and `pod` write its pod with and without the gate, and `(` and `)` bound an outage.
+/// it. `half` is the first write of a release. `gated` and `pod` write its pod with and without the gate, `up` makes
+/// that ready and `lost` deletes it. `heal` is a ready replacement at the first version. `(` and `)` bound an outage.
 fn play(intent: &Intent, words: &str) -> (History, Vec<std::ops::RangeInclusive<Revision>>) {
     let (mut history, mut outages) = (History::default(), Vec::new());
     let (mut version, mut sent, mut outage) = (0, String::new(), 0);
@@ -53,10 +67,17 @@ fn play(intent: &Intent, words: &str) -> (History, Vec<std::ops::RangeInclusive<
             ")" => outages.push(outage..=history.revision()),
             "park" => push(&mut history, intent.key.clone(), Some(parked(intent.key.kind, own))),
             "label" => push(&mut history, intent.key.clone(), Some(own.labelled(PARKED, "true"))),
+            "half" => push(&mut history, intent.key.clone(), Some(own.labelled(PARKED, "releasing"))),
             "run" => push(&mut history, intent.key.clone(), Some(own)),
             "gone" => push(&mut history, intent.key.clone(), None),
             "gated" => push(&mut history, key(&format!("pod-{version}")), Some(parked(Kind::Pod, pod))),
             "pod" => push(&mut history, key(&format!("pod-{version}")), Some(pod)),
+            "up" => push(&mut history, key(&format!("pod-{version}")), Some(pod.with(ready()))),
+            "lost" => push(&mut history, key("pod-0"), None),
+            "heal" => {
+                let first = intent.versions[0]["spec"]["template"].clone();
+                push(&mut history, key("pod-again"), Some(first.with(ready())));
+            }
             _ => {
                 let (sign, name) = (&word[..1], format!("widget-{}", &word[1..]));
                 push(&mut history, key(&name), (sign != "x").then(|| manifest(&name, &[], 0, sign == "+")));
@@ -93,6 +114,8 @@ fn each_entry_must_hold_at_some_revision_between_the_submission_and_the_effect()
         // A repeat of a stored request is no new submission.
         (on_a(), "send park +a -a send park run", 0),
         (on_a(), "send label", 1),
+        (on_a(), "send park half +a run", 1),
+        (on_a(), "send park +a half -a run", 0),
         (on_a(), "+a send run -a next send park", 0),
         (on_a(), "+a send run -a next send run", 1),
         (on_a(), "+a send run gone -a send run", 1),
@@ -112,7 +135,7 @@ fn each_entry_must_hold_at_some_revision_between_the_submission_and_the_effect()
         (vec![vec![Optional(a.clone())]], "send run", 0),
         (vec![vec![Optional(a)]], "-a send run", 1),
     ] {
-        for name in ["gizmo-x", "pod-x", "deployment-x"] {
+        for name in ["gizmo-x", "pod-x", "deployment-x", "job-x"] {
             let intent = intent(name, &entries, 2);
             let (violations, _) = never_early(&play(&intent, words).0, &[intent], &[], &[]);
             assert_eq!(violations.len(), early, "{name} on {entries:?}: {words}: {violations:?}");
@@ -121,24 +144,64 @@ fn each_entry_must_hold_at_some_revision_between_the_submission_and_the_effect()
 }
 
 #[test]
-fn a_workloads_pod_may_be_early_only_if_it_was_made_during_an_outage() {
-    for (words, early, excused) in [
-        ("send park gated +a run pod", 0, 0),
-        ("+a send run -a pod", 0, 0),
-        ("+a send run ( pod )", 0, 0),
-        ("send park pod", 1, 0),
-        ("send park gated pod", 1, 0),
-        ("send park ( pod )", 0, 1),
-        ("send park ( -a ) pod", 1, 0),
-        ("send park gated ( pod )", 1, 0),
-        ("( send run )", 1, 0),
-        ("+a send run pod -a next send park pod", 1, 0),
-        ("+a send run next pod", 1, 0),
+fn a_workload_waits_only_with_the_label_and_its_means_of_parking() {
+    let (step, pause) = (parked_by(r#"{"by":"step"}"#), json!({"spec": {"paused": true}}));
+    for (name, label, change, is_waiting) in [
+        ("deployment-x", "true", step.clone(), true),
+        ("deployment-x", "true", parked_by(r#"{"by":"step","serving":"1a"}"#), true),
+        ("deployment-x", "true", pause, true),
+        ("deployment-x", "true", stamp(), true),
+        ("deployment-x", "true", parked_by(r#"{"by":"stamp"}"#), false),
+        ("deployment-x", "releasing", step.clone(), false),
+        ("job-x", "true", json!({"spec": {"parallelism": 0}}), true),
+        ("job-x", "true", stamp(), true),
+        ("job-x", "true", step, false),
+        ("job-x", "releasing", json!({}), false),
     ] {
-        let intent = intent("deployment-x", &on_a(), 2);
-        let (history, outages) = play(&intent, words);
-        let (violations, counts) = never_early(&history, &[intent], &outages, &[]);
-        assert_eq!((violations.len(), counts.early_pods_in_outages), (early, excused), "{words}");
+        let object = manifest(name, &[], 0, false).labelled(PARKED, label).with(change.clone());
+        assert_eq!(State::of(key(name).kind, &object).unwrap().is_waiting, is_waiting, "{name}, {label}, {change}");
+    }
+}
+
+#[test]
+fn no_pod_of_a_workload_may_be_early_even_during_an_outage() {
+    for (words, early, in_outages, replaced) in [
+        ("send park +a run pod", 0, 0, 0),
+        ("+a send run -a pod", 0, 0, 0),
+        ("+a send run ( pod )", 0, 0, 0),
+        ("+a send run pod ( lost heal )", 0, 0, 1),
+        ("+a send run pod -a next send park ( lost heal )", 0, 0, 1),
+        ("send park pod", 1, 0, 0),
+        ("send park gated +a run pod", 1, 0, 0),
+        ("send park ( pod )", 1, 1, 0),
+        ("send park ( -a ) pod", 1, 0, 0),
+        ("( send run )", 1, 0, 0),
+        ("+a send run pod -a next send park pod", 1, 0, 0),
+        ("+a send run pod -a next send park ( lost pod )", 1, 1, 0),
+        ("+a send run next pod", 1, 0, 0),
+    ] {
+        for name in ["deployment-x", "job-x"] {
+            let intent = intent(name, &on_a(), 2);
+            let (history, outages) = play(&intent, words);
+            let (violations, counts) = never_early(&history, &[intent], &outages, &[]);
+            let found = (violations.len(), counts.early_pods_in_outages, counts.pods_replaced_in_outages);
+            assert_eq!(found, (early, in_outages, replaced), "{name}: {words}");
+        }
+    }
+}
+
+#[test]
+fn the_serving_pods_are_told_apart_by_whether_an_update_is_parked() {
+    for (words, expected) in [
+        ("send park", [0, 0]),
+        ("+a send run pod", [0, 0]),
+        ("+a send run up", [0, 1]),
+        ("+a send run up lost", [0, 0]),
+        ("+a send run up gone", [0, 0]),
+        ("+a send run up -a next send park", [1, 0]),
+    ] {
+        let (history, _) = play(&intent("deployment-x", &on_a(), 2), words);
+        assert_eq!([true, false].map(|is_parked| history.serving_pods(is_parked).len()), expected, "{words}");
     }
 }
 
@@ -167,9 +230,15 @@ fn what_is_due_in_the_end_must_be_in_effect() {
         ("configmap-x", 1, "-a", "", 1),
         ("configmap-x", 1, "+a", "not admitted", 0),
         ("configmap-x", 2, "+a send run", "not admitted", 0),
-        ("job-x", 1, "send park gated", "", 1),
-        ("job-x", 1, "send park gated +a run", "a gated pod", 0),
-        ("job-x", 1, "send park gated +a run pod", "not become ready", 0),
+        ("job-x", 1, "send park", "", 1),
+        ("job-x", 1, "send park +a half", "half done", 0),
+        ("job-x", 1, "send park +a run gated", "a gated pod", 0),
+        ("job-x", 1, "send park +a run pod", "not become ready", 0),
+        ("deployment-x", 1, "send park", "", 1),
+        ("deployment-x", 1, "+a send run up lost", "no ready one", 0),
+        ("deployment-x", 2, "+a send run up -a next send park", "", 1),
+        ("deployment-x", 2, "+a send run up -a next send park lost", "no ready one", 0),
+        ("deployment-x", 2, "+a send run up -a next send park lost heal", "", 1),
     ] {
         let intent = intent(name, &on_a(), versions);
         let (violations, still_waiting) = released(&play(&intent, words).0, &[intent]);
@@ -188,7 +257,16 @@ fn only_the_documented_marks_may_differ_from_the_manifest() {
         ("widget-x", true, annotation("depends-on/waiting-for"), ""),
         ("gizmo-x", true, json!({}), ""),
         ("pod-x", true, json!({"status": {"phase": "Pending"}}), ""),
-        ("job-x", false, json!({"spec": {"template": {"metadata": {"labels": {STAMP: "true"}}}}}), ""),
+        ("job-x", true, json!({}), ""),
+        ("deployment-x", true, json!({}), ""),
+        ("job-x", false, stamp(), "stamp"),
+        ("job-x", true, stamp(), "stamp"),
+        ("job-x", false, json!({"spec": {"parallelism": 0}}), "/spec/parallelism"),
+        ("job-x", false, json!({"spec": {"parallelism": 1}}), "/spec/parallelism"),
+        ("deployment-x", false, stamp(), "stamp"),
+        ("deployment-x", true, stamp(), "stamp"),
+        ("deployment-x", true, json!({"spec": {"paused": true}}), "/spec/paused"),
+        ("deployment-x", false, parked_by(r#"{"by":"step"}"#), "parked-by"),
         ("widget-x", false, json!({"spec": {"paused": true}}), "/spec/paused"),
         ("widget-x", false, json!({"spec": {"paused": false}}), "/spec/paused"),
         ("widget-x", false, json!({"status": null}), "/status"),
