@@ -144,7 +144,8 @@ impl Watch {
         Ok(())
     }
 
-    async fn next(&mut self) -> Result<Value> {
+    /// The next event, however long that takes. No event is lost if the call is dropped.
+    pub async fn next(&mut self) -> Result<Value> {
         loop {
             if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
                 let event = parse(self.unread.drain(..=end).as_slice())?;

@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 
 use crate::benchmarks::Benchmark;
 
@@ -39,7 +39,10 @@ struct Settings {
     /// The largest number of watched objects in `scale` [default: 100000, or 2000 with --quick]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1000..))]
     objects: Option<u32>,
-    /// What to run [default: all]
+    /// How long `backoff` leaves its workloads parked [default: 60, or 10 s with --quick]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    wait_minutes: Option<u32>,
+    /// What to run [default: all but backoff]
     #[arg(value_enum, value_name = "NAME")]
     benchmarks: Vec<Benchmark>,
 }
@@ -56,7 +59,7 @@ fn main() -> ExitCode {
     if cfg!(debug_assertions) {
         println!("This is a debug build of the driver, which slows the baselines down.\n");
     }
-    let chosen = if settings.benchmarks.is_empty() { Benchmark::value_variants() } else { &settings.benchmarks };
+    let chosen = if settings.benchmarks.is_empty() { Benchmark::usual() } else { settings.benchmarks.clone() };
     let mut code = ExitCode::SUCCESS;
     for benchmark in chosen {
         let started = Instant::now();

@@ -12,7 +12,7 @@ use k8s_openapi::ByteString;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::audit::AuditLog;
+use crate::audit::{Audit, AuditLog};
 use crate::client::{Client, JSON, has_status, parse};
 use crate::process::Process;
 use crate::wait::until;
@@ -31,8 +31,8 @@ const ETCD_QUOTA: u64 = 8 << 30;
 pub struct Wishes {
     /// `--consistency=cached`.
     pub cached: bool,
-    /// An audit log of depgate's requests.
-    pub audited: bool,
+    /// An audit log.
+    pub audit: Option<Audit>,
     /// A proxy between depgate and the API server.
     pub proxied: bool,
 }
@@ -137,8 +137,8 @@ impl Site {
         let files = tempfile::Builder::new().prefix("depgate-bench-").tempdir()?;
         let mut plane_options = PlaneOptions::default();
         plane_options.etcd_flags.push(format!("--quota-backend-bytes={ETCD_QUOTA}"));
-        if wishes.audited {
-            plane_options.api_server_flags.extend(AuditLog::at(files.path()).enable()?);
+        if let Some(audit) = wishes.audit {
+            plane_options.api_server_flags.extend(AuditLog::at(files.path()).enable(audit)?);
         }
         let plane = ControlPlane::start_with(&plane_options)?;
         kubectl(&plane, &["create", "namespace", "depgate-system"])?;

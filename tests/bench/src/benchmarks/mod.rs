@@ -1,5 +1,6 @@
 //! The benchmarks. Each has a control plane of its own.
 
+mod backoff;
 mod create;
 mod fan_out;
 mod held_chain;
@@ -16,6 +17,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::Settings;
+use crate::audit::Audit;
 use crate::report::Table;
 use crate::site::{Site, Wishes};
 
@@ -39,13 +41,24 @@ pub enum Benchmark {
     Scale,
     /// depgate's API requests while nothing changes
     Quiet,
+    /// What parked workloads cost in an hour, and how soon they scale and roll out after it, beside unparked twins
+    Backoff,
 }
 
 impl Benchmark {
+    /// What runs when none is named. `backoff` takes an hour.
+    pub fn usual() -> Vec<Self> {
+        Self::value_variants().iter().copied().filter(|each| !matches!(each, Self::Backoff)).collect()
+    }
+
     pub fn run(self, settings: &Settings) -> Result<Table> {
         let wishes = Wishes {
             cached: matches!(self, Self::Review | Self::Create | Self::Scale),
-            audited: matches!(self, Self::Scale | Self::Quiet),
+            audit: match self {
+                Self::Scale | Self::Quiet => Some(Audit::Requests),
+                Self::Backoff => Some(Audit::Writes),
+                _ => None,
+            },
             proxied: matches!(self, Self::Scale),
         };
         Site::run(settings, wishes, async |site| match self {
@@ -58,6 +71,7 @@ impl Benchmark {
             Self::FanOut => fan_out::measure(site, settings).await,
             Self::Scale => scale::measure(site, settings).await,
             Self::Quiet => quiet::measure(site, settings).await,
+            Self::Backoff => backoff::measure(site, settings).await,
         })
     }
 }

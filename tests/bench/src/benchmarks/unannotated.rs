@@ -33,7 +33,7 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     site.namespace(GATED).await?;
     site.namespace(APART).await?;
     // The least that any match condition costs.
-    let never = |webhook: &mut Value| webhook["matchConditions"][0]["expression"] = "false".into();
+    let never = |webhook: &mut Value| webhook["matchConditions"] = json!([{"name": "never", "expression": "false"}]);
     for collection in CONFIGURATIONS {
         let original = site.api.read(&format!("{collection}/depgate")).await?;
         site.api.post(collection, copy(&original, APART, never)?).await?;
