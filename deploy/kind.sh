@@ -52,10 +52,9 @@ for attempt in {1..30}; do
   sleep 2
 done
 
-example wait job/parked --for=jsonpath='{.status.active}'=1 --timeout=1m
+example wait job/parked --for=jsonpath='{.status.startTime}' --timeout=1m
 example wait pod/sidecar --for=jsonpath='{.status.initContainerStatuses[0].state.running}' --timeout=2m
-[[ $(field --selector=job-name=parked '.items[0].spec.schedulingGates[0].name') == depends-on/gate ]] ||
-  fail "the Job's pod is not gated"
+[[ -z $(field --selector=job-name=parked '.items[*].metadata.name') ]] || fail "the parked Job has a pod"
 [[ -n $(field sidecar '.status.containerStatuses[0].state.waiting.reason') ]] || fail "the pod did not wait for its gate"
 
 example create deployment db --image=busybox:1.37 --port=8080 -- httpd -f -p 8080

@@ -106,7 +106,7 @@ YAML
 
 show_parking() {
   heading "2. A Deployment is parked, then released"
-  say "shop needs cache, which does not exist. The apply succeeds at once, and the pod stays unscheduled."
+  say "shop needs cache, which does not exist. The apply succeeds at once, and no pod is made."
   deployment shop deployment/cache
   run head -n 6 shop.yaml
   run kubectl apply -f shop.yaml
@@ -115,9 +115,9 @@ show_parking() {
   printed '^shop '
   run kubectl get deploy shop -o 'jsonpath={.metadata.annotations.depends-on/waiting-for}{"\n"}'
   printed cache
-  await shop- kubectl get pods -l app=shop
+  await ReplicaSetCreateError kubectl events --for deployment/shop
   run kubectl get pods -l app=shop
-  printed SchedulingGated
+  printed 'No resources found'
 
   say "Once cache is ready, depgate releases shop."
   run kubectl create deployment cache --image=cache

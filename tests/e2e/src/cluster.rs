@@ -21,6 +21,16 @@ pub fn shared() -> &'static Cluster {
     &SHARED
 }
 
+/// A cluster that lacks the admission policy, so that depgate parks workloads by stamp, pause and hold.
+pub fn without_policy() -> &'static Cluster {
+    static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+        let plane = ControlPlane::start().unwrap();
+        deploy::grant_rights_without_policy(&plane, None);
+        Cluster::start_installed(plane, None, &["--webhook-timeout=6"])
+    });
+    &CLUSTER
+}
+
 /// A control plane with depgate, under the chart's ServiceAccount and RBAC, and the custom kind `Widget`.
 pub struct Cluster {
     depgate: Mutex<Depgate>,
@@ -74,6 +84,14 @@ impl Cluster {
     /// Stock kubectl, as the administrator.
     pub fn kubectl(&self, arguments: &str) -> Run {
         Run::new(self.plane.command("kubectl"), arguments)
+    }
+
+    /// depgate's command line, as the administrator.
+    pub fn cli(&self, arguments: &str) -> Run {
+        let mut command = self.plane.command(depgate_binary().to_str().unwrap());
+        // Unlike kubectl, kube makes no exception for loopback.
+        command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
+        Run::new(command, arguments)
     }
 
     /// Installs a CRD and waits until kubectl can use its kind.

@@ -28,8 +28,16 @@ pub fn kubeconfig_of(plane: &ControlPlane, account: &str) -> PathBuf {
     plane.kubeconfig_for_token(account, &token)
 }
 
-/// Creates the chart's ServiceAccount, RBAC and FlowSchemas for a configuration file's text.
+/// Creates the chart's ServiceAccount, RBAC, FlowSchemas and admission policy for a configuration file's text.
 pub fn grant_rights(plane: &ControlPlane, config: Option<&str>) {
+    // The ServiceAccount may not write the policy. It comes first, since it takes a moment to be in force.
+    let policy = render(OWN_NAMESPACE, "").arg("--show-only=templates/policy.yaml").ok().stdout;
+    kubectl(plane, "create --validate=false -f -").input(policy).ok();
+    grant_rights_without_policy(plane, config);
+}
+
+/// The same, less the admission policy.
+pub(crate) fn grant_rights_without_policy(plane: &ControlPlane, config: Option<&str>) {
     // RBAC has no suffix match, so a Crossplane provider's group is listed, as a user would.
     let mut values = "rbac: {patch: [{apiGroups: [s3.aws.upbound.io], resources: ['*']}]}\n".to_owned();
     if let Some(config) = config {

@@ -13,7 +13,7 @@ pub mod replicas;
 mod run;
 
 pub use chart::Chart;
-pub use cluster::{Cluster, depgate_binary, shared};
+pub use cluster::{Cluster, depgate_binary, shared, without_policy};
 pub use gate::{Port, pod_is};
 pub use namespace::{Apply, Namespace, is_parked, is_released, version, waiting_for};
 pub use run::{Finished, Run, Running};

@@ -54,6 +54,11 @@ impl<'a> Namespace<'a> {
         self.cluster.kubectl(&format!("-n {} {arguments}", self.name))
     }
 
+    /// depgate's command line, in this namespace.
+    pub fn cli(&self, arguments: &str) -> Run {
+        self.cluster.cli(&format!("{arguments} -n {}", self.name))
+    }
+
     /// `kubectl apply` of `objects`, in their order.
     pub fn apply(&self, objects: &[Value]) -> Run {
         self.kubectl(if self.style == Apply::ServerSide { "apply --server-side" } else { "apply" }).objects(objects)
@@ -98,16 +103,26 @@ impl<'a> Namespace<'a> {
     /// The same, for the versions after the resource version `since`.
     #[track_caller]
     pub fn history_since(&self, api: &str, resource: &str, since: u64) -> Vec<Value> {
+        let versions = self.versions_since(api, resource, since);
+        assert!(!versions.is_empty(), "{} has no history of {resource} since version {since}", self.name);
+        versions
+    }
+
+    /// Asserts that no pod has ever existed here.
+    #[track_caller]
+    pub fn assert_never_any_pod(&self) {
+        assert_eq!(self.versions_since("api/v1", "pods", self.since), [] as [Value; 0]);
+    }
+
+    fn versions_since(&self, api: &str, resource: &str, since: u64) -> Vec<Value> {
         let name = &self.name;
         let watch = format!("/{api}/namespaces/{name}/{resource}?watch=1&timeoutSeconds=3&resourceVersion={since}");
         let events = self.kubectl("get --raw").arg(watch).ok().stdout;
         let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        let versions: Vec<Value> = events
+        events
             .inspect(|event| assert_ne!(event["type"], "ERROR", "{event}"))
             .map(|event| event["object"].clone())
-            .collect();
-        assert!(!versions.is_empty(), "{name} has no history of {resource} since version {since}");
-        versions
+            .collect()
     }
 
     /// Tells the stand-in node what the pods of a workload do: `running`, `ready`, `succeeded` or `failed`.
@@ -151,6 +166,27 @@ impl<'a> Namespace<'a> {
             assert_eq!(pod["spec"]["schedulingGates"], json!([{"name": "depends-on/gate"}]), "{pod:#}");
             assert!(pod["spec"]["nodeName"].is_null(), "{pod:#}");
         }
+    }
+
+    /// Waits until the controller of a new, parked workload has got as far as it can. Asserts that there is no pod.
+    #[track_caller]
+    pub fn assert_no_pods(&self, workload: &str) {
+        let is_it = |each: &Value| each["spec"]["template"]["metadata"]["labels"]["app"] == workload;
+        let find = || self.list("deployments,statefulsets,daemonsets,jobs").into_iter().find(is_it);
+        let found = depgate_testbed::wait_for("the workload", find).unwrap();
+        assert!(is_parked(&found), "{found:#}");
+        let name = found["metadata"]["name"].as_str().unwrap();
+        match found["kind"].as_str().unwrap() {
+            "Deployment" => drop(self.wait_event(name, "ReplicaSetCreateError", "depgate")),
+            "Job" => {
+                let job =
+                    self.wait_until(&format!("job/{name}"), "its start", |job| job["status"]["startTime"].is_string());
+                assert_eq!(job["spec"]["parallelism"], 0);
+            }
+            // These controllers leave no trace of a refusal.
+            _ => drop(self.wait_event(name, "Parked", "")),
+        }
+        assert_eq!(self.list(&format!("pods,replicasets,controllerrevisions -l app={workload}")), [] as [Value; 0]);
     }
 
     /// Waits for an Event about the object of that name, and returns its message.

@@ -177,15 +177,15 @@ fn jobs_run_in_order_and_the_clean_up_only_on_failure() {
     };
     let assert_skipped = |ns: &Namespace<'_>, job| {
         ns.wait_event(job, "Skipped", "install");
-        ns.assert_pods_gated(job);
+        ns.assert_no_pods(job);
     };
 
     let ns = cluster().namespace("jobs-succeed");
     ns.kubectl("apply -f").arg(example("jobs/pre-install.yaml")).arg("-f").arg(example("jobs/install.yaml")).ok();
-    ns.assert_pods_gated("install");
+    ns.assert_no_pods("install");
     wait_complete(&ns, "pre-install");
     ns.wait_released("job/install");
-    ns.assert_pods_gated("post-install");
+    ns.assert_no_pods("post-install");
     wait_complete(&ns, "install");
     wait_complete(&ns, "post-install");
     assert_skipped(&ns, "clean-up");
@@ -193,7 +193,7 @@ fn jobs_run_in_order_and_the_clean_up_only_on_failure() {
     let ns = cluster().namespace("jobs-fail");
     ns.kubectl("apply -f").arg(example("jobs/install.yaml")).ok();
     assert!(!is_parked(&ns.get("job/install")));
-    ns.assert_pods_gated("clean-up");
+    ns.assert_no_pods("clean-up");
     ns.pods_are("install", "failed");
     wait_complete(&ns, "clean-up");
     assert_skipped(&ns, "post-install");

@@ -17,7 +17,8 @@ fn a_chart_in_the_worst_order_converges_in_one_install() {
             job("migrate"),
         ];
         let install = ns.chart("shop", &objects).deploy(helm, "--wait").start();
-        ["agent", "bare", "a", "b", "c"].into_iter().for_each(|name| ns.assert_pods_gated(name));
+        ns.assert_pods_gated("bare");
+        ["agent", "a", "b", "c"].into_iter().for_each(|name| ns.assert_no_pods(name));
         assert!(install.is_running());
         ns.pods_are("migrate", "succeeded");
         assert_has(&install.finish().ok().stderr, "is parked, waiting for");
@@ -28,7 +29,7 @@ fn a_chart_in_the_worst_order_converges_in_one_install() {
 }
 
 #[test]
-fn wait_times_out_on_a_parked_workload_that_needs_a_ready_pod() {
+fn wait_times_out_on_every_kind_of_parked_workload() {
     shared().each_helm("honest", |ns, helm| {
         let timed = job("timed").with(json!({"spec": {"activeDeadlineSeconds": 600}}));
         let strategy = json!({"spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}}}});
@@ -38,16 +39,11 @@ fn wait_times_out_on_a_parked_workload_that_needs_a_ready_pod() {
         let installs = objects.map(|object| {
             let name = object["metadata"]["name"].as_str().unwrap().to_owned();
             let chart = ns.chart(&name, &[object.after("widget/db")]);
-            (chart.deploy(helm, "--wait --wait-for-jobs --timeout=5s").start(), name)
+            chart.deploy(helm, "--wait --wait-for-jobs --timeout=5s").start()
         });
         let installs: Vec<_> = installs.collect();
-        for (install, name) in installs {
-            // Helm 3 lets `maxUnavailable` pods be unready, parked or not. That is 1 by default, and there is one node.
-            if (helm, name.as_str()) == ("helm3", "daemonset") {
-                install.finish().ok();
-            } else {
-                install.finish().fails(&["deadline exceeded"]);
-            }
+        for install in installs {
+            install.finish().fails(&["deadline exceeded"]);
         }
     });
 }
@@ -73,7 +69,7 @@ fn an_atomic_install_that_times_out_is_removed_with_no_pod_started() {
         let chart = ns.chart("shop", &[deployment("app").after("widget/db")]);
         chart.deploy(helm, &format!("{atomic} --timeout=6s")).fails(&["has been uninstalled"]);
         eventually("the objects to go", || ns.list("deployments,pods").is_empty());
-        assert!(ns.history("api/v1", "pods").iter().all(is_parked));
+        ns.assert_never_any_pod();
     });
 }
 
@@ -112,10 +108,10 @@ fn helm_waits_for_a_parked_hook() {
             ns.pods_are(name, state);
         }
         let install = ns.chart("shop", &objects).deploy(helm, "").start();
-        ns.assert_pods_gated("before");
+        ns.assert_no_pods("before");
         assert_eq!(ns.find("deployment/app"), None);
         ns.apply(&[widget("db", true)]).ok();
-        ns.assert_pods_gated("after");
+        ns.assert_no_pods("after");
         assert!(install.is_running());
         ns.pods_are("app", "ready");
         install.finish().ok();
@@ -139,7 +135,7 @@ fn the_post_renderer_orders_a_chart_that_has_no_annotations() {
 
         ns.pods_are("db", "running");
         chart.deploy(helm, &flags).ok();
-        ns.assert_pods_gated("app");
+        ns.assert_no_pods("app");
         let bare = ns.wait_parked("pod/bare", "/db: ");
         assert_eq!(bare["spec"]["volumes"][0]["configMap"]["defaultMode"], 0o644);
         assert_eq!(ns.get("configmap/map")["data"], json!({"a": "yes", "b": "1e3", "c": "007", "d": "one\ntwo\n"}));

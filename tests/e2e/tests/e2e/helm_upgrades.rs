@@ -44,11 +44,11 @@ fn a_second_upgrade_writes_nothing_and_force_starts_no_rollout() {
         ns.apply(&[widget("db", false)]).ok();
         let chart = ns.chart("shop", &[app("app:1"), config_map("map").after("widget/db for=exists")]);
         chart.deploy(helm, "").ok();
-        ns.wait_until("deployment/app", "its pod", |app| app["status"]["replicas"] == 1);
+        ns.assert_no_pods("app");
         ns.assert_writes_nothing("deployments,configmaps", chart.deploy(helm, ""));
         deploy_with(&chart, helm, force_flags(helm)[0]).ok();
         assert!(is_parked(&ns.get("deployment/app")));
-        ns.assert_pods_gated("app");
+        ns.assert_no_pods("app");
 
         ns.apply(&[widget("db", true)]).ok();
         ns.wait_rolled_out("deployment/app");
@@ -84,15 +84,14 @@ fn with_force_on_no_refusal_deletes_a_live_object() {
 }
 
 #[test]
-fn wait_passes_a_paused_update_and_a_rollback_releases_it() {
+fn wait_times_out_on_a_parked_update_and_a_rollback_releases_it() {
     shared().each_helm("paused", |ns, helm| {
         install_then_break_the_dependency(ns, helm, &[app("app:1")]);
         let chart = ns.chart("shop", &[app("app:2")]);
-        assert_has(&chart.deploy(helm, "--wait").ok().stderr, "app is parked, waiting for Widget/");
-        let parked = ns.wait_until("deployment/app", "its status", |app| {
-            app["status"]["observedGeneration"] == app["metadata"]["generation"]
-        });
-        assert!(is_parked(&parked) && parked["spec"]["paused"] == true && images(ns) == ["app:1"]);
+        chart.deploy(helm, "--wait --timeout=3s").fails(&["app is parked, waiting for Widget/", "deadline"]);
+        ns.wait_event("app", "ReplicaSetCreateError", "depgate");
+        let parked = ns.get("deployment/app");
+        assert!(is_parked(&parked) && parked["spec"]["paused"].is_null() && images(ns) == ["app:1"]);
         ns.assert_writes_nothing("deployments", chart.deploy(helm, ""));
         ns.kubectl("rollout status deployment/app --timeout=2s").fails(&["timed out"]);
 
@@ -100,7 +99,7 @@ fn wait_passes_a_paused_update_and_a_rollback_releases_it() {
         assert_ne!(ns.wait_released("deployment/app")["spec"]["paused"], true);
         assert_eq!(ns.list("replicasets").len(), 1);
 
-        // A rollback to a version that is not serving is a change like any other.
+        // A rollback to a version that has never served is a change like any other.
         ns.helm(helm, "rollback shop 2").ok();
         assert!(is_parked(&ns.get("deployment/app")));
         ns.apply(&[widget("db", true)]).ok();
@@ -124,7 +123,7 @@ fn hold_keeps_wait_honest_for_an_update() {
 }
 
 #[test]
-fn a_post_upgrade_hook_makes_an_atomic_upgrade_roll_a_paused_update_back() {
+fn an_atomic_upgrade_with_a_post_upgrade_hook_rolls_a_parked_update_back() {
     shared().each_helm("check", |ns, helm| {
         let check = job("check").annotated("helm.sh/hook", "post-upgrade").after("deployment/app");
         ns.pods_are("check", "succeeded");

@@ -22,7 +22,7 @@ fn releases_in_the_worst_order_converge_in_one_sync_and_a_second_writes_nothing(
         ];
         ns.pods_are("db", "running");
         ns.helmfile(helm, &releases, "sync --concurrency=1").ok();
-        ns.assert_pods_gated("web");
+        ns.assert_no_pods("web");
         ns.wait_parked("deployment/api", "Deployment/");
         ns.pods_are("db", "ready");
         ns.wait_rolled_out("deployment/web");
@@ -38,8 +38,8 @@ fn a_subset_stays_parked_until_another_sync_brings_the_rest() {
         let releases =
             [release(ns, "app", &[deployment("app").after("helm/db")]), release(ns, "db", &[deployment("db")])];
         ns.helmfile(helm, &releases, "sync --selector name=app --wait --timeout=3").fails(&["deadline exceeded"]);
-        ns.assert_pods_gated("app");
-        ns.wait_until("deployment/app", "its pod", |app| app["status"]["replicas"] == 1);
+        ns.assert_no_pods("app");
+
         ns.assert_writes_nothing("deployments", ns.helmfile(helm, &releases, "sync --selector name=app"));
         ns.helmfile(helm, &releases, "sync --selector name=db").ok();
         ns.wait_rolled_out("deployment/app");

@@ -36,7 +36,8 @@ fn held_objects_are_admitted_without_a_retry_by_the_user_even_past_the_webhooks_
 #[test]
 fn updates_are_held_too() {
     shared().each_apply("hold-update", |ns| {
-        let objects = [config_map("map"), workload("StatefulSet", "set")].map(|each| each.after("widget/db"));
+        let objects =
+            [config_map("map"), workload("StatefulSet", "set").mode("hold")].map(|each| each.after("widget/db"));
         ns.apply(&[widget("db", true)]).ok();
         ns.apply(&objects).ok();
         ns.apply(&[widget("db", false)]).ok();

@@ -6,10 +6,6 @@ use depgate_e2e::manifests::*;
 use depgate_e2e::*;
 use serde_json::json;
 
-fn depgate(ns: &Namespace<'_>, arguments: &str) -> Run {
-    Run::new(ns.cluster.plane.command(depgate_binary().to_str().unwrap()), &format!("{arguments} -n {}", ns.name))
-}
-
 #[test]
 fn why_and_graph_lead_to_the_root_cause() {
     let ns = shared().namespace("why");
@@ -22,7 +18,7 @@ fn why_and_graph_lead_to_the_root_cause() {
         deployment("shop").after("svc/api"),
     ])
     .ok();
-    let tree = depgate(&ns, "why deploy shop").ok().stdout;
+    let tree = ns.cli("why deploy shop").ok().stdout;
     let lines: Vec<&str> = tree.lines().collect();
     let expected = [
         "Deployment/why/shop  parked for ",
@@ -31,15 +27,15 @@ fn why_and_graph_lead_to_the_root_cause() {
         "      └─ Widget/why/db  waiting: condition Ready is False: Warming",
     ];
     assert!(lines.len() == 4 && lines.iter().zip(expected).all(|(line, start)| line.starts_with(start)), "{tree}");
-    assert_eq!(depgate(&ns, "why deploy/shpo").fails(&["not found; did you mean `deployment/shop`?"]).code, Some(1));
-    assert_eq!(depgate(&ns, "why shop").fails(&["write KIND/NAME"]).code, Some(2));
+    assert_eq!(ns.cli("why deploy/shpo").fails(&["not found; did you mean `deployment/shop`?"]).code, Some(1));
+    assert_eq!(ns.cli("why shop").fails(&["write KIND/NAME"]).code, Some(2));
 
-    let graph = depgate(&ns, "graph -o json").json();
+    let graph = ns.cli("graph -o json").json();
     let states: Vec<String> =
         graph["nodes"].as_array().unwrap().iter().map(|node| format!("{} {}", node["id"], node["state"])).collect();
     assert!(states.len() == 5 && states.contains(&r#""Widget/why/cache" "ready""#.to_owned()), "{graph:#}");
 
-    let files = depgate(&ns, "graph").objects(&[pod("a").after("b for=exists, cm/c"), pod("b")]).ok().stdout;
+    let files = ns.cli("graph").objects(&[pod("a").after("b for=exists, cm/c"), pod("b")]).ok().stdout;
     assert_eq!(files, "Pod/why/a\n├─ Pod/why/b [for=exists]\n└─ ConfigMap/why/c  absent: not in the input\n");
 
     let plugins = ns.cluster.plane.dir().join("plugins");
@@ -59,15 +55,15 @@ fn wait_ends_when_all_holds_on_a_failure_or_at_the_timeout() {
     ns.chart("base", &[widget("db", false), job("bad")]).deploy("helm3", "").ok();
     ns.chart("slow", &[widget("slow", false)]).deploy("helm3", "").ok();
     let port = depgate_testbed::free_port();
-    let all = depgate(&ns, &format!("wait helm/slow tcp://127.0.0.1:{port} --timeout 5m")).start();
+    let all = ns.cli(&format!("wait helm/slow tcp://127.0.0.1:{port} --timeout 5m")).start();
     ns.kubectl("create role reader --verb=get --resource=widgets.example.com").ok();
     ns.kubectl("create rolebinding reader --role=reader --serviceaccount=wait:default").ok();
     let kubeconfig = ns.cluster.plane.kubeconfig_for_token("wait", &ns.kubectl("create token default").ok().stdout);
-    let unwatched = depgate(&ns, "wait widget/slow --timeout 5m").env("KUBECONFIG", kubeconfig).start();
+    let unwatched = ns.cli("wait widget/slow --timeout 5m").env("KUBECONFIG", kubeconfig).start();
 
-    assert_eq!(depgate(&ns, "wait helm/base --timeout 5m").fails(&["Job/wait/bad", "failed"]).code, Some(1));
-    assert_eq!(depgate(&ns, "wait widget/db --timeout 5s").fails(&["timed out waiting for"]).code, Some(1));
-    assert_eq!(depgate(&ns, "wait ns/a/b").fails(&["cluster-scoped"]).code, Some(2));
+    assert_eq!(ns.cli("wait helm/base --timeout 5m").fails(&["Job/wait/bad", "failed"]).code, Some(1));
+    assert_eq!(ns.cli("wait widget/db --timeout 5s").fails(&["timed out waiting for"]).code, Some(1));
+    assert_eq!(ns.cli("wait ns/a/b").fails(&["cluster-scoped"]).code, Some(2));
     assert!(all.is_running() && unwatched.is_running());
 
     ns.patch("widget/slow", json!(readiness(true))).ok();

@@ -7,12 +7,7 @@ use depgate_testbed::ControlPlane;
 use serde_json::{Value, json};
 
 const CONFIGURATIONS: &str = "mutatingwebhookconfigurations,validatingwebhookconfigurations";
-
-fn depgate(cluster: &Cluster, arguments: &str) -> Run {
-    let mut command = cluster.plane.command(depgate_binary().to_str().unwrap());
-    command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
-    Run::new(command, arguments)
-}
+const POLICIES: &str = "validatingadmissionpolicies,validatingadmissionpolicybindings";
 
 fn tool(plane: &ControlPlane, program: &str, arguments: &str) -> Run {
     Run::new(plane.command(program), &format!("-n {OWN_NAMESPACE} {arguments}"))
@@ -31,6 +26,7 @@ fn install_and_upgrade(plane: &ControlPlane, helm: &str) {
     kubectl("create").objects(&[own.labelled("pod-security.kubernetes.io/enforce", "restricted")]).ok();
     tool(plane, helm, "install depgate --wait --timeout=90s").arg(chart.display()).ok();
     assert_eq!(kubectl("get deployment/depgate -o json").json()["status"]["readyReplicas"], 2);
+    kubectl(&format!("get {POLICIES} depgate")).ok();
     let create = |object: Value| kubectl("-n default create --dry-run=server").objects(&[object]).finish();
     create(config_map("plain")).ok();
     create(config_map("gated").after("plain")).fails(&["failed calling webhook", "depgate.depgate-system.svc"]);
@@ -56,7 +52,7 @@ fn uninstall(cluster: &Cluster, helm: &str) {
     let pod = depgate_testbed::wait_for("the hook's pod", pods).unwrap();
     let account = kubeconfig_of(&cluster.plane, pod["spec"]["serviceAccountName"].as_str().unwrap());
     let arguments = pod["spec"]["containers"][0]["args"].as_array().unwrap().iter().map(|each| each.as_str().unwrap());
-    arguments.fold(depgate(cluster, ""), Run::arg).env("KUBECONFIG", account).ok();
+    arguments.fold(cluster.cli(""), Run::arg).env("KUBECONFIG", account).ok();
     kubectl("create configmap stand-in --from-literal=depgate-release=succeeded").ok();
     uninstall.finish().ok();
 }
@@ -68,21 +64,22 @@ fn lives_and_leaves_nothing_behind(helm: &str) -> Cluster {
     let ns = cluster.namespace("shop");
     ns.apply(&[widget("db", true), deployment("app").after("widget/db"), deployment("serving")]).ok();
     assert_has(waiting_for(&ns.wait_parked("deployment/app", "cannot tell")), "is forbidden");
-    ns.assert_pods_gated("app");
+    ns.assert_no_pods("app");
     let sidecar = pod("sidecar").labelled("depends-on/followed", "true");
-    ns.apply(&[cron_job("due", false), cron_job("off", true), pod("bare").after("gone")]).ok();
+    ns.apply(&[cron_job("due", false), cron_job("off", true), pod("bare").after("gone"), pod("urgent").after("gone")])
+        .ok();
     ns.apply(&[deployment("serving").image("app:2").after("gone")]).ok();
     ns.apply(&[deployment("single").after("gone")]).ok();
-    ns.assert_pods_gated("single");
+    ns.assert_no_pods("single");
 
     cluster.depgate().kill();
-    let refused = depgate(&cluster, "release -n shop pod/bare").fails(&["failed calling webhook", "--remove-webhooks"]);
-    assert_eq!(refused.code, Some(1));
+    assert_eq!(cluster.cli("release -n shop pod/urgent").ok().stdout, "Pod/shop/urgent released\n");
+    ns.wait_pod_ready("urgent");
     if helm == "helm3" {
         cluster.depgate().restart().unwrap();
     } else {
         cluster.kubectl(&format!("delete {CONFIGURATIONS} depgate")).ok();
-        depgate(&cluster, "release deploy/shop/single").ok();
+        cluster.cli("release deploy/shop/single").ok();
         ns.wait_rolled_out("deployment/single");
         assert!(is_parked(&ns.get("deployment/app")));
         ns.apply(&[sidecar]).ok();
@@ -91,6 +88,7 @@ fn lives_and_leaves_nothing_behind(helm: &str) -> Cluster {
     uninstall(&cluster, helm);
     assert_eq!(ns.list("all -A -l depends-on/parked"), [] as [Value; 0]);
     assert_eq!(ns.list(CONFIGURATIONS), [] as [Value; 0]);
+    assert_eq!(ns.list(POLICIES), [] as [Value; 0]);
     let owned = "clusterroles,clusterrolebindings,priorityclasses,serviceaccounts -A -l app.kubernetes.io/name=depgate";
     assert_eq!(ns.list(owned), [] as [Value; 0]);
     assert_eq!(["cronjob/due", "cronjob/off"].map(|each| ns.get(each)["spec"]["suspend"] == true), [false, true]);
@@ -108,7 +106,7 @@ fn helm_3_installs_upgrades_and_uninstalls_with_depgate_up_and_the_kustomize_bas
         cluster.kubectl(style).arg(in_repository("deploy/kustomize").display()).ok();
     }
     tool(&cluster.plane, "kubectl", "rollout status deployment/depgate --timeout=90s").ok();
-    cluster.kubectl(&format!("get {CONFIGURATIONS} depgate")).ok();
+    cluster.kubectl(&format!("get {CONFIGURATIONS},{POLICIES} depgate")).ok();
 }
 
 #[test]
@@ -124,11 +122,11 @@ fn a_tenant_releases_by_a_bypass_that_does_not_stay() {
     ns.kubectl("create rolebinding own --clusterrole=cluster-admin --serviceaccount=by-hand:default").ok();
     let token = ns.kubectl("create token default").ok().stdout;
     let tenant = shared().plane.kubeconfig_for_token("by-hand", &token);
-    let release = |arguments: &str| depgate(shared(), &format!("release {arguments}")).env("KUBECONFIG", &tenant);
+    let release = |arguments: &str| shared().cli(&format!("release {arguments}")).env("KUBECONFIG", &tenant);
     other.apply(&[pod("bare").after("gone")]).ok();
     ns.apply(&[deployment("app").after("gone"), deployment("each").pods_after("gone"), pod("bare").after("gone")]).ok();
     ns.apply(&[cron_job("due", false), cron_job("off", true)]).ok();
-    ns.assert_pods_gated("app");
+    ns.assert_no_pods("app");
     ns.assert_pods_gated("each");
 
     for (arguments, part) in [

@@ -6,6 +6,7 @@ mod cache;
 mod certificates;
 mod compatibility;
 mod cycles;
+mod day_two;
 mod deletion;
 mod examples;
 mod faults;

@@ -42,5 +42,8 @@ fn metrics_follow_what_is_held_parked_and_watched_and_name_no_object() {
     reaches(r#"watches{health="broken"}"#, 0.0);
     cluster.proxy.cut();
     reaches(r#"watches{health="live"}"#, 0.0);
-    assert!(!scrape().contains("measured") && !scrape().contains("idget"));
+    let text = scrape();
+    let may_name_a_namespace = |line: &str| line.starts_with("depgate_parked_namespace_");
+    assert!(text.lines().all(|line| may_name_a_namespace(line) || !line.contains("measured")), "{text}");
+    assert!(!text.contains("idget"), "{text}");
 }

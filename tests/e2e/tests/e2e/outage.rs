@@ -13,7 +13,7 @@ fn parked_objects_are_released_after_a_restart() {
     let timed = job("timed").with(json!({"spec": {"activeDeadlineSeconds": 600}}));
     let objects = [deployment("app"), workload("StatefulSet", "set"), job("job"), timed, pod("pod")];
     ns.apply(&objects.map(|each| each.after("widget/db"))).ok();
-    ["app", "set", "job"].into_iter().for_each(|name| ns.assert_pods_gated(name));
+    ["app", "set", "job"].into_iter().for_each(|name| ns.assert_no_pods(name));
     let certificate = || cluster.kubectl("get secret/depgate-tls -n depgate-system -o json").json()["data"].clone();
     let before = certificate();
 
@@ -115,11 +115,11 @@ fn match_conditions_tell_a_metadata_update_on_any_shape_and_size_of_object() {
 fn the_pod_webhook_can_fail_closed() {
     let cluster = Cluster::start(Some("podWebhookFailurePolicy: Fail"), &[]);
     let ns = cluster.namespace("closed");
-    ns.apply(&[deployment("app").after("gone")]).ok();
+    ns.apply(&[workload("ReplicaSet", "app").after("gone")]).ok();
     ns.assert_pods_gated("app");
     cluster.depgate().kill();
-    ns.kubectl("scale deployment/app --replicas=2").ok();
-    ns.wait_until("deployment/app", "a refused pod", |app| {
+    ns.kubectl("scale replicaset/app --replicas=2").ok();
+    ns.wait_until("replicaset/app", "a refused pod", |app| {
         app["status"].to_string().contains("failed calling webhook")
     });
     assert_eq!(ns.list("pods").len(), 1);

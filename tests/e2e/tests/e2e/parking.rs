@@ -15,7 +15,7 @@ fn a_chain_of_ten_applied_in_reverse_starts_in_order() {
         let applied = ns.apply(&(0..10).rev().map(link).collect::<Vec<_>>()).ok();
         assert_has(&applied.stderr, &format!("w9 is parked, waiting for Deployment/{}/w8: not found", ns.name));
         assert_eq!(ns.list("deployments -l depends-on/parked").len(), 9);
-        ns.assert_pods_gated("w9");
+        ns.assert_no_pods("w9");
 
         ns.pods_are("w0", "ready");
         ns.wait_rolled_out("deployment/w9");
@@ -46,17 +46,23 @@ fn every_kind_of_workload_is_parked_then_released_with_its_spec_unchanged() {
         ns.apply(&workloads).ok();
         let names = ["deployment", "statefulset", "daemonset", "replicaset", "job", "pod"];
         let parked = names.map(|name| {
-            ns.assert_pods_gated(name);
+            if ["replicaset", "pod"].contains(&name) {
+                ns.assert_pods_gated(name)
+            } else {
+                ns.assert_no_pods(name)
+            }
             ns.wait_event(name, "Parked", &format!("waiting for Widget/{}/db: ", ns.name));
             ns.wait_parked(&format!("{name}/{name}"), "Warming")
         });
 
         ns.apply(&[widget("db", true)]).ok();
+        eventually("a pod of each", || ns.list("pods").len() == names.len());
         ns.kubectl("wait pods --all --for=condition=Ready --timeout=90s").ok();
         for (name, parked) in names.into_iter().zip(parked) {
             let released = ns.wait_released(&format!("{name}/{name}"));
             assert!(!released["metadata"].to_string().contains("depends-on/"), "{released:#}");
-            assert!(name == "pod" || released["spec"] == parked["spec"], "{released:#}");
+            let expected = if name == "job" { parked.with(json!({"spec": {"parallelism": 1}})) } else { parked };
+            assert!(name == "pod" || released["spec"] == expected["spec"], "{released:#}");
             ns.wait_event(name, "Released", "its dependencies are ready");
         }
         ns.apply(&workloads).ok();
@@ -72,27 +78,36 @@ fn every_kind_of_workload_is_parked_then_released_with_its_spec_unchanged() {
 #[test]
 fn a_parked_object_stays_parked_whatever_is_done_to_its_marks() {
     shared().each_apply("stays", |ns| {
-        let manifest = [deployment("app").after("widget/db")];
+        let manifest = [deployment("app"), workload("ReplicaSet", "set")].map(|each| each.after("widget/db"));
         ns.apply(&manifest).ok();
         ns.apply(&[pod("bare").after("widget/db")]).ok();
-        ns.assert_pods_gated("app");
+        ns.assert_no_pods("app");
+        ns.assert_pods_gated("set");
+
         ns.apply(&manifest).ok();
         assert_has(
             &ns.kubectl("replace").racing_a_controller().objects(&manifest).ok().stderr,
             "is parked, waiting for Widget/",
         );
-        ns.kubectl("label deployment/app pod/bare depends-on/parked-").ok();
-        ns.kubectl("label pods -l app=app depends-on/parked-").ok();
-        ns.kubectl("annotate deployment/app pod/bare depends-on/waiting-for- depends-on/parked-by-").ok();
-        ns.patch("deployment/app", json!({"spec": {"template": {"metadata": {"labels": {"depends-on/stamp": null}}}}}))
+        let all = "deployment/app replicaset/set pod/bare";
+        ns.kubectl(&format!("label {all} depends-on/parked-")).ok();
+        ns.kubectl("label pods -l app=set depends-on/parked-").ok();
+        ns.kubectl(&format!("annotate {all} depends-on/waiting-for- depends-on/parked-by-")).ok();
+        ns.patch("replicaset/set", json!({"spec": {"template": {"metadata": {"labels": {"depends-on/stamp": null}}}}}))
             .ok();
         ns.patch("pod/bare", json!({"spec": {"schedulingGates": null}})).ok();
-        ns.kubectl("scale deployment/app --replicas=2").ok();
-        eventually("the second pod", || ns.list("pods -l app=app").len() == 2);
+        ns.kubectl("scale deployment/app replicaset/set --replicas=2").ok();
+        eventually("the second pod", || ns.list("pods -l app=set").len() == 2);
 
-        let history = [ns.history("apis/apps/v1", "deployments"), ns.history("api/v1", "pods")].concat();
+        let history = [
+            ns.history("apis/apps/v1", "deployments"),
+            ns.history("apis/apps/v1", "replicasets"),
+            ns.history("api/v1", "pods"),
+        ]
+        .concat();
         assert!(history.iter().all(|each| is_parked(each) && !waiting_for(each).is_empty()));
-        ns.assert_pods_gated("app");
+        ns.assert_no_pods("app");
+        ns.assert_pods_gated("set");
         ns.assert_pods_gated("bare");
         assert_eq!(ns.list("replicasets").len(), 1);
     });
@@ -163,9 +178,11 @@ fn a_job_with_a_deadline_is_suspended_and_a_users_own_suspension_stays() {
 fn deleting_a_parked_workload_starts_none_of_its_pods() {
     let ns = shared().namespace("deleted");
     for cascade in ["background", "foreground"] {
-        ns.apply(&[deployment(cascade).after("gone")]).ok();
-        ns.assert_pods_gated(cascade);
-        ns.kubectl(&format!("delete deployment/{cascade} --cascade={cascade}")).ok();
+        let set = format!("{cascade}-set");
+        ns.apply(&[deployment(cascade).after("gone"), workload("ReplicaSet", &set).after("gone")]).ok();
+        ns.assert_no_pods(cascade);
+        ns.assert_pods_gated(&set);
+        ns.kubectl(&format!("delete deployment/{cascade} replicaset/{set} --cascade={cascade}")).ok();
     }
     eventually("the pods to go", || ns.list("pods").is_empty());
     assert!(ns.history("api/v1", "pods").iter().all(is_parked));

@@ -65,7 +65,7 @@ fn objects_with_generated_names_wait_and_are_found_by_selector() {
         |name: &str| job(name).with(json!({"metadata": {"name": null, "generateName": format!("{name}-")}}));
     ns.pods_are("default", "succeeded");
     ns.kubectl("create").objects(&[generated("second").after("job/{step=first}")]).ok();
-    ns.assert_pods_gated("second");
+    ns.assert_no_pods("second");
     ns.kubectl("create").objects(&[generated("first").labelled("step", "first")]).ok();
     ns.kubectl("wait jobs --all --for=condition=Complete --timeout=90s").ok();
 }

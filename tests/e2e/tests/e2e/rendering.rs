@@ -95,6 +95,8 @@ fn each_option_reaches_the_server_and_adds_its_objects() {
     for kind in ["Certificate", "Issuer", "NetworkPolicy", "ServiceMonitor", "PrometheusRule"] {
         assert_eq!(find(&objects, kind)["metadata"]["namespace"], OWN_NAMESPACE);
     }
+    let alerts = find(&objects, "PrometheusRule").to_string();
+    ["DepgateTimedOut", "depgate_parked_namespace_"].into_iter().for_each(|part| assert_has(&alerts, part));
     let injected = &find(&objects, "MutatingWebhookConfiguration")["metadata"]["annotations"];
     assert_eq!(injected["cert-manager.io/inject-ca-from"], "depgate-system/depgate");
     assert!(!find(&objects, "Role").to_string().contains("secrets"));

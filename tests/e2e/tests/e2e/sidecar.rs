@@ -42,9 +42,10 @@ fn the_sidecar_mode_and_a_node_name_get_a_gate_instead_of_a_scheduling_gate() {
     let ns = shared().namespace("gate-chosen");
     let bound = pod("bound").after("widget/db").with(json!({"spec": {"nodeName": "stand-in"}}));
     let asked = pod("asked").after("widget/db").mode("sidecar");
-    ns.apply(&[widget("db", false), bound, asked, deployment("web").after("widget/db").mode("sidecar")]).ok();
+    ns.apply(&[widget("db", false), bound, asked, workload("ReplicaSet", "web").after("widget/db").mode("sidecar")])
+        .ok();
     let pods = ["bound", "asked", &ns.pod_of("web")];
-    ns.wait_parked("deployment/web", WARMING);
+    ns.wait_parked("replicaset/web", WARMING);
     for (pod, reason) in pods.into_iter().zip([WARMING, WARMING, WORKLOAD_PARKED]) {
         ns.assert_gate_waits(pod, &[reason]);
         assert!(ns.get(&format!("pod/{pod}"))["spec"]["schedulingGates"].is_null());
@@ -56,24 +57,30 @@ fn the_sidecar_mode_and_a_node_name_get_a_gate_instead_of_a_scheduling_gate() {
 }
 
 #[test]
-fn probes_count_on_a_deployment_and_on_its_template() {
+fn probes_count_on_a_workload_and_on_its_template() {
     let (ns, port) = (shared().namespace("gate-workloads"), Port::closed());
     let entries = format!("widget/db, {}", port.entry());
-    let workloads = [deployment("own").after(&entries), deployment("template").pods_after(&entries)];
+    let workloads = [
+        deployment("own").after(&entries),
+        workload("ReplicaSet", "bare").after(&entries),
+        deployment("template").pods_after(&entries),
+    ];
     ns.apply(&[widget("db", false)]).ok();
     ns.apply(&workloads).ok();
-    let pods = [ns.pod_of("own"), ns.pod_of("template")];
+    let pods = [ns.pod_of("bare"), ns.pod_of("template")];
     ns.wait_parked("deployment/own", WARMING);
+    ns.assert_no_pods("own");
     ns.assert_gate_waits(&pods[0], &[WORKLOAD_PARKED, &port.refusal()]);
     ns.assert_gate_waits(&pods[1], &[WARMING, &port.refusal()]);
     ns.apply(&[widget("db", true)]).ok();
-    pods.iter().for_each(|pod| ns.assert_gate_waits(pod, &[&port.refusal()]));
+    pods.iter().chain([&ns.pod_of("own")]).for_each(|pod| ns.assert_gate_waits(pod, &[&port.refusal()]));
 
     let _open = port.open();
     ns.wait_rolled_out("deployment/own");
     ns.wait_rolled_out("deployment/template");
+    ns.wait_pod_ready(&pods[0]);
     ns.apply(&workloads).ok();
-    assert_eq!((ns.list("replicasets").len(), ns.list("pods").len()), (2, 2));
+    assert_eq!((ns.list("replicasets").len(), ns.list("pods").len()), (3, 3));
 }
 
 #[test]

@@ -117,7 +117,7 @@ fn kpts_annotation_is_read_only_if_asked_for() {
     });
     ns.apply(&app("bad", "db")).fails(&["Forbidden", "write GROUP/namespaces/NAMESPACE/KIND/NAME"]);
     ns.apply(&app("after", references)).ok();
-    ns.assert_pods_gated("after");
+    ns.assert_no_pods("after");
     assert_eq!(
         ns.wait_parked("deployment/after", "Widget/kpt/db: not found")["metadata"]["annotations"]["depends-on"],
         Value::Null

@@ -69,6 +69,8 @@ fn a_refusal_reads_the_same_whether_the_target_exists_or_not() {
     }
     // The name is there in the other namespace, and only who may see it is told.
     vault.apply(&[secretive("singular", true)]).ok();
+    // Another tenant asks, since the Events of the refusals above repeat the entries.
+    let tenant = Tenant::new(shared(), "same-hint");
     let asked = [question("x", "widget/singular")];
     assert!(!tenant.apply(&asked).fails(&["not found"]).stderr.contains("vault"));
     tenant.ns.apply(&asked).fails(&["did you mean `widget/same-vault/singular`?"]);
@@ -140,7 +142,8 @@ fn a_grant_gives_the_state_and_only_the_right_to_get_gives_the_reason() {
         .ok();
     infra.kubectl("annotate namespace guest-infra").arg("depends-on/allow-from=other, guest").ok();
     let told = tenant.apply(&[deployment("app").after("widget/guest-infra/db")]).ok().stderr;
-    assert!(told.ends_with("waiting for Widget/guest-infra/db: not ready\n"), "{told}");
+    assert_has(&told, "waiting for Widget/guest-infra/db: not ready");
+    assert!(!told.contains("CLASSIFIED"), "{told}");
     let path = "Deployment/guest/closer -> (outside this namespace) -> Deployment/guest/closer";
     tenant.apply(&[deployment("closer").after("deploy/guest-infra/outer")]).fails(&[path]);
 
@@ -171,10 +174,6 @@ fn under_grant_the_rights_of_the_account_that_applies_prove_nothing() {
     infra.apply(&[deployment("back").after("deploy/team/closer"), deployment("front").after("back")]).ok();
 
     let admin = &tenant.ns;
-    admin
-        .apply(&[pod("x").after("widget/vault/only-there")])
-        .fails(&["Forbidden", "`depends-on/allow-from: team` on namespace vault"]);
-    admin.apply(&[pod("x").after("widget/*/{a}")]).fails(NOT_PERMITTED);
     let entries = "widget/only-there, widget/infra/db, widget/infra/dbb, widget/infra/{!a}, helm/infra/base";
     let heard = [
         admin.apply(&[pod("app").after(entries)]).ok(),
@@ -187,6 +186,12 @@ fn under_grant_the_rights_of_the_account_that_applies_prove_nothing() {
     for secret in ["CLASSIFIED", "vault", "hidden", "infra/back", "did you mean", "dbb: not found"] {
         assert!(!everything.contains(secret), "{secret} in {everything}");
     }
+
+    // These come after that check, since the Event of a refusal repeats the entry.
+    admin
+        .apply(&[pod("x").after("widget/vault/only-there")])
+        .fails(&["Forbidden", "`depends-on/allow-from: team` on namespace vault"]);
+    admin.apply(&[pod("x").after("widget/*/{a}")]).fails(NOT_PERMITTED);
 
     infra.kubectl("annotate namespace infra depends-on/allow-from-").ok();
     admin.wait_parked("pod/app", "Widget/infra/db: not permitted");

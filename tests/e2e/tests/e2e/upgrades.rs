@@ -32,14 +32,14 @@ fn a_changed_deployment_keeps_serving_and_only_its_latest_change_rolls_out() {
         assert_has(&ns.apply(&[app.clone().image("app:2")]).ok().stderr, "is parked, waiting for Widget/");
         ns.apply(&[app.clone().image("app:3")]).ok();
         ns.kubectl("replace").racing_a_controller().objects(&[app.clone().image("app:4")]).ok();
-        ns.kubectl("rollout resume deployment/app").ok();
+
         ns.kubectl("delete pods -l app=app").ok();
         ns.kubectl("scale deployment/app --replicas=2").ok();
         let parked =
             ns.wait_until("deployment/app", "the old version to serve", |app| app["status"]["availableReplicas"] == 2);
         assert_eq!(
             (is_parked(&parked), &parked["spec"]["paused"], images(ns, "app")),
-            (true, &json!(true), vec!["app:1".into()])
+            (true, &Value::Null, vec!["app:1".into()])
         );
 
         ns.apply(&[widget("db", true)]).ok();
@@ -51,30 +51,21 @@ fn a_changed_deployment_keeps_serving_and_only_its_latest_change_rolls_out() {
 }
 
 #[test]
-fn a_restart_and_an_undo_wait_and_going_back_to_what_serves_does_not() {
+fn a_restart_an_undo_and_going_back_to_what_serves_do_not_wait() {
     shared().each_apply("restart", |ns| {
         let app = running_app(ns);
         ns.apply(&[app.clone().image("app:2")]).ok();
         ns.apply(&[app]).ok();
-        ns.wait_released("deployment/app");
+        assert!(!is_parked(&ns.get("deployment/app")));
 
-        for (command, revisions) in [("rollout restart deployment/app", 1), ("rollout undo deployment/app", 2)] {
-            ns.apply(&[widget("db", false)]).ok();
-            let serving = ns.list("pods -l app=app")[0]["metadata"]["labels"].clone();
+        for command in ["rollout restart deployment/app", "rollout undo deployment/app"] {
+            let serving = ns.list_some("pods -l app=app")[0]["metadata"]["labels"].clone();
             ns.kubectl(command).ok();
-            ns.wait_until("deployment/app", "the pause", |app| {
-                is_parked(app) && app["status"]["observedGeneration"] == app["metadata"]["generation"]
-            });
-            assert_eq!(
-                (images(ns, "app").len(), &ns.list("pods -l app=app")[0]["metadata"]["labels"]),
-                (revisions, &serving)
-            );
-            ns.apply(&[widget("db", true)]).ok();
-            ns.wait_released("deployment/app");
             eventually(
                 "the rollout",
                 || matches!(&ns.list("pods -l app=app")[..], [pod] if pod["metadata"]["labels"] != serving),
             );
+            assert_eq!(images(ns, "app"), ["app:1", "app:1"]);
         }
     });
 }
@@ -175,10 +166,12 @@ fn a_backup_of_parked_objects_is_released_in_whatever_order_it_is_restored() {
     let ns = shared().namespace("backup");
     let timed = job("timed").with(json!({"spec": {"activeDeadlineSeconds": 600}}));
     ns.apply(
-        &[deployment("app"), workload("StatefulSet", "set"), timed, pod("bare")].map(|each| each.after("widget/db")),
+        &[deployment("app"), workload("StatefulSet", "set"), workload("ReplicaSet", "copies"), timed, pod("bare")]
+            .map(|each| each.after("widget/db")),
     )
     .ok();
-    ["app", "set"].into_iter().for_each(|name| ns.assert_pods_gated(name));
+    ["app", "set"].into_iter().for_each(|name| ns.assert_no_pods(name));
+    ns.assert_pods_gated("copies");
     let mut backup = ns.list_some("pods,replicasets,deployments,statefulsets,jobs");
 
     for name in ["restored", "restored-backwards"] {
@@ -190,12 +183,8 @@ fn a_backup_of_parked_objects_is_released_in_whatever_order_it_is_restored() {
             let generated = json!({"spec": {"selector": null, "template": {"metadata": {"labels": null}}}});
             if object["kind"] == "Job" { object.with(generated) } else { object }
         };
-        // A StatefulSet may have made its pod before the restore gets to it.
-        let restored = target.kubectl("create").objects(&backup.iter().map(restore).collect::<Vec<_>>()).finish();
-        assert!(
-            restored.stderr.lines().all(|line| line.starts_with("Warning") || line.contains("AlreadyExists")),
-            "{restored:?}"
-        );
+
+        target.kubectl("create").objects(&backup.iter().map(restore).collect::<Vec<_>>()).ok();
         target.wait_parked("deployment/app", &format!("Widget/{name}/db"));
         assert!(target.history("api/v1", "pods").iter().all(is_parked));
 

@@ -1,4 +1,4 @@
-//! `kubectl delete --cascade=orphan` of a workload.
+//! `kubectl delete --cascade=orphan` of a workload. A parked one has pods to orphan only if it is parked by a stamp.
 
 use depgate_e2e::manifests::*;
 use depgate_e2e::*;
@@ -15,7 +15,7 @@ fn assert_no_pod_was_ever_ungated(ns: &Namespace<'_>) {
 
 #[test]
 fn the_orphans_of_a_parked_deployment_wait_until_it_is_back_and_released() {
-    let ns = shared().namespace("orphans");
+    let ns = without_policy().namespace("orphans");
     let app = [deployment("app").after("widget/db")];
     ns.apply(&[widget("db", false)]).ok();
     ns.apply(&app).ok();
@@ -39,15 +39,15 @@ fn the_orphans_of_a_parked_deployment_wait_until_it_is_back_and_released() {
 }
 
 #[test]
-fn the_orphans_of_a_parked_stateful_set_or_job_keep_their_gate() {
-    let ns = shared().namespace("orphan-pods");
+fn the_orphans_of_a_parked_stateful_set_or_replica_set_keep_their_gate() {
+    let ns = without_policy().namespace("orphan-pods");
     let set = workload("StatefulSet", "set").after("widget/db");
-    ns.apply(&[widget("db", false), set.clone(), job("once").after("widget/db")]).ok();
-    ["set", "once"].into_iter().for_each(|name| ns.assert_pods_gated(name));
-    ns.kubectl("delete statefulset/set job/once --cascade=orphan").ok();
+    ns.apply(&[widget("db", false), set.clone(), workload("ReplicaSet", "bare").after("widget/db")]).ok();
+    ["set", "bare"].into_iter().for_each(|name| ns.assert_pods_gated(name));
+
+    ns.kubectl("delete statefulset/set replicaset/bare --cascade=orphan").ok();
     assert_no_pod_was_ever_ungated(&ns);
 
-    // A new Job selects by its own uid, so only the StatefulSet can adopt.
     ns.apply(&[set]).ok();
     let adopted = ns.wait_until("pod/set-0", "its adoption", |pod| pod["metadata"]["ownerReferences"].is_array());
     assert_no_pod_was_ever_ungated(&ns);
@@ -57,7 +57,7 @@ fn the_orphans_of_a_parked_stateful_set_or_job_keep_their_gate() {
 
 #[test]
 fn the_orphaned_replica_set_of_a_released_deployment_replaces_its_pods_freely() {
-    let ns = shared().namespace("orphans-free");
+    let ns = without_policy().namespace("orphans-free");
     ns.apply(&[widget("db", false), deployment("app").after("widget/db")]).ok();
     ns.assert_pods_gated("app");
     ns.apply(&[widget("db", true)]).ok();

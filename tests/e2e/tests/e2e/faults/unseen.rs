@@ -113,7 +113,7 @@ fn a_right_that_is_granted_last_releases_with_nothing_else_changing() {
     cluster.install(&crd("late.example", "Cistern"));
     infra.apply(&[object("late.example/v1", "Cistern", "db", readiness(true))]).ok();
     ns.wait_parked("deployment/app", "not permitted");
-    ns.assert_pods_gated("app");
+    ns.assert_no_pods("app");
 
     infra.kubectl("create role reader --verb=get --resource=cisterns.late.example").ok();
     infra.kubectl("create rolebinding reader --role=reader --serviceaccount=granted:default").ok();

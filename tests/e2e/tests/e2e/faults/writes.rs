@@ -14,7 +14,8 @@ fn met(object: &Value) -> &str {
 
 #[test]
 fn pods_of_two_templates_do_not_take_turns_at_what_their_workload_has_met() {
-    let ns = shared().namespace("turns");
+    // Only a Deployment that is parked by a stamp has pods of two templates waiting.
+    let ns = without_policy().namespace("turns");
     ["a", "b"].into_iter().for_each(|name| ns.pods_are(name, "succeeded"));
     ns.apply(&[job("a"), job("b")]).ok();
     ns.kubectl("wait job/a job/b --for=condition=Complete --timeout=90s").ok();

@@ -14,11 +14,16 @@ fn is_at_rest(object: &Value) -> bool {
     let status = &object["status"];
     let is_observed = status["observedGeneration"] == object["metadata"]["generation"];
     match (object["kind"].as_str().unwrap(), is_parked(object)) {
-        ("Deployment" | "StatefulSet", true) => is_observed && status["replicas"] == 1,
+        // With `Recreate` the refused step comes before the create, and leaves no status.
+        ("Deployment", true) => {
+            object["spec"]["strategy"]["type"] == "Recreate" || status.to_string().contains("ReplicaSetCreateError")
+        }
+        ("StatefulSet", true) => status["replicas"] != 1 || status["updateRevision"] != status["currentRevision"],
+        ("DaemonSet", false) => is_observed && status["updatedNumberScheduled"] == 1 && status["numberAvailable"] == 1,
         ("Deployment" | "StatefulSet", false) => {
             is_observed && ["replicas", "updatedReplicas", "availableReplicas"].iter().all(|count| status[count] == 1)
         }
-        ("Job", true) => status["active"] == 1 || status["conditions"][0]["type"] == "Suspended",
+        ("Job", true) => status["startTime"].is_string() || status["conditions"][0]["type"] == "Suspended",
         ("Job", false) => status["ready"] == 1,
         _ => true,
     }
@@ -31,8 +36,8 @@ fn store_default_status(ns: &Namespace<'_>) {
 
 /// Syncs again once everything is at rest, and asserts that no resource version moves.
 #[track_caller]
-fn assert_sync_writes_nothing(ns: &Namespace<'_>, app: &App<'_>, parked: bool) {
-    let read = || ns.list_some(&format!("{KINDS} --show-managed-fields"));
+pub fn assert_sync_writes_nothing(ns: &Namespace<'_>, app: &App<'_>, kinds: &str, parked: bool) {
+    let read = || ns.list_some(&format!("{kinds} --show-managed-fields"));
     let is_as_expected = if parked { is_parked } else { is_released };
     let mut before = vec![];
     eventually("the objects to come to rest", || {
@@ -73,11 +78,11 @@ fn a_second_sync_finds_no_drift_and_writes_nothing_while_parked_and_after_releas
         ];
         app.commit(&objects.map(|each| each.after("widget/db"))).ok();
         store_default_status(ns);
-        assert_sync_writes_nothing(ns, &app, true);
+        assert_sync_writes_nothing(ns, &app, KINDS, true);
         assert_eq!(app.drift(), [""; 0]);
 
         ns.apply(&[widget("db", true)]).ok();
-        assert_sync_writes_nothing(ns, &app, false);
+        assert_sync_writes_nothing(ns, &app, KINDS, false);
         assert_eq!(app.drift(), [""; 0]);
 
         // The control: real drift is seen.
@@ -93,7 +98,7 @@ fn an_explicit_suspend_false_is_drift_only_to_a_client_side_diff_that_does_not_i
         let objects = [cron_job("cron"), bucket("source")];
         app.commit(&objects.map(|each| each.after("widget/db").with(json!({"spec": {"suspend": false}})))).ok();
         store_default_status(ns);
-        assert_sync_writes_nothing(ns, &app, true);
+        assert_sync_writes_nothing(ns, &app, KINDS, true);
         if app.engine == Engine::Argo {
             assert_eq!(app.drift(), ["CronJob/cron", "Bucket/source"]);
             app.ignore = vec!["/spec/suspend"];
@@ -103,7 +108,7 @@ fn an_explicit_suspend_false_is_drift_only_to_a_client_side_diff_that_does_not_i
 
         app.ignore.clear();
         ns.apply(&[widget("db", true)]).ok();
-        assert_sync_writes_nothing(ns, &app, false);
+        assert_sync_writes_nothing(ns, &app, KINDS, false);
         assert_eq!(app.drift(), [""; 0]);
     });
 }

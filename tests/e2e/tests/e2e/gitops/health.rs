@@ -7,10 +7,10 @@ use depgate_e2e::*;
 use super::{bucket, cron_job, timed_job, wait_refused};
 
 /// An object, with Flux's verdict and Argo CD's.
-type Verdicts<'a> = (&'a str, &'a str, &'a str);
+pub type Verdicts<'a> = (&'a str, &'a str, &'a str);
 
 /// Waits for these verdicts. Success on the way, where it is not the expected one, fails at once.
-fn assert_health(app: &App<'_>, expected: &[Verdicts<'_>]) {
+pub fn assert_health(app: &App<'_>, expected: &[Verdicts<'_>]) {
     let is_success = |verdict: &str| ["Current", "Healthy"].contains(&verdict);
     eventually(&format!("{expected:?}"), || {
         let health = app.health();
@@ -31,7 +31,7 @@ fn a_new_workload_does_not_pass_while_it_is_parked() {
         ns.pods_are("job", "succeeded");
         let objects = [deployment("app"), workload("StatefulSet", "set"), job("job")];
         app.commit(&objects.map(|each| each.after("widget/db"))).ok();
-        ["app", "set", "job"].into_iter().for_each(|name| ns.assert_pods_gated(name));
+        ["app", "set", "job"].into_iter().for_each(|name| ns.assert_no_pods(name));
         let objects = ["Deployment/app", "StatefulSet/set", "Job/job"];
         assert_health(&app, &objects.map(|object| (object, "InProgress", "Progressing")));
 
@@ -41,18 +41,18 @@ fn a_new_workload_does_not_pass_while_it_is_parked() {
 }
 
 #[test]
-fn objects_parked_by_their_own_switch_get_the_documented_verdicts() {
+fn a_parked_update_and_objects_parked_by_their_own_switch_get_the_documented_verdicts() {
     each_engine("switched", |ns, mut app| {
         app.commit(&[deployment("app")]).ok();
         ns.wait_rolled_out("deployment/app");
         let objects = [deployment("app").image("app:2"), timed_job("timed"), cron_job("cron"), bucket("source")];
         app.commit(&objects.map(|each| each.after("widget/db"))).ok();
         assert_eq!(ns.list("deployments,jobs,cronjobs,buckets -l depends-on/parked").len(), 4);
-        ns.wait_until("deployment/app", "its status", |app| app["status"]["observedGeneration"] == 2);
+        ns.wait_event("app", "ReplicaSetCreateError", "depgate");
         assert_health(
             &app,
             &[
-                ("Deployment/app", "InProgress", "Suspended"),
+                ("Deployment/app", "InProgress", "Progressing"),
                 ("Job/timed", "Current", "Suspended"),
                 ("CronJob/cron", "Current", "no check"),
                 ("Bucket/source", "InProgress", "no check"),

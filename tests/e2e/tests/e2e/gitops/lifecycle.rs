@@ -53,7 +53,7 @@ fn an_app_upgraded_with_its_migration_waits_for_the_new_one_in_either_order() {
 
         ns.pods_are("migrate", "running");
         upgrade("2");
-        names.iter().for_each(|name| assert_eq!(ns.wait_parked(name, "Job/")["spec"]["paused"], true));
+        names.iter().for_each(|name| assert_eq!(ns.wait_parked(name, "Job/")["spec"]["paused"], Value::Null));
         assert_eq!(ns.list("replicasets").len(), 3);
 
         ns.pods_are("migrate", "succeeded");
@@ -118,7 +118,7 @@ fn a_terminating_dependency_is_not_ready_and_its_namespace_ends() {
         ns.kubectl("delete widget/db --wait=false").ok();
         app.commit(&[deployment("shop").after("widget/db"), deployment("operator"), managed("data")]).ok();
         ns.wait_parked("deployment/shop", "being deleted");
-        ns.assert_pods_gated("shop");
+        ns.assert_no_pods("shop");
         finalize(ns, "widget/db");
         ns.kubectl("delete namespace --timeout=90s").arg(&ns.name).ok();
     });

@@ -1,7 +1,7 @@
 //! depgate under the engines of Flux and Argo CD. Every test runs once for each.
 
-mod drift;
-mod health;
+pub mod drift;
+pub mod health;
 mod lifecycle;
 mod syncs;
 

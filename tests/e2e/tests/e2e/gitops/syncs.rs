@@ -22,7 +22,7 @@ fn parkable_objects_in_the_worst_order_converge_in_one_sync() {
             job("migrate"),
         ];
         assert_eq!(app.commit(&objects).ok(), 0);
-        ["a-web", "b-api", "db"].into_iter().for_each(|name| ns.assert_pods_gated(name));
+        ["a-web", "b-api", "db"].into_iter().for_each(|name| ns.assert_no_pods(name));
 
         ns.pods_are("migrate", "succeeded");
         ns.wait_rolled_out("deployment/a-web");
