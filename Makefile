@@ -10,7 +10,7 @@ DENY := "$(or $(DEPGATE_TOOLS),.tools)/cargo-deny/bin/cargo-deny" --locked
 HELM := "$(or $(DEPGATE_TOOLS),.tools)/helm3/bin/helm"
 # Each module may import only those before it.
 CORE_LAYERS := text error kube spec state readiness evaluate graph parking decide
-CLUSTER_LAYERS := pool metrics tasks api cache events controller admission
+CLUSTER_LAYERS := pool metrics tasks api revisions cache events controller admission
 SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -name '*.sh' -print)
 
 .PHONY: build debug-build driver tools k8s-tools demo playground generate kind test lint

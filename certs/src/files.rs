@@ -1,11 +1,13 @@
 //! Certificates that someone else issues, read from files.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
+use std::time::Duration;
 
 use time::OffsetDateTime;
 use x509_parser::parse_x509_certificate;
 
-use crate::{Bundle, Error, server_config, trust::certificates};
+use crate::trust::certificates;
+use crate::{Bundle, Error, server_config};
 
 /// Reading a file again sees an editor's rename and the kubelet's symlink swap alike.
 const LOOK_EVERY: Duration = Duration::from_millis(500);

@@ -3,24 +3,21 @@
 //! A replica adds to the caBundle the CAs that it needs: the latest, and the one that it still serves under. It takes a
 //! CA out only after not needing it for the whole overlap. So replicas need no leader, and do not undo each other.
 
-use std::{collections::BTreeMap, fmt::Debug, sync::Arc, time::Duration};
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::serde::de::DeserializeOwned;
-use kube::{
-    Api, Resource,
-    runtime::{WatchStreamExt, watcher},
-};
-use tokio::{
-    sync::{Notify, watch},
-    task::JoinSet,
-    time::{Instant, sleep, sleep_until, timeout},
-};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Resource};
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::{
-    Bundle, CertificateFiles, DEADLINE, Error, SharedSecret, WatchedFiles,
-    trust::{Certificates, Configuration, certificates},
-};
+use crate::trust::{Certificates, Configuration, certificates};
+use crate::{Bundle, CertificateFiles, DEADLINE, Error, SharedSecret, WatchedFiles};
 
 /// Each API server takes up a changed caBundle from a watch, and does not say when.
 const TAKES_EFFECT: Duration = Duration::from_secs(5);

@@ -10,7 +10,9 @@ mod secret;
 mod tls;
 mod trust;
 
-use std::{fmt, path::PathBuf, time::Duration};
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
 
 pub use files::{CertificateFiles, WatchedFiles};
 pub use keeper::{Keeper, Source};

@@ -1,16 +1,13 @@
 //! Keeps the certificates in a Secret.
 
-use k8s_openapi::{ByteString, api::core::v1::Secret};
-use kube::{
-    ResourceExt,
-    api::{Api, ObjectMeta, PostParams},
-};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::api::{Api, ObjectMeta, PostParams};
 use time::OffsetDateTime;
 
-use crate::{
-    Bundle, Error,
-    issue::{self, Chain, Pair},
-};
+use crate::issue::{self, Chain, Pair};
+use crate::{Bundle, Error};
 
 /// Every lost race is another replica's progress, so a few attempts are enough.
 const MAX_ATTEMPTS: u32 = 16;

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
+use rustls::client::danger::HandshakeSignatureValid;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{
     CertificateError, DigitallySignedStruct, DistinguishedName, RootCertStore, ServerConfig, SignatureScheme,
-    client::danger::HandshakeSignatureValid,
-    pki_types::{CertificateDer, PrivateKeyDer, UnixTime, pem::PemObject},
-    server::{
-        WebPkiClientVerifier,
-        danger::{ClientCertVerified, ClientCertVerifier},
-    },
 };
 use x509_parser::parse_x509_certificate;
 
-use crate::{Bundle, Error, trust::certificates};
+use crate::trust::certificates;
+use crate::{Bundle, Error};
 
 /// Settings that serve `bundle`, to everyone or only to the clients that pass a check.
 pub fn server_config(bundle: &Bundle, clients: Option<Arc<ClientCheck>>) -> Result<ServerConfig, Error> {

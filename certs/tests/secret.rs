@@ -4,10 +4,8 @@ use depgate_certs::{Bundle, Error, SharedSecret};
 use depgate_testbed::ControlPlane;
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Secret;
-use kube::{
-    Api, Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
 
 async fn connect(plane: &ControlPlane) -> Client {
     let kubeconfig = Kubeconfig::read_from(plane.kubeconfig()).unwrap();

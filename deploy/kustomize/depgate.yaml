@@ -78,7 +78,7 @@ rules:
     resources: ["pods","replicationcontrollers"]
     verbs: [get, list, watch, patch]
   - apiGroups: ["apps"]
-    resources: ["daemonsets","deployments","replicasets","statefulsets"]
+    resources: ["controllerrevisions","daemonsets","deployments","replicasets","statefulsets"]
     verbs: [get, list, watch, patch]
   - apiGroups: ["batch"]
     resources: ["cronjobs","jobs"]
@@ -122,6 +122,8 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  # To set observedGeneration back, if the status of a parked update was written while depgate was down.
+  - {apiGroups: [apps], resources: [daemonsets/status, deployments/status, statefulsets/status], verbs: [patch]}
   # Only for a dry run, which tells whether another webhook would refuse the delete of a parked update.
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [delete]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [delete]}
@@ -412,16 +414,58 @@ webhooks:
         owner.?controller.orValue(false))))) && (request.operation == ''CREATE'' ||
         (!has(oldObject.metadata.deletionTimestamp) && !(request.userInfo.username ==
         "system:serviceaccount:depgate-system:depgate" && request.?options.?fieldManager.orValue('''')
-        == ''depgate'') && !(request.userInfo.username in [''system:kube-controller-manager'',
-        ''system:serviceaccount:kube-system:daemon-set-controller'', ''system:serviceaccount:kube-system:deployment-controller'',
-        ''system:serviceaccount:kube-system:job-controller'', ''system:serviceaccount:kube-system:replicaset-controller'',
-        ''system:serviceaccount:kube-system:replication-controller'', ''system:serviceaccount:kube-system:statefulset-controller'',
-        ''system:serviceaccount:kube-system:clusterrole-aggregation-controller'', ''system:serviceaccount:kube-system:endpointslicemirroring-controller'',
-        ''system:serviceaccount:kube-system:expand-controller'', ''system:serviceaccount:kube-system:generic-garbage-collector'',
-        ''system:serviceaccount:kube-system:persistent-volume-binder'']) && (([''depends-on'',
-        ''depends-on/mode'', ''depends-on/when'', ''depends-on/bypass'', ''depends-on/follow'',
-        ''depends-on/allow-from'', ''depends-on/parked-by'', ''depends-on/waiting-for'',
-        ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal''].exists(k,
+        == ''depgate'') && !(request.?options.?fieldManager.orValue('''') == ''depgate-break-glass''
+        && (object.metadata.?annotations[?''depends-on''] == oldObject.metadata.?annotations[?''depends-on'']
+        && object.metadata.?annotations[?''depends-on/mode''] == oldObject.metadata.?annotations[?''depends-on/mode'']
+        && object.metadata.?annotations[?''depends-on/when''] == oldObject.metadata.?annotations[?''depends-on/when'']
+        && object.metadata.?annotations[?''depends-on/follow''] == oldObject.metadata.?annotations[?''depends-on/follow'']
+        && object.metadata.?labels[?''depends-on/protects''] == oldObject.metadata.?labels[?''depends-on/protects'']
+        && object.metadata.?labels[?''depends-on/followed''] == oldObject.metadata.?labels[?''depends-on/followed'']
+        && object.?spec.?template == oldObject.?spec.?template && object.?spec.?jobTemplate
+        == oldObject.?spec.?jobTemplate) && (!(object.metadata.?labels[?''depends-on/parked''].orValue('''')
+        == ''true'') || (object.metadata.?labels[?''depends-on/parked''] == oldObject.metadata.?labels[?''depends-on/parked'']
+        && object.metadata.?annotations[?''depends-on/parked-by''] == oldObject.metadata.?annotations[?''depends-on/parked-by'']))
+        && (object.metadata.?annotations[?''depends-on/requester''] == oldObject.metadata.?annotations[?''depends-on/requester'']
+        || (!object.metadata.?annotations[?''depends-on/requester''].hasValue() && !((object.metadata.?labels[?''depends-on/parked''].orValue('''')
+        == ''true'') || object.metadata.?labels[?''depends-on/protects''].hasValue()
+        || object.metadata.?labels[?''depends-on/followed''].hasValue() || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
+        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
+        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
+        == map && ''depends-on'' in object.spec.template.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations) ||
+        (has(object.spec) && type(object.spec) == map && has(object.spec.jobTemplate)
+        && type(object.spec.jobTemplate) == map && has(object.spec.jobTemplate.spec)
+        && type(object.spec.jobTemplate.spec) == map && has(object.spec.jobTemplate.spec.template)
+        && type(object.spec.jobTemplate.spec.template) == map && has(object.spec.jobTemplate.spec.template.metadata)
+        && type(object.spec.jobTemplate.spec.template.metadata) == map && has(object.spec.jobTemplate.spec.template.metadata.annotations)
+        && type(object.spec.jobTemplate.spec.template.metadata.annotations) == map &&
+        ''depends-on'' in object.spec.jobTemplate.spec.template.metadata.annotations))))
+        && ((oldObject.metadata.?labels[?''depends-on/parked''].hasValue() && !(object.metadata.?labels[?''depends-on/parked''].orValue('''')
+        == ''true'')) || !(size(object) >= 500 || size(oldObject) >= 500 || (object.exists(k,
+        !(k in [''apiVersion'', ''kind'', ''metadata'', ''status'', ''operation'', ''spec''])
+        && (!(k in oldObject) || object[k] != oldObject[k])) || oldObject.exists(k,
+        !(k in [''apiVersion'', ''kind'', ''metadata'', ''status'', ''operation'', ''spec''])
+        && !(k in object))) || (type(object.?spec.orValue({})) == map && size(object.?spec.orValue({}))
+        < 500 && type(oldObject.?spec.orValue({})) == map && size(oldObject.?spec.orValue({}))
+        < 500 ? (object.?spec.orValue({}).exists(k, !(k in [''replicas'', ''paused'',
+        ''suspend'', ''schedulingGates'']) && (!(k in oldObject.?spec.orValue({})) ||
+        object.?spec.orValue({})[k] != oldObject.?spec.orValue({})[k])) || oldObject.?spec.orValue({}).exists(k,
+        !(k in [''replicas'', ''paused'', ''suspend'', ''schedulingGates'']) && !(k
+        in object.?spec.orValue({})))) : object.?spec.orValue({}) != oldObject.?spec.orValue({})))))
+        && !(request.userInfo.username in [''system:kube-controller-manager'', ''system:serviceaccount:kube-system:daemon-set-controller'',
+        ''system:serviceaccount:kube-system:deployment-controller'', ''system:serviceaccount:kube-system:job-controller'',
+        ''system:serviceaccount:kube-system:replicaset-controller'', ''system:serviceaccount:kube-system:replication-controller'',
+        ''system:serviceaccount:kube-system:statefulset-controller'', ''system:serviceaccount:kube-system:clusterrole-aggregation-controller'',
+        ''system:serviceaccount:kube-system:endpointslicemirroring-controller'', ''system:serviceaccount:kube-system:expand-controller'',
+        ''system:serviceaccount:kube-system:generic-garbage-collector'', ''system:serviceaccount:kube-system:persistent-volume-binder''])
+        && (([''depends-on'', ''depends-on/mode'', ''depends-on/when'', ''depends-on/bypass'',
+        ''depends-on/bypass-until'', ''depends-on/timeout'', ''depends-on/on-timeout'',
+        ''depends-on/follow'', ''depends-on/allow-from'', ''depends-on/parked-by'',
+        ''depends-on/waiting-for'', ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal''].exists(k,
         object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
         [''depends-on/parked'', ''depends-on/protects'', ''depends-on/followed''].exists(k,
         object.metadata.?labels[?k] != oldObject.metadata.?labels[?k]) || (object.metadata.?annotations
@@ -541,6 +585,145 @@ webhooks:
       scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 10
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /mutate
+    failurePolicy: Ignore
+    matchConditions:
+    - expression: oldObject.metadata.?annotations[?'depends-on/parked-by'].orValue('').contains('serving')
+      name: gated
+    name: observed.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    objectSelector:
+      matchLabels:
+        depends-on/parked: "true"
+    rules:
+    - apiGroups:
+      - '*'
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - '*/status'
+      scope: '*'
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 3
+---
+# Source: depgate/templates/policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: depgate
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicasets
+      - controllerrevisions
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - statefulsets/status
+      scope: '*'
+    - apiGroups:
+      - coordination.k8s.io
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resourceNames:
+      - depgate-policy-check
+      resources:
+      - leases
+      scope: '*'
+  validations:
+  - expression: '!(variables.resource != ''statefulsets'' && variables.new.metadata.?annotations[?''depends-on/parked-by''].orValue('''').contains(''"by":"step"'')
+      && variables.new.metadata.?annotations[?''depends-on/parked-by''].orValue('''')
+      != variables.old.metadata.?annotations[?''depends-on/parked-by''].orValue(''''))'
+    message: depgate has parked this rollout until its dependencies are ready
+    messageExpression: '''depgate has parked this rollout until its dependencies are
+      ready. To start it now: depgate release '' + variables.workload + '' -n '' + request.namespace'
+    reason: Forbidden
+  - expression: '!(variables.resource == ''replicasets'' && variables.old.metadata.?labels[?''depends-on/locked''].hasValue()
+      && variables.new.metadata.?labels[?''depends-on/locked''].hasValue() && variables.old.spec.replicas
+      > 0 && variables.new.spec.replicas == 0 && variables.new.metadata.?annotations[?''deployment.kubernetes.io/desired-replicas''].orValue('''')
+      != ''0'')'
+    message: depgate has parked this rollout until its dependencies are ready
+    messageExpression: '''depgate has parked this rollout until its dependencies are
+      ready. To start it now: depgate release '' + variables.workload + '' -n '' + request.namespace'
+    reason: Forbidden
+  - expression: '!(variables.resource == ''controllerrevisions'' && variables.old.metadata.?labels[?''depends-on/locked''].hasValue()
+      && variables.new.metadata.?labels[?''depends-on/locked''].hasValue() && variables.new.revision
+      != variables.old.revision)'
+    message: depgate has parked this rollout until its dependencies are ready
+    messageExpression: '''depgate has parked this rollout until its dependencies are
+      ready. To start it now: depgate release '' + variables.workload + '' -n '' + request.namespace'
+    reason: Forbidden
+  - expression: '!(variables.resource == ''statefulsets'' && variables.old.metadata.?annotations[?''depends-on/parked-by''].orValue('''').contains(''serving'')
+      && variables.old.?status.?currentRevision.orValue('''') != '''' && variables.old.?status.?currentRevision.orValue('''')
+      != variables.new.?status.?currentRevision.orValue(''''))'
+    message: depgate has parked this rollout until its dependencies are ready
+    messageExpression: '''depgate has parked this rollout until its dependencies are
+      ready. To start it now: depgate release '' + variables.workload + '' -n '' + request.namespace'
+    reason: Forbidden
+  - expression: variables.resource != 'leases'
+    message: the admission policy of depgate is in force
+    reason: Forbidden
+  variables:
+  - expression: request.resource.resource
+    name: resource
+  - expression: dyn(object)
+    name: new
+  - expression: 'request.operation == ''CREATE'' ? dyn({''metadata'': {}}) : dyn(oldObject)'
+    name: old
+  - expression: variables.new.metadata.ownerReferences[0]
+    name: owner
+  - expression: 'variables.resource == ''statefulsets'' ? ''statefulset/'' + object.metadata.name
+      : variables.owner.kind.lowerAscii() + ''/'' + variables.owner.name'
+    name: workload
+---
+# Source: depgate/templates/policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: depgate
+  labels:
+    app.kubernetes.io/name: depgate
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: depgate
+  validationActions:
+  - Deny
 ---
 # Source: depgate/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -621,16 +804,58 @@ webhooks:
         owner.?controller.orValue(false))))) && (request.operation == ''CREATE'' ||
         (!has(oldObject.metadata.deletionTimestamp) && !(request.userInfo.username ==
         "system:serviceaccount:depgate-system:depgate" && request.?options.?fieldManager.orValue('''')
-        == ''depgate'') && !(request.userInfo.username in [''system:kube-controller-manager'',
-        ''system:serviceaccount:kube-system:daemon-set-controller'', ''system:serviceaccount:kube-system:deployment-controller'',
-        ''system:serviceaccount:kube-system:job-controller'', ''system:serviceaccount:kube-system:replicaset-controller'',
-        ''system:serviceaccount:kube-system:replication-controller'', ''system:serviceaccount:kube-system:statefulset-controller'',
-        ''system:serviceaccount:kube-system:clusterrole-aggregation-controller'', ''system:serviceaccount:kube-system:endpointslicemirroring-controller'',
-        ''system:serviceaccount:kube-system:expand-controller'', ''system:serviceaccount:kube-system:generic-garbage-collector'',
-        ''system:serviceaccount:kube-system:persistent-volume-binder'']) && (([''depends-on'',
-        ''depends-on/mode'', ''depends-on/when'', ''depends-on/bypass'', ''depends-on/follow'',
-        ''depends-on/allow-from'', ''depends-on/parked-by'', ''depends-on/waiting-for'',
-        ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal''].exists(k,
+        == ''depgate'') && !(request.?options.?fieldManager.orValue('''') == ''depgate-break-glass''
+        && (object.metadata.?annotations[?''depends-on''] == oldObject.metadata.?annotations[?''depends-on'']
+        && object.metadata.?annotations[?''depends-on/mode''] == oldObject.metadata.?annotations[?''depends-on/mode'']
+        && object.metadata.?annotations[?''depends-on/when''] == oldObject.metadata.?annotations[?''depends-on/when'']
+        && object.metadata.?annotations[?''depends-on/follow''] == oldObject.metadata.?annotations[?''depends-on/follow'']
+        && object.metadata.?labels[?''depends-on/protects''] == oldObject.metadata.?labels[?''depends-on/protects'']
+        && object.metadata.?labels[?''depends-on/followed''] == oldObject.metadata.?labels[?''depends-on/followed'']
+        && object.?spec.?template == oldObject.?spec.?template && object.?spec.?jobTemplate
+        == oldObject.?spec.?jobTemplate) && (!(object.metadata.?labels[?''depends-on/parked''].orValue('''')
+        == ''true'') || (object.metadata.?labels[?''depends-on/parked''] == oldObject.metadata.?labels[?''depends-on/parked'']
+        && object.metadata.?annotations[?''depends-on/parked-by''] == oldObject.metadata.?annotations[?''depends-on/parked-by'']))
+        && (object.metadata.?annotations[?''depends-on/requester''] == oldObject.metadata.?annotations[?''depends-on/requester'']
+        || (!object.metadata.?annotations[?''depends-on/requester''].hasValue() && !((object.metadata.?labels[?''depends-on/parked''].orValue('''')
+        == ''true'') || object.metadata.?labels[?''depends-on/protects''].hasValue()
+        || object.metadata.?labels[?''depends-on/followed''].hasValue() || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
+        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
+        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
+        == map && ''depends-on'' in object.spec.template.metadata.annotations) || (has(object.spec)
+        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations) ||
+        (has(object.spec) && type(object.spec) == map && has(object.spec.jobTemplate)
+        && type(object.spec.jobTemplate) == map && has(object.spec.jobTemplate.spec)
+        && type(object.spec.jobTemplate.spec) == map && has(object.spec.jobTemplate.spec.template)
+        && type(object.spec.jobTemplate.spec.template) == map && has(object.spec.jobTemplate.spec.template.metadata)
+        && type(object.spec.jobTemplate.spec.template.metadata) == map && has(object.spec.jobTemplate.spec.template.metadata.annotations)
+        && type(object.spec.jobTemplate.spec.template.metadata.annotations) == map &&
+        ''depends-on'' in object.spec.jobTemplate.spec.template.metadata.annotations))))
+        && ((oldObject.metadata.?labels[?''depends-on/parked''].hasValue() && !(object.metadata.?labels[?''depends-on/parked''].orValue('''')
+        == ''true'')) || !(size(object) >= 500 || size(oldObject) >= 500 || (object.exists(k,
+        !(k in [''apiVersion'', ''kind'', ''metadata'', ''status'', ''operation'', ''spec''])
+        && (!(k in oldObject) || object[k] != oldObject[k])) || oldObject.exists(k,
+        !(k in [''apiVersion'', ''kind'', ''metadata'', ''status'', ''operation'', ''spec''])
+        && !(k in object))) || (type(object.?spec.orValue({})) == map && size(object.?spec.orValue({}))
+        < 500 && type(oldObject.?spec.orValue({})) == map && size(oldObject.?spec.orValue({}))
+        < 500 ? (object.?spec.orValue({}).exists(k, !(k in [''replicas'', ''paused'',
+        ''suspend'', ''schedulingGates'']) && (!(k in oldObject.?spec.orValue({})) ||
+        object.?spec.orValue({})[k] != oldObject.?spec.orValue({})[k])) || oldObject.?spec.orValue({}).exists(k,
+        !(k in [''replicas'', ''paused'', ''suspend'', ''schedulingGates'']) && !(k
+        in object.?spec.orValue({})))) : object.?spec.orValue({}) != oldObject.?spec.orValue({})))))
+        && !(request.userInfo.username in [''system:kube-controller-manager'', ''system:serviceaccount:kube-system:daemon-set-controller'',
+        ''system:serviceaccount:kube-system:deployment-controller'', ''system:serviceaccount:kube-system:job-controller'',
+        ''system:serviceaccount:kube-system:replicaset-controller'', ''system:serviceaccount:kube-system:replication-controller'',
+        ''system:serviceaccount:kube-system:statefulset-controller'', ''system:serviceaccount:kube-system:clusterrole-aggregation-controller'',
+        ''system:serviceaccount:kube-system:endpointslicemirroring-controller'', ''system:serviceaccount:kube-system:expand-controller'',
+        ''system:serviceaccount:kube-system:generic-garbage-collector'', ''system:serviceaccount:kube-system:persistent-volume-binder''])
+        && (([''depends-on'', ''depends-on/mode'', ''depends-on/when'', ''depends-on/bypass'',
+        ''depends-on/bypass-until'', ''depends-on/timeout'', ''depends-on/on-timeout'',
+        ''depends-on/follow'', ''depends-on/allow-from'', ''depends-on/parked-by'',
+        ''depends-on/waiting-for'', ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal''].exists(k,
         object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
         [''depends-on/parked'', ''depends-on/protects'', ''depends-on/followed''].exists(k,
         object.metadata.?labels[?k] != oldObject.metadata.?labels[?k]) || (object.metadata.?annotations
@@ -781,8 +1006,9 @@ webhooks:
         'system:serviceaccount:kube-system:endpointslicemirroring-controller', 'system:serviceaccount:kube-system:expand-controller',
         'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:persistent-volume-binder'])
         && (['depends-on', 'depends-on/mode', 'depends-on/when', 'depends-on/bypass',
-        'depends-on/follow', 'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for',
-        'depends-on/met', 'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
+        'depends-on/bypass-until', 'depends-on/timeout', 'depends-on/on-timeout', 'depends-on/follow',
+        'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for', 'depends-on/met',
+        'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
         != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
         'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])
         || (object.metadata.?annotations != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
@@ -867,8 +1093,9 @@ webhooks:
         'system:serviceaccount:kube-system:endpointslicemirroring-controller', 'system:serviceaccount:kube-system:expand-controller',
         'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:persistent-volume-binder'])
         && (['depends-on', 'depends-on/mode', 'depends-on/when', 'depends-on/bypass',
-        'depends-on/follow', 'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for',
-        'depends-on/met', 'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
+        'depends-on/bypass-until', 'depends-on/timeout', 'depends-on/on-timeout', 'depends-on/follow',
+        'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for', 'depends-on/met',
+        'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
         != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
         'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])
         || (object.metadata.?annotations != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
@@ -949,8 +1176,9 @@ webhooks:
         'system:serviceaccount:kube-system:endpointslicemirroring-controller', 'system:serviceaccount:kube-system:expand-controller',
         'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:persistent-volume-binder'])
         && (['depends-on', 'depends-on/mode', 'depends-on/when', 'depends-on/bypass',
-        'depends-on/follow', 'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for',
-        'depends-on/met', 'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
+        'depends-on/bypass-until', 'depends-on/timeout', 'depends-on/on-timeout', 'depends-on/follow',
+        'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for', 'depends-on/met',
+        'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
         != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
         'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])
         || (object.metadata.?annotations != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))

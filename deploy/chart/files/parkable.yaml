@@ -1,6 +1,6 @@
 # What depgate may patch. A test compares it with webhook/core/src/spec/switches.yaml.
 - {apiGroups: [""], resources: [pods, replicationcontrollers]}
-- {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets]}
+- {apiGroups: [apps], resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets]}
 - {apiGroups: [batch], resources: [cronjobs, jobs]}
 - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations]}
 - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases]}

@@ -9,7 +9,8 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: depgate}
   endpoints:
-    - {port: ops, interval: {{ quote .Values.serviceMonitor.interval }}}
+    # Without honorLabels, the `namespace` of a parked object would be renamed to `exported_namespace`.
+    - {port: ops, interval: {{ quote .Values.serviceMonitor.interval }}, honorLabels: true}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---
@@ -26,6 +27,8 @@ data:
     {{- .Files.Get "files/dashboard.json" | nindent 4 }}
 {{- end }}
 {{- if .Values.alerts.enabled }}
+{{- $namespace := "namespace {{ $labels.namespace }}" }}
+{{- $advice := "Run: depgate graph -n {{ $labels.namespace }}" }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -47,14 +50,22 @@ spec:
           labels: {severity: critical}
           annotations: {summary: No replica holds the Lease so nothing is released.}
         - alert: DepgateParkedTooLong
-          expr: max(depgate_parked_oldest_seconds) > {{ int64 .Values.alerts.parkedForSeconds }}
+          expr: max by (namespace) (depgate_parked_namespace_oldest_seconds) > {{ int64 .Values.alerts.parkedForSeconds }}
           labels: {severity: warning}
-          annotations: {summary: An object has been parked for long. Its depends-on/waiting-for annotation says why.}
+          annotations: {summary: "An object in {{ $namespace }} has been parked for long. {{ $advice }}"}
         - alert: DepgateParkedForGood
-          expr: max by (state) (depgate_parked_objects{state=~"failed|cycle"}) > 0
+          expr: max by (namespace, state) (depgate_parked_namespace_objects{state=~"failed|cycle"}) > 0
           for: 10m
           labels: {severity: warning}
-          annotations: {summary: An object waits for a failed dependency or in a cycle.}
+          annotations: {summary: "An object in {{ $namespace }} waits for a failed dependency or in a cycle. {{ $advice }}"}
+        - alert: DepgateTimedOut
+          expr: max by (namespace) (depgate_parked_namespace_objects{state="timed_out"}) > 0
+          labels: {severity: warning}
+          annotations: {summary: "An object in {{ $namespace }} has outlasted its depends-on/timeout. {{ $advice }}"}
+        - alert: DepgateDeadlinePassed
+          expr: sum by (action) (increase(depgate_timeouts_total[10m])) > 0
+          labels: {severity: info}
+          annotations: {summary: A wait has just outlasted its depends-on/timeout. The Events with reason TimedOut name the object.}
         - alert: DepgateWatchBroken
           expr: max(depgate_watches{health="broken"}) > 0
           for: 5m

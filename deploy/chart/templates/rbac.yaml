@@ -45,6 +45,8 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  # To set observedGeneration back, if the status of a parked update was written while depgate was down.
+  - {apiGroups: [apps], resources: [daemonsets/status, deployments/status, statefulsets/status], verbs: [patch]}
   # Only for a dry run, which tells whether another webhook would refuse the delete of a parked update.
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [delete]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [delete]}

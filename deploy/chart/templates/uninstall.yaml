@@ -1,4 +1,4 @@
-{{- /* The account that may delete the webhooks exists only during an uninstall. */}}
+{{- /* The account that may delete the webhooks and the policy exists only during an uninstall. */}}
 {{- define "depgate.hook" -}}
 labels:
   {{- include "depgate.labels" . | nindent 2 }}
@@ -20,7 +20,11 @@ metadata:
   {{- include "depgate.hook" . | nindent 2 }}
 rules:
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resources:
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
     resourceNames: [depgate]
     verbs: [delete]
 {{- range list "depgate-objects" "depgate-remove-webhooks" }}

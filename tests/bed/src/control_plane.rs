@@ -1,25 +1,18 @@
 //! Starts etcd, the API server, the controller manager, the scheduler and the stand-in node.
 
-use std::{
-    env,
-    net::{Ipv4Addr, TcpStream},
-    path::{Path, PathBuf},
-    process::Command,
-    sync::Arc,
-};
+use std::env;
+use std::net::{Ipv4Addr, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::{
-    Daemon,
-    credentials::Credentials,
-    daemon::read_log,
-    free_port,
-    node::{GateStatus, Gates, StandInNode},
-    ports,
-    scratch::Scratch,
-    tools,
-};
+use crate::credentials::Credentials;
+use crate::daemon::read_log;
+use crate::node::{GateStatus, Gates, StandInNode};
+use crate::scratch::Scratch;
+use crate::{Daemon, free_port, ports, tools};
 
 /// Flags of the API server's two clients: no listener, no election, and no throttling to slow tests down.
 const CLIENT_FLAGS: [&str; 4] =

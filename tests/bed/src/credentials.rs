@@ -1,10 +1,8 @@
 //! The keys, tokens and kubeconfigs of one control plane.
 
-use std::{
-    fs::{self, File},
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use k8s_openapi::ByteString;

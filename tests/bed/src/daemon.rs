@@ -1,16 +1,15 @@
 //! Child processes that cannot outlive their owner.
 
-use std::{
-    borrow::BorrowMut,
-    fs::{self, File},
-    os::unix::process::CommandExt,
-    path::{Path, PathBuf},
-    process::{Child, Command, ExitStatus, Stdio},
-};
+use std::borrow::BorrowMut;
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::{wait_for, watchdog::Watchdog};
+use crate::wait_for;
+use crate::watchdog::Watchdog;
 
 const LOG_LINES_IN_ERRORS: usize = 30;
 

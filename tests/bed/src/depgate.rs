@@ -1,17 +1,16 @@
 //! Runs `depgate serve` in front of a control plane.
 
-use std::{
-    fs,
-    io::{Read, Write},
-    net::{Ipv4Addr, TcpStream},
-    path::{Path, PathBuf},
-    process::{Command, ExitStatus},
-    time::Duration,
-};
+use std::fs;
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Balancer, ControlPlane, Daemon, daemon::read_log, free_port, ports, sum_of_series};
+use crate::daemon::read_log;
+use crate::{Balancer, ControlPlane, Daemon, free_port, ports, sum_of_series};
 
 /// Where depgate is installed.
 pub const OWN_NAMESPACE: &str = "depgate-system";

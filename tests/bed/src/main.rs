@@ -1,13 +1,11 @@
 //! `depgate-bed`: the test bed, from the command line.
 
-use std::{
-    env,
-    ffi::OsString,
-    os::unix::process::ExitStatusExt,
-    path::{self, Path, PathBuf},
-    process::{ExitCode, ExitStatus},
-    time::Duration,
-};
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{self, Path, PathBuf};
+use std::process::{ExitCode, ExitStatus};
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;

@@ -7,41 +7,30 @@ mod pod_status;
 mod sidecar;
 mod volumes;
 
-use std::{
-    fs::File,
-    io::Write,
-    net::Ipv4Addr,
-    path::Path,
-    sync::{
-        Arc,
-        atomic::{AtomicU16, Ordering},
-        mpsc,
-    },
-    thread::{self, JoinHandle},
-    time::Duration,
-};
+use std::fs::File;
+use std::io::Write;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
-use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
-use kube::{
-    Api, Client, Config, ResourceExt,
-    api::{DeleteParams, PostParams, Preconditions},
-    config::{KubeConfigOptions, Kubeconfig},
-    runtime::{
-        Controller,
-        controller::{self, Action},
-        reflector::{ObjectRef, Store},
-        watcher,
-    },
-};
-use serde_json::json;
-use tokio::sync::oneshot;
-
 pub(crate) use gates::Gates;
 use instructions::PodState;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use kube::api::{DeleteParams, PostParams, Preconditions};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::runtime::controller::{self, Action};
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::runtime::{Controller, watcher};
+use kube::{Api, Client, Config, ResourceExt};
+use serde_json::json;
 pub use sidecar::GateStatus;
+use tokio::sync::oneshot;
 
 /// The name of the node, and of the ConfigMaps that steer it.
 const NAME: &str = "stand-in";

@@ -1,14 +1,10 @@
 //! Choosing loopback ports.
 
-use std::{
-    hash::{BuildHasher, RandomState},
-    net::{Ipv4Addr, TcpListener},
-    ops::Range,
-    sync::{
-        LazyLock,
-        atomic::{AtomicU16, Ordering},
-    },
-};
+use std::hash::{BuildHasher, RandomState};
+use std::net::{Ipv4Addr, TcpListener};
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use anyhow::Result;
 

@@ -1,10 +1,8 @@
 //! Finds programs where `tests/tools.sh` puts them.
 
-use std::{
-    env,
-    ffi::OsString,
-    path::{Path, PathBuf},
-};
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 

@@ -1,10 +1,8 @@
 //! Cleaning up after this process, even if it is killed.
 
-use std::{
-    ffi::OsStr,
-    os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
-};
+use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 

@@ -1,10 +1,8 @@
 //! `depgate-bed` leaves nothing behind, however it ends.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use depgate_testbed::{Daemon, wait_for};
 

@@ -1,6 +1,7 @@
 //! The real controllers drive workloads on the stand-in node.
 
-use std::{fs, sync::LazyLock};
+use std::fs;
+use std::sync::LazyLock;
 
 use depgate_testbed::{ControlPlane, wait_for};
 use serde_json::{Value, json};

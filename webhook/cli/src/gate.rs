@@ -11,7 +11,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The downward-API folder with the files `signal` and `bypass`
+    /// The downward-API folder with the files `signal`, `bypass` and `bypass-until`
     #[arg(long, value_name = "DIR", required_unless_present = "check")]
     signals: Option<PathBuf>,
     /// Where the gate keeps its verdict

@@ -11,6 +11,7 @@ use depgate_core::evaluate::Subject;
 use depgate_core::kube::object::{GroupKind, ObjectKey};
 use depgate_core::spec::config::{Config, CrossNamespace};
 use depgate_core::spec::grammar::{Reference, Target};
+use depgate_core::spec::policy::parse_duration;
 use depgate_core::text::quoted;
 
 use crate::cluster::ClusterArgs;
@@ -69,6 +70,5 @@ pub fn check_standalone(reference: &Reference) -> anyhow::Result<()> {
 }
 
 pub fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse::<jiff::SignedDuration>().ok().filter(jiff::SignedDuration::is_positive);
-    duration.map(|duration| duration.unsigned_abs()).ok_or("write a duration such as 60s or 5m")
+    parse_duration(text).ok_or("write a duration such as 60s or 5m")
 }

@@ -9,6 +9,7 @@ mod manifests;
 mod offline;
 mod output;
 mod plan;
+mod pods;
 mod release;
 mod serve;
 mod status;

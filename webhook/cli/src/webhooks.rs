@@ -3,13 +3,13 @@
 use std::process::ExitCode;
 
 use depgate_core::spec::config::{Config, FailurePolicy};
-use depgate_server::{Site, definitions};
+use depgate_server::{Site, admission_policy, definitions};
 use serde_json::{Value, json};
 
 use crate::output;
 
 pub fn run() -> anyhow::Result<ExitCode> {
-    let variants = json!({"withoutKpt": with_placeholders(false), "withKpt": with_placeholders(true)});
+    let variants = json!({"withoutKpt": with_placeholders(false), "withKpt": with_placeholders(true), "policy": admission_policy()});
     output::print(|out| writeln!(out, "{variants:#}"))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -26,6 +26,7 @@ pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
 /// A list's pages are sized to come near this, by the objects seen so far.
 const PAGE_BYTES: usize = 1024 * 1024;
 const MAX_PAGE: usize = 1000;
+const MERGE_PATCH: &str = "application/merge-patch+json";
 /// How long the API server keeps a watch open. It bounds how long a silently dead one goes unnoticed.
 pub const WATCH_SECONDS: u64 = 60;
 
@@ -118,13 +119,21 @@ struct Page<'a> {
 #[derive(Clone)]
 pub struct Api {
     pool: Arc<Pool>,
+    field_manager: &'static str,
 }
 
 impl Api {
     /// Connects without kube's own retries, which would outlast a webhook's timeout.
     pub fn connect(mut config: kube::Config) -> Result<Self, Error> {
         config.default_retry = false;
-        Ok(Self { pool: Arc::new(Pool::new(config)?) })
+        Ok(Self { pool: Arc::new(Pool::new(config)?), field_manager: keys::FIELD_MANAGER })
+    }
+
+    /// The same connection, whose patches name another field manager.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn writing_as(&self, field_manager: &'static str) -> Self {
+        Self { field_manager, ..self.clone() }
     }
 
     /// The client underneath, for typed requests.
@@ -212,12 +221,19 @@ impl Api {
         Ok(body.lines().map_err(|cause| Error::Unreachable(cause.into())))
     }
 
-    /// Merges `patch` into an object, strategically for a pod or a webhook configuration, as depgate's own write. Returns the new metadata.
+    /// Merges `patch` into an object, strategically for a pod or a webhook configuration. Returns the new metadata.
     pub async fn patch(&self, kind: &Kind, key: &ObjectKey, patch: &Value) -> Result<Value, Error> {
         let merges_lists = key.kind == well_known::POD || key.kind == well_known::VALIDATING_WEBHOOKS;
-        let format =
-            if merges_lists { "application/strategic-merge-patch+json" } else { "application/merge-patch+json" };
-        let request = http::Request::patch(format!("{}?fieldManager={}", object_path(kind, key), keys::FIELD_MANAGER))
+        let format = if merges_lists { "application/strategic-merge-patch+json" } else { MERGE_PATCH };
+        self.patch_at(&object_path(kind, key), format, patch).await
+    }
+
+    pub(crate) async fn patch_status(&self, kind: &Kind, key: &ObjectKey, patch: &Value) -> Result<Value, Error> {
+        self.patch_at(&format!("{}/status", object_path(kind, key)), MERGE_PATCH, patch).await
+    }
+
+    async fn patch_at(&self, path: &str, format: &str, patch: &Value) -> Result<Value, Error> {
+        let request = http::Request::patch(format!("{path}?fieldManager={}", self.field_manager))
             .header(CONTENT_TYPE, format)
             .header(ACCEPT, Depth::Metadata.accept(false));
         parse(&self.send(request, patch.to_string().into_bytes()).await?)

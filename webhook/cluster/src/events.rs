@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use depgate_core::decide::hold::{Action, Verdict};
 use depgate_core::kube::object::ObjectKey;
 use depgate_core::state::record::Record;
 use depgate_core::text::plain;
@@ -12,6 +13,7 @@ use tokio::sync::mpsc;
 
 use crate::cache::Cache;
 pub use crate::deprecated::events::*;
+use crate::metrics::METRICS;
 use crate::tasks;
 
 const QUEUE: usize = 20_000;
@@ -50,7 +52,7 @@ impl Events {
 
     /// Queues an Event about `record`.
     pub fn emit(&self, record: &Record, reason: Reason, message: &str) {
-        let event = Event { key: record.key.clone(), uid: record.uid.clone(), reason, message: plain(message, 1000) };
+        let event = Event::new(record, reason, message);
         tracing::info!(object = %event.key, ?reason, detail = event.message, "event");
         if self.queue.try_send(event).is_err() {
             tracing::warn!(object = %record.key, "the Event queue is full; dropped one");
@@ -59,12 +61,39 @@ impl Events {
 
     /// The same, unless it was said in the last minute: a held client calls again and again.
     pub fn emit_once(&self, record: &Record, reason: Reason, message: &str) {
-        // Each attempt at a create has a new uid.
-        let event = Event { key: record.key.clone(), uid: "".into(), reason, message: message.into() };
-        if self.recent.entry(event).or_insert(()).is_fresh() {
+        if self.is_news(record, reason, message) {
             self.emit(record, reason, message);
         }
     }
+
+    /// The same for the Event of an admission verdict. It also counts a deadline that has passed.
+    pub(crate) fn emit_verdict<T>(&self, record: &Record, verdict: &Verdict<T>) {
+        let Some((reason, message)) = verdict.event.as_ref().filter(|(reason, it)| self.is_news(record, *reason, it))
+        else {
+            return;
+        };
+        if *reason == Reason::TimedOut {
+            METRICS.count_timeout(verdict.action == Action::Admit);
+        }
+        self.emit(record, *reason, message);
+    }
+
+    fn is_news(&self, record: &Record, reason: Reason, message: &str) -> bool {
+        // Each attempt at a create has a new uid.
+        self.recent.entry(Event { uid: "".into(), ..Event::new(record, reason, message) }).or_insert(()).is_fresh()
+    }
+}
+
+impl Event {
+    fn new(record: &Record, reason: Reason, message: &str) -> Self {
+        Self { key: record.key.clone(), uid: record.uid.clone(), reason, message: plain(message, 1000) }
+    }
+}
+
+/// Writes one Event and waits for that, for a command that is about to exit.
+#[doc(hidden)]
+pub async fn write_now(cache: &Cache, record: &Record, reason: Reason, message: &str) {
+    write(cache, Event::new(record, reason, message)).await;
 }
 
 async fn write(cache: &Cache, event: Event) {

@@ -12,4 +12,6 @@ pub mod events;
 pub mod metrics;
 mod pool;
 #[doc(hidden)]
+pub mod revisions;
+#[doc(hidden)]
 pub mod tasks;

@@ -1,4 +1,4 @@
-//! Prometheus metrics. Every label value is one of a few fixed words, never a user's text.
+//! Prometheus metrics. A label's value is one of a few fixed words, or the name of one of a few namespaces.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -14,12 +14,18 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
+use smol_str::SmolStr;
 
 /// The process's metrics.
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
 const PARKED_STATES: [&str; 4] = ["waiting", "failed", "skipped", "cycle"];
 
+/// How many namespaces have series of their own. The rest share those of [`OTHER_NAMESPACES`].
+const NAMED_NAMESPACES: usize = 20;
+const OTHER_NAMESPACES: &str = "(other)";
+
+type NamespaceLabels = Vec<(&'static str, String)>;
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
 tokio::task_local! {
@@ -44,8 +50,18 @@ pub struct Metrics {
     parked_objects: Family<Labels<1>, Gauge>,
     parked_oldest: Gauge,
     parked_durations: Histogram,
-    parked: Mutex<HashMap<u64, (&'static str, Timestamp)>>,
+    namespace_objects: Family<NamespaceLabels, Gauge>,
+    namespace_oldest: Family<NamespaceLabels, Gauge>,
+    timeouts: Family<Labels<1>, Counter>,
+    parked: Mutex<HashMap<u64, Parked>>,
     registry: Registry,
+}
+
+struct Parked {
+    namespace: SmolStr,
+    state: &'static str,
+    since: Timestamp,
+    has_timed_out: bool,
 }
 
 impl Metrics {
@@ -64,7 +80,7 @@ impl Metrics {
         let review_times: fn() -> Histogram = || Histogram::new(exponential_buckets(0.0001, 3.0, 11));
         let durations = Family::new_with_constructor(review_times);
         let waits = Histogram::new(exponential_buckets(0.1, 4.0, 11));
-        let by_purpose = || zeroed("purpose", &["release", "marks", "signal", "met"]);
+        let by_purpose = || zeroed("purpose", &["release", "marks", "signal", "met", "upkeep"]);
         let (expiry, gauge) = ("certificate_expiry_timestamp_seconds", Gauge::default);
         let metrics = Self {
             decisions: add(to, "admission_decisions", "Answers to admission requests", Family::default()),
@@ -73,6 +89,14 @@ impl Metrics {
             parked_objects: add(to, "parked_objects", "Objects that are parked; on the leader", Family::default()),
             parked_oldest: add(to, "parked_oldest_seconds", "The longest wait, skipped objects aside", gauge()),
             parked_durations: add(to, "parked_duration_seconds", "How long released objects were parked", waits),
+            namespace_objects: add(to, "parked_namespace_objects", "Parked objects by namespace", Family::default()),
+            namespace_oldest: add(to, "parked_namespace_oldest_seconds", "The longest wait there", Family::default()),
+            timeouts: add(
+                to,
+                "timeouts",
+                "Waits that outlasted their deadline",
+                zeroed("action", &["wait", "release"]),
+            ),
             watches: add(to, "watches", "Watches on the API server", zeroed("health", &["live", "syncing", "broken"])),
             writes: add(to, "writes", "depgate's own writes to dependents", by_purpose()),
             writes_deferred: add(to, "writes_deferred", "Writes that an object's budget put off", by_purpose()),
@@ -91,16 +115,40 @@ impl Metrics {
     pub fn render(&self) -> String {
         let parked = self.parked.lock();
         for state in PARKED_STATES {
-            let count = parked.values().filter(|(own, _)| *own == state).count();
+            let count = parked.values().filter(|each| each.state == state).count();
             self.parked_objects.get_or_create(&[("state", state)]).set(count as i64);
         }
-        let oldest = parked.values().filter(|(state, _)| *state != "skipped").map(|(_, since)| *since).min();
+        let waiting: Vec<&Parked> = parked.values().filter(|each| each.state != "skipped").collect();
+        let oldest = waiting.iter().map(|each| each.since).min();
         self.parked_oldest.set(oldest.map_or(0, |since| seconds_since(since) as i64));
-        drop(parked);
+        self.count_by_namespace(waiting);
         let mut text = String::new();
         // Writing to a String cannot fail.
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
         text
+    }
+
+    /// Names the namespaces that an alert would be about: first those with a stuck object, then the longest waits.
+    fn count_by_namespace(&self, mut waiting: Vec<&Parked>) {
+        self.namespace_objects.clear();
+        self.namespace_oldest.clear();
+        waiting.sort_by_key(|each| (each.state == "waiting" && !each.has_timed_out, each.since));
+        let mut named: Vec<&str> = Vec::new();
+        for Parked { namespace, state, since, has_timed_out } in waiting {
+            if named.len() < NAMED_NAMESPACES && !named.contains(&namespace.as_str()) {
+                named.push(namespace);
+            }
+            let name = if named.contains(&namespace.as_str()) { namespace } else { OTHER_NAMESPACES };
+            let mut labels = vec![("namespace", name.to_owned())];
+            let oldest = self.namespace_oldest.get_or_create(&labels).clone();
+            oldest.set(oldest.get().max(seconds_since(*since) as i64));
+            labels.push(("state", (if *has_timed_out { "timed_out" } else { state }).to_owned()));
+            self.namespace_objects.get_or_create(&labels).inc();
+        }
+    }
+
+    pub(crate) fn count_timeout(&self, is_released: bool) {
+        self.timeouts.get_or_create(&[("action", if is_released { "release" } else { "wait" })]).inc();
     }
 
     /// Counts and times one answer.
@@ -142,14 +190,15 @@ impl ParkedCount {
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 
-    pub fn set(&self, reason: Reason, since: &str) {
+    pub fn set(&self, namespace: &SmolStr, reason: Reason, since: &str, has_timed_out: bool) {
         let state = match reason {
             Reason::DependencyFailed => "failed",
             Reason::Skipped => "skipped",
             Reason::Cycle => "cycle",
             _ => "waiting",
         };
-        METRICS.parked.lock().insert(self.0, (state, since.parse().unwrap_or_else(|_| Timestamp::now())));
+        let since = since.parse().unwrap_or_else(|_| Timestamp::now());
+        METRICS.parked.lock().insert(self.0, Parked { namespace: namespace.clone(), state, since, has_timed_out });
     }
 
     pub fn released(&self, since: &str) {

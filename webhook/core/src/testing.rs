@@ -20,6 +20,7 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("v1", "Pod", "po", true),
     ("v1", "Secret", "", true),
     ("v1", "Service", "svc", true),
+    ("apps/v1", "DaemonSet", "ds", true),
     ("apps/v1", "Deployment", "deploy", true),
     ("apps/v1", "ReplicaSet", "rs", true),
     ("apps/v1", "StatefulSet", "sts", true),

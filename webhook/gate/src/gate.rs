@@ -24,7 +24,7 @@ const UNMET_LIMIT: usize = 4096;
 /// What a gate waits for, and where it reads and writes.
 #[derive(Debug)]
 pub struct Options {
-    /// The folder with the files `signal` and `bypass`.
+    /// The folder with the files `signal`, `bypass` and `bypass-until`.
     pub signals: PathBuf,
     /// The folder for the verdict.
     pub state: PathBuf,

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use depgate_core::text::plain;
+use jiff::Timestamp;
 
 const REASON_LIMIT: usize = 2048;
 
@@ -12,6 +13,7 @@ const REASON_LIMIT: usize = 2048;
 pub(crate) struct Signals {
     signal: String,
     bypass: String,
+    bypass_until: String,
 }
 
 impl Signals {
@@ -21,12 +23,16 @@ impl Signals {
             Err(error) if error.kind() != ErrorKind::NotFound => format!("a signal that can be read: {error}"),
             text => text.unwrap_or_default(),
         };
-        Self { signal, bypass: fs::read_to_string(folder.join("bypass")).unwrap_or_default() }
+        let [bypass, bypass_until] =
+            ["bypass", "bypass-until"].map(|name| fs::read_to_string(folder.join(name)).unwrap_or_default());
+        Self { signal, bypass, bypass_until }
     }
 
-    /// The reason given for not waiting.
+    /// The reason given for not waiting, unless that has lapsed.
     pub fn bypass(&self) -> Option<String> {
-        Some(self.bypass.trim()).filter(|reason| !reason.is_empty()).map(|reason| plain(reason, REASON_LIMIT))
+        let (reason, until) = (self.bypass.trim(), self.bypass_until.trim());
+        let is_current = until.is_empty() || until.parse().is_ok_and(|until: Timestamp| Timestamp::now() < until);
+        (is_current && !reason.is_empty()).then(|| plain(reason, REASON_LIMIT))
     }
 
     /// What the pod's cluster dependencies lack.
@@ -41,5 +47,20 @@ impl Signals {
     /// Whether a cluster alternative of the gate's entry at `index` holds.
     pub fn is_met(&self, index: usize) -> bool {
         self.signal.lines().skip(1).any(|line| line.strip_prefix("met ").is_some_and(|met| met.parse() == Ok(index)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bypass_counts_until_its_time() {
+        for (until, counts) in
+            [("", true), ("2201-01-01T00:00:00Z\n", true), ("2001-01-01T00:00:00Z", false), ("noon", false)]
+        {
+            let signals = Signals { signal: String::new(), bypass: "outage".into(), bypass_until: until.into() };
+            assert_eq!(signals.bypass().is_some(), counts, "{until}");
+        }
     }
 }

@@ -24,17 +24,49 @@ pub fn objects(config: &Config, own_user: &str) -> String {
         all([IS_CREATE.into(), is_made_from_template()]),
         is_inheriting_child(),
     ]);
-    let is_own_write = all([
-        format!("request.userInfo.username == {}", literal(own_user)),
-        format!("request.?options.?fieldManager.orValue('') == '{}'", keys::FIELD_MANAGER),
-    ]);
+    let is_own_write =
+        all([format!("request.userInfo.username == {}", literal(own_user)), is_by_manager(keys::FIELD_MANAGER)]);
     let is_reviewed_update = all([
         "!has(oldObject.metadata.deletionTimestamp)".into(),
         format!("!{is_own_write}"),
+        format!("!{}", is_break_glass(config)),
         format!("!{}", is_from_controller_manager()),
         any([changes_a_key(config), changes_a_parked_object(), changes_content()]),
     ]);
     all([is_involved, format!("!{never_gated}"), any([IS_CREATE.into(), is_reviewed_update])])
+}
+
+/// A release or a bypass by `depgate release`, which has to work with depgate down.
+///
+/// Any client can name this field manager. So the write may do only what a bypass would let its user do, and may not
+/// touch what decides whose objects the entries can see.
+fn is_break_glass(config: &Config) -> String {
+    let annotation = |key: &str| format!("metadata.?annotations[?'{key}']");
+    let label = |key: &str| format!("metadata.?labels[?'{key}']");
+    let stays = |path: String| format!("object.{path} == oldObject.{path}");
+    let is_parked = format!("(object.{}.orValue('') == 'true')", label(keys::PARKED));
+    let templates = TEMPLATE_PATHS.map(|path| has_template_entries("object", path));
+    let later_checks = [keys::PROTECTS, keys::FOLLOWED].map(|key| has_label("object", key));
+    let needs_requester = any([is_parked.clone()].into_iter().chain(later_checks).chain(templates));
+    let annotations = entry_keys(config).chain([keys::MODE, keys::WHEN, keys::FOLLOW]).map(annotation);
+    let rest = [keys::PROTECTS, keys::FOLLOWED]
+        .map(label)
+        .into_iter()
+        .chain(["?spec.?template", "?spec.?jobTemplate"].map(String::from));
+    all([
+        is_by_manager(keys::BREAK_GLASS_MANAGER),
+        all(annotations.chain(rest).map(stays)),
+        any([format!("!{is_parked}"), all([label(keys::PARKED), annotation(keys::PARKED_BY)].map(stays))]),
+        any([
+            stays(annotation(keys::REQUESTER)),
+            format!("(!object.{}.hasValue() && !{needs_requester})", annotation(keys::REQUESTER)),
+        ]),
+        any([all([has_label("oldObject", keys::PARKED), format!("!{is_parked}")]), format!("!{}", changes_content())]),
+    ])
+}
+
+fn is_by_manager(name: &str) -> String {
+    format!("request.?options.?fieldManager.orValue('') == '{name}'")
 }
 
 /// For the mutating pod webhook: new pods of a stamped workload or of an annotated template, which [`objects`] leaves.
@@ -81,10 +113,12 @@ pub fn deletes() -> String {
 
 /// For the delete of an object whose update is parked, and whose controller has something to finalize.
 pub fn deletes_of_parked_updates() -> String {
-    all([
-        "has(oldObject.metadata.finalizers) && !has(oldObject.metadata.deletionTimestamp)".into(),
-        format!("oldObject.metadata.?annotations[?'{}'].orValue('').contains('serving')", keys::PARKED_BY),
-    ])
+    all(["has(oldObject.metadata.finalizers) && !has(oldObject.metadata.deletionTimestamp)".into(), parked_updates()])
+}
+
+/// For an object with the parked label: whether an earlier version of it is in effect.
+pub fn parked_updates() -> String {
+    format!("oldObject.metadata.?annotations[?'{}'].orValue('').contains('serving')", keys::PARKED_BY)
 }
 
 fn is_dependent(config: &Config, object: &str) -> String {

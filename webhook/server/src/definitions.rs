@@ -52,6 +52,8 @@ impl Site {
         if step == Step::Validate {
             webhooks.extend(self.status_guards(config));
             webhooks.extend(self.delete_webhooks(config));
+        } else {
+            webhooks.push(self.observed_generation(config));
         }
         // Server-side apply compares a list of rules whole, so a rule without its default scope would conflict once stored.
         for rules in webhooks.iter_mut().filter_map(|webhook| webhook.get_mut("rules")?.as_array_mut()) {
@@ -63,6 +65,18 @@ impl Site {
             "metadata": {"name": NAME},
             "webhooks": webhooks,
         })
+    }
+
+    /// Keeps the status of a parked update behind. It fails open, so that status writes work with depgate down.
+    fn observed_generation(&self, config: &Config) -> Value {
+        let mut webhook =
+            self.webhook(config, Step::Mutate, "observed.depends-on.depgate", &conditions::parked_updates());
+        webhook["failurePolicy"] = "Ignore".into();
+        webhook["timeoutSeconds"] = 3.into();
+        webhook["objectSelector"] = json!({"matchLabels": {keys::PARKED: "true"}});
+        webhook["rules"] =
+            json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*/status"], "operations": ["UPDATE"]}]);
+        webhook
     }
 
     /// A status write to a built-in kind can change annotations too, which would get entries past the tenancy check.

@@ -10,6 +10,7 @@ use depgate_cluster::metrics::METRICS;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
@@ -22,6 +23,14 @@ const RENEW_DEADLINE: Duration = Duration::from_secs(8);
 const PERIOD: Duration = Duration::from_secs(2);
 /// Short enough for a second try within the deadline, if a connection has silently died.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// When this process last saw the Lease taken or renewed, by any replica.
+static LAST_RENEWAL: Mutex<Option<Instant>> = Mutex::new(None);
+
+/// Whether no replica has renewed the Lease for so long that a leader would have stopped.
+pub fn is_leaderless() -> bool {
+    LAST_RENEWAL.lock().is_some_and(|renewed| renewed.elapsed() > RENEW_DEADLINE)
+}
 
 /// One replica in the election.
 pub struct Candidate {
@@ -44,6 +53,7 @@ impl Candidate {
     where
         F: Future<Output = ()> + Send + 'static,
     {
+        *LAST_RENEWAL.lock() = Some(Instant::now());
         while let Some(won_at) = stop.run_until_cancelled(self.campaign()).await {
             tracing::info!(identity = self.identity, "leading");
             METRICS.leader.set(1);
@@ -108,6 +118,7 @@ impl Candidate {
         let unchanged = self.seen.take().filter(|(seen, _)| seen.spec == lease.spec);
         let since = unchanged.map_or_else(Instant::now, |(_, since)| since);
         self.seen = Some((lease.clone(), since));
+        *LAST_RENEWAL.lock() = Some(since);
         let spec = lease.spec.take().unwrap_or_default();
         if !is_open_to(&self.identity, &spec, since.elapsed()) {
             return Ok(false);

@@ -6,13 +6,18 @@ mod config_file;
 mod definitions;
 mod lease;
 mod ops;
+mod policy;
 mod review;
 mod routes;
 mod serve;
 mod tls;
 mod webhooks;
 
+#[doc(hidden)]
+pub use canary::{Health, health};
 pub use definitions::{Site, definitions};
 pub use depgate_certs::CertificateFiles;
+#[doc(hidden)]
+pub use policy::admission_policy;
 pub use routes::router;
 pub use serve::{Error, Options, serve};

@@ -14,6 +14,7 @@ use axum::{Json, Router};
 use depgate_cluster::admission::Admission;
 use depgate_cluster::metrics::METRICS;
 use depgate_core::decide::answer::{Admitted, Answer, Refusal};
+use depgate_core::decide::status;
 use depgate_core::kube::object::ObjectKey;
 use tracing::Level;
 
@@ -75,12 +76,17 @@ async fn handle(step: Step, State(admission): State<Arc<Admission>>, request: Re
 async fn answer(step: Step, admission: &Admission, review: Review, uid: &str, timeout: Duration) -> Answer {
     let Review { kind, operation, sub_resource, content, .. } = review;
     if kind == canary::KIND {
-        return Ok(Admitted::warning(vec![canary::warning(step)]));
+        return Ok(Admitted::warning(canary::warnings(step)));
     }
     if !matches!(operation.as_str(), "CREATE" | "UPDATE" | "DELETE") {
         return Ok(Admitted::default());
     }
-    // The match conditions send no other write to a subresource.
+    if !sub_resource.is_empty() && step == Step::Mutate {
+        // A status that cannot be read is let through, as it would be with depgate down.
+        let answer = async { Ok(content.into_request(kind).map(|it| status::keep_behind(&it)).unwrap_or_default()) };
+        return METRICS.observe("status", answer).await;
+    }
+    // The match conditions send the validating step no other write to a subresource.
     if !sub_resource.is_empty() {
         return Err(Refusal::Forbidden(
             "a status write may not change depends-on keys; change the object itself".into(),

@@ -21,7 +21,7 @@ use url::{Host, Url};
 use crate::config_file::ConfigFile;
 use crate::definitions::{NAME, Site};
 use crate::lease::Candidate;
-use crate::webhooks::Webhooks;
+use crate::webhooks::{Webhooks, install_policy};
 use crate::{canary, ops, routes, tls};
 
 const CERTIFICATE_SECRET: &str = "depgate-tls";
@@ -110,6 +110,7 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
         let cache = Cache::start(api.clone(), config.unwrap_or_default(), options.consistency)
             .await
             .map_err(|cause| Error::Cluster("discover kinds", cause))?;
+        cache.set_own_namespace(&options.namespace);
         if let Some(file) = config_file {
             tasks::spawn_vital("configuration", file.reload_into(cache.clone()));
         }
@@ -171,6 +172,7 @@ async fn register(cache: &Cache, options: &Options, own_user: String) -> Result<
         timeout_seconds: options.webhook_timeout_seconds,
     };
     let (webhooks, configs) = (Webhooks { site }, cache.config_changes());
+    install_policy(cache).await.map_err(|cause| Error::Cluster("install the admission policy", cause))?;
     let registered = webhooks.register(cache.api(), &cache.config()).await;
     registered.map_err(|cause| Error::Cluster("register the webhooks", cause))?;
     tasks::spawn_vital("webhooks", webhooks.keep_current(cache.api().clone(), configs));

@@ -1,21 +1,18 @@
 //! The gates that run on the stand-in node.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
-use super::{
-    container::{Sandbox, gate_of},
-    instructions::PodState,
-    sidecar::{GateStatus, Sidecar},
-    volumes,
-};
+use super::container::{Sandbox, gate_of};
+use super::instructions::PodState;
+use super::sidecar::{GateStatus, Sidecar};
+use super::volumes;
 
 /// Shared by the node, which runs the gates, and the control plane, which shows them to tests.
 pub(crate) struct Gates {

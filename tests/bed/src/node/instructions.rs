@@ -1,6 +1,7 @@
 //! Reads the `stand-in` ConfigMap.
 
-use std::{collections::BTreeMap, iter};
+use std::collections::BTreeMap;
+use std::iter;
 
 /// What the stand-in node can make of a pod.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,7 +29,8 @@ pub(super) fn state_of(pod_name: &str, instructions: &BTreeMap<String, String>) 
 
 #[cfg(test)]
 mod tests {
-    use super::{PodState::*, *};
+    use super::PodState::*;
+    use super::*;
 
     #[test]
     fn the_longest_key_that_ends_at_a_dash_wins() {

@@ -59,6 +59,10 @@ fn patch_is_granted_on_what_can_be_parked_and_no_more() {
         let group = row["group"].as_str().unwrap();
         expected.extend(items(&row["kinds"]).iter().map(|kind| format!("{}.{group}", resource(kind))));
     }
+    expected.extend(
+        ["controllerrevisions", "daemonsets/status", "deployments/status", "statefulsets/status"]
+            .map(|it| format!("{it}.apps")),
+    );
     expected.extend(["policies.a.example", "gateways.a.example", "boxes.a.example"].map(String::from));
 
     let rows =

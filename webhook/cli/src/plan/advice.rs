@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use depgate_core::decide::advice::while_parked;
 use depgate_core::evaluate::{Subject, evaluate};
 use depgate_core::graph::edges::Source;
 use depgate_core::kube::object::annotation;
@@ -40,6 +41,7 @@ pub fn warnings(
         found.extend(adviser.on(demand).into_iter().map(|advice| (demand.object, format!("entry {entry} {advice}"))));
     }
     found.extend(input.objects().filter_map(|object| Some((object, unread_key(input, object)?))));
+    found.extend(input.objects().filter_map(|object| Some((object, stopped_by_switch(input, object)?))));
     found.extend(repeated(input));
     found.sort_by_key(|(object, _)| *object);
     found.into_iter().map(|(object, message)| input.finding("warning", object, message)).collect()
@@ -184,6 +186,11 @@ fn unread_key(input: &Input<'_>, object: usize) -> Option<String> {
         let is_near = typo_distance(key, keys::DEPENDS_ON).is_some_and(|distance| distance > 0);
         is_near.then(|| format!("annotation {} is not read; did you mean `depends-on`?", quoted(key)))
     })
+}
+
+fn stopped_by_switch(input: &Input<'_>, object: usize) -> Option<String> {
+    input.records[object].policy().filter(|policy| policy.waits() && policy.mode.parks() && policy.when.update)?;
+    input.world.config().parking.what_stops(&input.key(object).kind).map(while_parked)
 }
 
 /// The objects that replace an earlier manifest.

@@ -1,11 +1,14 @@
 //! Release while depgate runs: its webhook restores whatever else is changed, so its controller is asked.
 
+use std::time::Duration;
+
 use depgate_cluster::api::{Api, Depth, Error};
 use depgate_core::kube::catalog::Catalog;
 use depgate_core::kube::labels::Selector;
 use depgate_core::kube::object::{Owner, annotation, label, well_known};
 use depgate_core::spec::keys;
-use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
+use depgate_core::spec::policy::Policy;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -14,49 +17,84 @@ use super::{Attempt, PAUSE};
 
 const REASON: &str = "depgate release";
 /// Not depgate's own manager, whose writes go unreviewed.
-const FIELD_MANAGER: &str = "depgate-release";
+pub const FIELD_MANAGER: &str = "depgate-release";
 const SWEEPS: usize = 5;
-const IF_DOWN: &str = "if depgate is down for good, run `depgate release --all --remove-webhooks`";
+/// After this long the command looks again whether depgate is working.
+const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(super) async fn release(api: &Api, found: &Found, stop: &CancellationToken) -> Attempt {
-    let has_users_own = annotation(&found.object, keys::BYPASS).is_some_and(|reason| reason != REASON);
-    if !has_users_own {
-        match set_bypass(api, found, REASON.into()).await {
-            Err(error) if error.is(500) => return Attempt::Failed(format!("{error}; {IF_DOWN}")),
-            Err(error) => return error.into(),
-            Ok(()) => {}
-        }
+/// The annotations that let an object through.
+#[derive(Clone)]
+pub struct Bypass {
+    pub reason: String,
+    /// Without this, the command takes the bypass off again.
+    pub until: Option<Timestamp>,
+}
+
+impl Bypass {
+    pub fn new(reason: Option<&str>, lasts: Option<Duration>) -> Self {
+        let reason = reason.map(str::trim).filter(|reason| !reason.is_empty());
+        let bypass = Self { reason: reason.map_or(REASON.into(), |reason| format!("{REASON}: {reason}")), until: None };
+        lasts.map_or(bypass.clone(), |lasts| bypass.lasting(lasts))
     }
-    let waited = stop.run_until_cancelled(wait_for_release(api, found)).await;
+
+    /// The same, in force for at least this long.
+    pub fn lasting(&self, duration: Duration) -> Self {
+        // The time is written in whole seconds, and is rounded up for that.
+        let until = Timestamp::now().checked_add(duration.saturating_add(Duration::from_millis(999)));
+        Self { until: self.until.max(Some(until.unwrap_or(Timestamp::MAX))), ..self.clone() }
+    }
+
+    pub fn until_in_words(&self) -> Option<String> {
+        self.until.map(|until| format!("{until:.0}"))
+    }
+
+    pub async fn put_on(&self, api: &Api, found: &Found) -> Result<(), Error> {
+        annotate(api, found, json!({keys::BYPASS: self.reason, keys::BYPASS_UNTIL: self.until_in_words()})).await
+    }
+}
+
+/// The bypass that is in force on an object.
+pub fn in_force(object: &Value) -> Option<Policy> {
+    Policy::bypass_of(object).filter(|bypass| bypass.exemption(Timestamp::now()).is_some())
+}
+
+pub(super) async fn release(api: &Api, found: &Found, bypass: &Bypass, stop: &CancellationToken) -> Attempt {
+    let is_left_over =
+        |it: &Policy| it.bypass_until.is_none() && it.bypass.as_ref().is_some_and(|it| it.starts_with(REASON));
+    let has_users_own = in_force(&found.object).is_some_and(|it| !is_left_over(&it));
+    if (!has_users_own || bypass.until.is_some())
+        && let Err(error) = bypass.put_on(api, found).await
+    {
+        return error.into();
+    }
+    let waited = stop.run_until_cancelled(tokio::time::timeout(PATIENCE, wait_for_release(api, found))).await;
     if !has_users_own
-        && let Err(error) = set_bypass(api, found, Value::Null).await
-        && !error.is(404)
+        && bypass.until.is_none()
+        && let Err(error) = take_off(&api.writing_as(keys::BREAK_GLASS_MANAGER), found).await
     {
         return Attempt::Failed(format!("remove its annotation {}, which is left behind: {error}", keys::BYPASS));
     }
-    match waited {
+    match waited.and_then(Result::ok) {
         Some(Ok(())) => Attempt::Released,
         Some(Err(error)) => error.into(),
-        None => Attempt::Again(format!("depgate has not acted on the bypass; see its log, or {IF_DOWN}")),
+        None => Attempt::Again("depgate has not acted on the bypass; see its log".into()),
     }
 }
 
 /// A Deployment's controller copies the bypass to its ReplicaSet, from where `kubectl rollout undo` would bring it back.
-pub async fn remove_copies(api: &Api, catalog: &Catalog, namespace: &str) -> Result<(), Error> {
+pub async fn remove_copies(api: &Api, catalog: &Catalog, namespace: &str, bypass: &Bypass) -> Result<(), Error> {
     let Some(kind) = catalog.get(&well_known::REPLICA_SET) else { return Ok(()) };
     // That controller may copy it once more, from a version that it has cached.
     for _ in 0..SWEEPS {
         let mut copies = list(api, kind, namespace, &Selector::default()).await?;
         copies.retain(|Found { object, .. }| {
-            annotation(object, keys::BYPASS) == Some(REASON) && Owner::of(object).is_some()
+            annotation(object, keys::BYPASS) == Some(&bypass.reason) && Owner::of(object).is_some()
         });
         if copies.is_empty() {
             break;
         }
         for copy in &copies {
-            set_bypass(api, copy, Value::Null)
-                .await
-                .or_else(|error| if error.is(404) { Ok(()) } else { Err(error) })?;
+            take_off(api, copy).await?;
         }
         tokio::time::sleep(PAUSE).await;
     }
@@ -70,20 +108,13 @@ async fn wait_for_release(api: &Api, Found { kind, key, .. }: &Found) -> Result<
     Ok(())
 }
 
-async fn set_bypass(api: &Api, Found { kind, key, object }: &Found, reason: Value) -> Result<(), Error> {
-    let resource = ApiResource {
-        group: kind.id.group.to_string(),
-        version: kind.version.to_string(),
-        api_version: kind.api_version(),
-        kind: kind.id.kind.to_string(),
-        plural: kind.plural.to_string(),
-    };
-    let objects: kube::Api<DynamicObject> = if kind.namespaced {
-        kube::Api::namespaced_with(api.client(), &key.namespace, &resource)
-    } else {
-        kube::Api::all_with(api.client(), &resource)
-    };
-    let options = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
-    let patch = json!({"metadata": {"uid": object["metadata"]["uid"], "annotations": {keys::BYPASS: reason}}});
-    api.in_time(objects.patch(&key.name, &options, &Patch::Merge(patch))).await.map(drop)
+async fn take_off(api: &Api, found: &Found) -> Result<(), Error> {
+    annotate(api, found, json!({keys::BYPASS: null}))
+        .await
+        .or_else(|error| if error.is(404) { Ok(()) } else { Err(error) })
+}
+
+async fn annotate(api: &Api, Found { kind, key, object }: &Found, annotations: Value) -> Result<(), Error> {
+    let patch = json!({"metadata": {"uid": object["metadata"]["uid"], "annotations": annotations}});
+    api.patch(kind, key, &patch).await.map(drop)
 }

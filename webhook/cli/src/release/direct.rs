@@ -1,4 +1,4 @@
-//! Release once the webhooks are gone: the command makes the controller's writes itself.
+//! Release while depgate is down, has no leader or is being removed: the command makes the controller's writes itself.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::Context;
 use depgate_cluster::api::{Api, Depth, Error};
 use depgate_cluster::cache::{Cache, Consistency};
-use depgate_cluster::controller;
+use depgate_cluster::{controller, events};
+use depgate_core::decide::answer::Reason;
 use depgate_core::kube::catalog::Catalog;
 use depgate_core::kube::labels::Selector;
 use depgate_core::kube::object::{annotation, label};
@@ -16,11 +17,15 @@ use depgate_core::state::marks::Met;
 use depgate_core::state::parking::READY;
 use depgate_core::state::protection::CONFIGURATION;
 use depgate_core::state::record::Record;
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
+    ValidatingWebhookConfiguration,
+};
 use kube::api::DeleteParams;
 use serde_json::json;
 
 use super::Attempt;
+use super::bypass::Bypass;
 use super::scope::{Found, list, pod_kind};
 use crate::output;
 
@@ -33,9 +38,14 @@ pub async fn webhooks_are_gone(api: &Api) -> anyhow::Result<bool> {
     }
 }
 
-pub async fn start(api: &Api, timeout: Duration) -> anyhow::Result<Arc<Cache>> {
-    let started =
-        tokio::time::timeout(timeout, Cache::start(api.clone(), Config::default(), Consistency::Cached)).await;
+/// An uninstall has to know every custom kind. A release of some objects can do with what its user may see.
+pub async fn start(api: &Api, timeout: Duration, is_uninstall: bool) -> anyhow::Result<Arc<Cache>> {
+    let api = api.writing_as(keys::BREAK_GLASS_MANAGER);
+    let started = if is_uninstall {
+        tokio::time::timeout(timeout, Cache::start(api, Config::default(), Consistency::Cached)).await
+    } else {
+        tokio::time::timeout(timeout, Cache::start_for_user(api, Config::default())).await
+    };
     let started =
         started.context("cannot learn the custom kinds; this needs list and watch on CRDs and APIServices")?;
     started.context("cannot discover kinds")
@@ -52,6 +62,23 @@ pub async fn remove_webhooks(api: &Api) -> anyhow::Result<()> {
     report_removal("MutatingWebhookConfiguration", deleted.map(drop))
 }
 
+/// This comes last: without the policy, whatever is still parked by its controller's next step starts.
+pub async fn remove_policy(api: &Api) -> anyhow::Result<()> {
+    let options = DeleteParams::default();
+    let bindings = kube::Api::<ValidatingAdmissionPolicyBinding>::all(api.client());
+    let binding = api.in_time(bindings.delete(CONFIGURATION, &options)).await.map(drop);
+    // With nothing parked the policy refuses nothing, so an account that may only remove the webhooks has not failed.
+    if binding.as_ref().is_err_and(|error| error.is(403)) {
+        output::note(
+            "the admission policy may be left; delete validatingadmissionpolicybinding/depgate and validatingadmissionpolicy/depgate",
+        );
+        return Ok(());
+    }
+    report_removal("ValidatingAdmissionPolicyBinding", binding)?;
+    let policies = kube::Api::<ValidatingAdmissionPolicy>::all(api.client());
+    report_removal("ValidatingAdmissionPolicy", api.in_time(policies.delete(CONFIGURATION, &options)).await.map(drop))
+}
+
 fn report_removal(kind: &str, deleted: Result<(), Error>) -> anyhow::Result<()> {
     match deleted {
         Ok(()) => output::print(|out| writeln!(out, "{kind}/{CONFIGURATION} deleted")),
@@ -60,17 +87,23 @@ fn report_removal(kind: &str, deleted: Result<(), Error>) -> anyhow::Result<()> 
     }
 }
 
-pub(super) async fn release(cache: &Cache, Found { kind, key, .. }: &Found) -> Result<Attempt, Error> {
+pub(super) async fn release(cache: &Cache, found: &Found, bypass: &Bypass) -> Result<Attempt, Error> {
+    let Found { kind, key, .. } = found;
+    if bypass.until.is_some() {
+        bypass.put_on(cache.api(), found).await?;
+    }
     let Some(object) = cache.api().get(kind, key, Depth::Whole).await? else {
         return Ok(Attempt::Again("it was made anew".into()));
     };
     let record = Record::of(key.clone(), &object);
     let Some(parking) = record.parking() else { return Ok(Attempt::Released) };
+    controller::unlock_revisions(cache, &record).await?;
     let written = controller::release(cache, &record, parking, &Met::of(&object)).await?;
-    Ok(match label(&written, keys::PARKED) {
-        Some(_) => Attempt::Again("a webhook parks it again".into()),
-        None => Attempt::Released,
-    })
+    if label(&written, keys::PARKED) == Some("true") {
+        return Ok(Attempt::Again("a webhook parks it again".into()));
+    }
+    events::write_now(cache, &record, Reason::Bypassed, &format!("released by hand: {}", bypass.reason)).await;
+    Ok(Attempt::Released)
 }
 
 /// Nothing will signal these pods again, so their cluster dependencies are declared ready. Returns the failures.

@@ -6,7 +6,7 @@ use anyhow::{Context, bail, ensure};
 use depgate_cluster::api::{Api, Collection, Depth, Error};
 use depgate_core::kube::catalog::{Catalog, Kind, Resolution};
 use depgate_core::kube::labels::{Selector, is_namespace_name};
-use depgate_core::kube::object::{ObjectKey, is_terminating, well_known};
+use depgate_core::kube::object::{ObjectKey, annotation, is_terminating, text, well_known};
 use depgate_core::spec::keys;
 use depgate_core::spec::switches::Table;
 use depgate_core::state::parking::Parking;
@@ -14,10 +14,10 @@ use depgate_core::text::quoted;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use super::PARALLEL_REQUESTS;
-use crate::output;
+use super::{PARALLEL_REQUESTS, bypass};
+use crate::pods;
 
-/// An object, of which only the metadata was read.
+/// An object. Unless it is a named pod or a named workload's, only its metadata was read.
 pub struct Found {
     pub kind: Arc<Kind>,
     pub key: ObjectKey,
@@ -32,26 +32,22 @@ impl Found {
     }
 
     /// A gated pod that is being deleted has nothing to finalize, and ungating it would start it.
-    fn needs_release(&self) -> bool {
+    pub fn is_parked(&self) -> bool {
         Parking::of(&self.object)
             .is_some_and(|parking| matches!(parking, Parking::Field { .. }) || !is_terminating(&self.object))
     }
 
-    fn follows(&self, workload: &ObjectKey) -> bool {
-        matches!(Parking::of(&self.object), Some(Parking::Gate { workload: Some(owner), .. })
-            if owner.key(&self.key.namespace) == *workload)
+    fn needs_release(&self) -> bool {
+        self.is_parked() || pods::awaited_probes(&self.object).is_some() && bypass::in_force(&self.object).is_none()
     }
 }
 
 pub enum Scope {
     /// The namespace is empty for all of them.
-    Everything {
-        kinds: Vec<Arc<Kind>>,
-        namespace: String,
-    },
+    Everything { kinds: Vec<Arc<Kind>>, namespace: String },
     Named {
-        objects: Vec<(Arc<Kind>, ObjectKey)>,
-        pods: Arc<Kind>,
+        /// As they were when the command began.
+        objects: Vec<Found>,
     },
 }
 
@@ -70,17 +66,26 @@ impl Scope {
             let (kind, key) = resolve(catalog, reference, home).with_context(|| quoted(reference))?;
             let found = read(api, &kind, &key).await?;
             let found = found.with_context(|| format!("{key} is not found; check its name and namespace"))?;
-            if !found.needs_release() {
-                output::note(format_args!("{key} is not parked"));
-            } else if objects.iter().all(|(_, earlier)| *earlier != key) {
-                objects.push((kind, key));
+            if objects.iter().all(|earlier: &Found| earlier.key != key) {
+                objects.push(found);
             }
         }
-        Ok(Self::Named { objects, pods: pod_kind(catalog)? })
+        Ok(Self::Named { objects })
     }
 
-    /// What is parked now, and where that could not be told. `with_pods` adds a named workload's gated pods.
-    pub async fn parked(&self, api: &Api, with_pods: bool) -> anyhow::Result<(Vec<Found>, Vec<String>)> {
+    /// The objects that were named and are not parked.
+    pub fn unparked(&self) -> impl Iterator<Item = &Found> {
+        let objects = if let Self::Named { objects } = self { &objects[..] } else { &[] };
+        objects.iter().filter(|found| !found.is_parked())
+    }
+
+    /// What waits now, and where that could not be told. Unless `is_direct`, depgate releases a pod with its workload.
+    pub async fn waiting(
+        &self,
+        api: &Api,
+        catalog: &Catalog,
+        is_direct: bool,
+    ) -> anyhow::Result<(Vec<Found>, Vec<String>)> {
         let selector = &Selector::of(&[(keys::PARKED, "true")]);
         let (mut parked, mut problems) = (Vec::new(), Vec::new());
         match self {
@@ -100,13 +105,23 @@ impl Scope {
                     }
                 }
             }
-            Self::Named { objects, pods } => {
-                for (kind, key) in objects {
+            Self::Named { objects } => {
+                let pod = pod_kind(catalog)?;
+                for Found { kind, key, object } in objects {
                     parked.extend(read(api, kind, key).await?);
-                    if with_pods && key.kind.is_workload() {
-                        let gated = list(api, pods, &key.namespace, selector).await.context("cannot list pods")?;
-                        parked.extend(gated.into_iter().filter(|pod| pod.follows(key)));
+                    if !key.kind.is_workload() {
+                        continue;
                     }
+                    let its_pods = match pods::of_workload(api, catalog, key, text(&object["metadata"]["uid"])).await {
+                        Err(error) if error.is(403) && !is_direct => Vec::new(),
+                        listed => listed.context("cannot list pods")?,
+                    };
+                    let has_own_wait = |pod: &Value| {
+                        annotation(pod, keys::DEPENDS_ON).is_some() || pods::awaited_probes(pod).is_some()
+                    };
+                    parked.extend(
+                        its_pods.into_iter().filter(|it| is_direct || has_own_wait(it)).map(|it| Found::new(&pod, it)),
+                    );
                 }
             }
         }
@@ -129,7 +144,8 @@ pub async fn list(api: &Api, kind: &Arc<Kind>, namespace: &str, selector: &Selec
 }
 
 async fn read(api: &Api, kind: &Arc<Kind>, key: &ObjectKey) -> anyhow::Result<Option<Found>> {
-    let object = api.get(kind, key, Depth::Metadata).await.with_context(|| format!("cannot read {key}"))?;
+    let depth = if key.kind == well_known::POD { Depth::Whole } else { Depth::Metadata };
+    let object = api.get(kind, key, depth).await.with_context(|| format!("cannot read {key}"))?;
     Ok(object.filter(Value::is_object).map(|object| Found::new(kind, object)))
 }
 

@@ -68,7 +68,7 @@ impl Holds {
                     Ok(taken) => slot = Some(taken),
                     Err(limit) => return (outcome, Some(limit)),
                 }
-                outcome.event.iter().for_each(|(reason, message)| self.events.emit_once(record, *reason, message));
+                self.events.emit_verdict(record, &outcome);
             }
             hold.stalled_since = outcome.is_stalled.then(|| hold.stalled_since.unwrap_or_else(Timestamp::now));
             let time_left = recheck_after.unwrap_or_default();

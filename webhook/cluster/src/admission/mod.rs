@@ -12,13 +12,14 @@ use std::time::Duration;
 use depgate_core::decide::answer::Reason;
 use depgate_core::decide::hold::{Action, Hold, Verdict};
 use depgate_core::decide::reconcile::BEING_DELETED;
+use depgate_core::decide::submission::Submission;
 use depgate_core::decide::{Confirm, delete, mutate, submission, validate};
 use depgate_core::kube::object::ObjectKey;
 use depgate_core::kube::request::Request;
 use depgate_core::parking::with_true_marks;
 use depgate_core::spec::kpt;
 use depgate_core::state::record::Record;
-use depgate_core::state::world::World;
+use depgate_core::state::world::{Blind, World};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
@@ -28,6 +29,7 @@ use crate::cache::{Cache, CaughtUp};
 use crate::controller::{register_protection, release, remember_on_workload};
 pub use crate::deprecated::admission::*;
 use crate::events::Events;
+use crate::revisions;
 
 /// What all steps work with.
 pub struct Admission {
@@ -62,8 +64,10 @@ impl Admission {
         let object = with_true_marks(request);
         let mut view = self.cache.view();
         view.reads_for_suggestions = false;
-        let write = view.decide(|world| submission::read(world, request, &object)).await.outcome?;
-        let mutation = view.decide(|world| mutate::mutate(world, &write, &object)).await.outcome?;
+        let write = view.decide(|world| submission::read(world, request, &object)).await.outcome;
+        let write = write.inspect_err(|refusal| self.report(request, refusal))?;
+        let mutation = view.decide(|world| mutate::mutate(world, &write, &object)).await.outcome;
+        let mutation = mutation.inspect_err(|refusal| self.report(request, refusal))?;
         mutation.lineage.iter().for_each(|lineage| remember_on_workload(&self.cache, lineage, &mutation.marks.met));
         Ok(mutation.answer(request, object, view.config()))
     }
@@ -72,13 +76,17 @@ impl Admission {
     pub async fn validate(&self, request: &Request, max_hold: Duration) -> Answer {
         let hold = Hold { since: Timestamp::now(), limit: max_hold, stalled_since: None };
         let mut view = self.cache.view();
-        let write = view.decide(|world| submission::read(world, request, &request.object)).await.outcome?;
+        let write = view.decide(|world| submission::read(world, request, &request.object)).await.outcome;
+        let write = write.inspect_err(|refusal| self.report(request, refusal))?;
         let (mut verdict, mut full) = (view.decide(|world| validate::validate(world, &write)).await.outcome, None);
         let (record, caught_up) = (&write.record, std::mem::take(&mut view.caught_up));
         drop(view);
         if verdict.action != Action::Admit && request.old.is_none() {
             // This comes before the cycle check, so that of two racing requests at least one sees the other.
             self.cache.remember_pending(record.clone());
+        }
+        if verdict.action != Action::Admit && write.policy.timeout.is_some() {
+            self.cache.held_since.get_with_by_ref(&record.key, || hold.since);
         }
         let holds = verdict.obstacles.holds();
         let cycle = self.cache.view().decide(|world| validate::check_cycle(world, &write, holds)).await.outcome;
@@ -89,15 +97,43 @@ impl Admission {
         }
         if !request.dry_run && (cycle.is_err() || verdict.action == Action::Admit) {
             self.cache.forget_pending(&record.key);
+            if write.policy.timeout.is_some() && write.changes_content {
+                self.cache.held_since.invalidate(&record.key);
+            }
         }
-        cycle?;
+        if let Err((refusal, public)) = cycle {
+            self.report(request, &Refusal::Forbidden(public));
+            return Err(refusal);
+        }
         let admitted = self.answer(record, &verdict, |world| validate::answer(world, &write, &verdict, full)).await?;
         if write.policy.protects() && !request.dry_run {
             // This comes before the dependent is stored, so that a delete right behind it is seen.
             let registered = Box::pin(register_protection(&self.cache, record)).await;
             registered.map_err(|blind| Refusal::Retry(format!("deletion order is not in force yet: {blind}")))?;
         }
+        if admitted.is_parked {
+            let locked = Box::pin(self.lock_revisions(&write)).await;
+            locked.map_err(|blind| Refusal::Retry(format!("cannot park this update yet: {blind}")))?;
+        }
         Ok(admitted)
+    }
+
+    /// This comes before the update is stored, since the workload's controller acts on it at once.
+    async fn lock_revisions(&self, write: &Submission<'_>) -> Result<(), Blind> {
+        let keys = self.cache.view().settle(|view| validate::locks(view, write), |_| Confirm::Nothing).await?;
+        let Some(old) = &write.request.old else { return Ok(()) };
+        let lock = revisions::lock(&old["metadata"]["resourceVersion"]);
+        for key in keys {
+            revisions::patch(self.cache.api(), &self.cache.catalog(), &key, &lock).await?;
+        }
+        Ok(())
+    }
+
+    /// A GitOps controller may be the only client that hears a refusal, so it goes into an Event too.
+    fn report(&self, request: &Request, refusal: &Refusal) {
+        if let (Refusal::Forbidden(message), false) = (refusal, request.dry_run) {
+            self.events.emit_once(&Record::of(request.key.clone(), &request.object), Reason::Refused, message);
+        }
     }
 
     /// May keep the request open for up to `max_hold`. The request's object is the one to be deleted.
@@ -121,7 +157,7 @@ impl Admission {
 
     /// Writes the verdict's Event, and words the answer, which may take access reviews.
     async fn answer<T>(&self, record: &Record, verdict: &Verdict<T>, words: impl Fn(&dyn World) -> Answer) -> Answer {
-        verdict.event.iter().for_each(|(reason, message)| self.events.emit_once(record, *reason, message));
+        self.events.emit_verdict(record, verdict);
         self.cache.view().settle(|view| words(view), |_| Confirm::Nothing).await
     }
 

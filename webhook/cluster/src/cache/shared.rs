@@ -1,6 +1,6 @@
 //! What all decisions of one process share: the settings, the catalog, and a feed for each kind in use.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use depgate_core::decide::budget::{Budget, Purpose};
@@ -12,6 +12,7 @@ use depgate_core::state::record::Record;
 use depgate_core::state::world::Blind;
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch::{Receiver, Sender};
 
@@ -29,6 +30,8 @@ const UNUSED_FOR: Duration = Duration::from_secs(600);
 const UNUSED_WHEN_FULL: Duration = Duration::from_secs(60);
 /// How long a request that was held or refused still counts in cycle checks.
 const PENDING_FOR: Duration = Duration::from_secs(60);
+/// Attempts at a write that are less than this apart count as one wait.
+const ONE_WAIT_WITHIN: Duration = Duration::from_secs(900);
 /// How long a budget is kept after the last attempt to write. It is longer than any pause of a budget.
 const BUDGET_FOR: Duration = Duration::from_secs(600);
 
@@ -53,6 +56,9 @@ pub struct Cache {
     pub(super) lookups: Lookups,
     pub(super) helm_members: HelmMembers,
     pub(super) pending: moka::sync::Cache<ObjectKey, Arc<Record>, RandomState>,
+    /// Since when the writes of each object that has a deadline have been turned away.
+    pub(crate) held_since: moka::sync::Cache<ObjectKey, Timestamp>,
+    pub(super) own_namespace: OnceLock<String>,
     /// By the uid of the object that is written to.
     pub(crate) budgets: moka::sync::Cache<(Box<str>, Purpose), Budget>,
 }
@@ -71,6 +77,8 @@ impl Cache {
             lookups: Lookups::default(),
             helm_members: HelmMembers::default(),
             pending: pending.build_with_hasher(RandomState::default()),
+            held_since: moka::sync::Cache::builder().max_capacity(10_000).time_to_idle(ONE_WAIT_WITHIN).build(),
+            own_namespace: OnceLock::new(),
             budgets: moka::sync::Cache::builder().time_to_idle(BUDGET_FOR).build(),
         }
     }
@@ -78,6 +86,12 @@ impl Cache {
     /// The connection that it reads through.
     pub fn api(&self) -> &Api {
         &self.api
+    }
+
+    /// Says where to check for the admission policy. Without this, the policy is taken to be missing.
+    #[doc(hidden)]
+    pub fn set_own_namespace(&self, namespace: &str) {
+        self.own_namespace.get_or_init(|| namespace.into());
     }
 
     /// The settings in force.

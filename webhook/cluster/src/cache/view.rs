@@ -8,26 +8,30 @@ use std::time::Duration;
 use depgate_core::decide::{Confirm, Decision};
 use depgate_core::kube::catalog::{Catalog, is_built_in_group};
 use depgate_core::kube::helm::Member;
+use depgate_core::kube::labels::Labels;
 use depgate_core::kube::object::{GroupKind, ObjectKey, Owner};
 use depgate_core::kube::query::Query;
 use depgate_core::kube::request::{Access, User};
 use depgate_core::spec::config::Config;
 use depgate_core::state::record::Record;
+use depgate_core::state::rollout::Revision;
 use depgate_core::state::world::{Blind, World};
 use foldhash::HashMap;
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use super::caught_up::CaughtUp;
 use super::confirm::{Found, are_same_versions};
 use super::feed::{Feed, Health};
-use super::helm_members::Revision;
+use super::helm_members;
 use super::lookups::Lookup;
 use super::shared::{Cache, Consistency};
 use super::subscription::Subscription;
 use crate::api::Error;
+use crate::revisions::{self, Workload};
 
 /// How long a decision waits for a new watch's first list.
 const SYNC_WAIT: Duration = Duration::from_secs(2);
@@ -58,9 +62,10 @@ pub struct View<'a> {
     pub(crate) waits_for_long_lists: bool,
     /// A held request hands this from each of its views to the next.
     pub(crate) caught_up: CaughtUp,
-    /// Lookups and Helm member lists that were asked for: None until they are fetched.
+    /// Lookups, Helm member lists and revisions that were asked for: None until they are fetched.
     lookups: Mutex<HashMap<Lookup, Fetched<bool>>>,
-    members: Mutex<HashMap<Revision, Fetched<Arc<[Member]>>>>,
+    members: Mutex<HashMap<helm_members::Revision, Fetched<Arc<[Member]>>>>,
+    revisions: Mutex<HashMap<Workload, Fetched<Arc<[Revision]>>>>,
 }
 
 impl Cache {
@@ -87,6 +92,7 @@ impl<'a> View<'a> {
             config: cache.config(),
             lookups: Mutex::default(),
             members: Mutex::default(),
+            revisions: Mutex::default(),
             opened: Instant::now(),
             asked: Mutex::default(),
             syncing: Mutex::default(),
@@ -112,7 +118,9 @@ impl<'a> View<'a> {
             let mut asked = std::mem::take(self.asked.get_mut());
             asked.retain(|query, (_, found)| !self.caught_up.take_news(query, found));
             let syncing = std::mem::take(self.syncing.get_mut());
-            let has_asked_more = !self.lookups.get_mut().is_empty() || !self.members.get_mut().is_empty();
+            let has_asked_more = !self.lookups.get_mut().is_empty()
+                || !self.members.get_mut().is_empty()
+                || !self.revisions.get_mut().is_empty();
             // The waits are boxed, so that a decision that needs none is cheap to move.
             if has_asked_more && Box::pin(self.fetch_missing()).await {
                 continue;
@@ -138,8 +146,10 @@ impl<'a> View<'a> {
         let lookups = fill(self.lookups.get_mut(), deadline, |it| cache.lookups.fetch(api, catalog, &self.config, it));
         let members =
             fill(self.members.get_mut(), deadline, |revision| cache.helm_members.fetch(api, catalog, revision));
-        let (lookups, members) = tokio::join!(lookups, members);
-        lookups || members
+        let list = |workload| async move { Ok(revisions::list(api, catalog, &workload).await?.into()) };
+        let (lookups, members, revisions) =
+            tokio::join!(lookups, members, fill(self.revisions.get_mut(), deadline, list));
+        lookups || members || revisions
     }
 
     /// Whether the answers stand.
@@ -188,6 +198,7 @@ impl<'a> View<'a> {
             || self.confirmed.values().any(Result::is_err)
             || self.lookups.lock().values().flatten().any(Result::is_err)
             || self.members.lock().values().flatten().any(Result::is_err)
+            || self.revisions.lock().values().flatten().any(Result::is_err)
     }
 
     fn look_up(&self, lookup: Lookup) -> Result<bool, Blind> {
@@ -253,6 +264,18 @@ impl World for View<'_> {
 
     fn has_same_entries(&self, owner: &Owner, namespace: &str, entries: &str) -> Result<bool, Blind> {
         self.look_up(Lookup::HasEntries(owner.key(namespace), owner.uid.clone(), entries.into()))
+    }
+
+    fn has_policy(&self) -> Result<bool, Blind> {
+        self.cache.own_namespace.get().map_or(Ok(false), |namespace| self.look_up(Lookup::HasPolicy(namespace.clone())))
+    }
+
+    fn revisions(&self, workload: &Record, selector: &Labels) -> Result<Arc<[Revision]>, Blind> {
+        self.revisions.lock().entry(Workload::new(workload, selector)).or_default().clone().unwrap_or_else(not_fetched)
+    }
+
+    fn held_since(&self, key: &ObjectKey) -> Option<Timestamp> {
+        self.cache.held_since.get(key)
     }
 
     fn check_room(&self, kinds: &mut dyn Iterator<Item = &GroupKind>) -> Result<(), String> {

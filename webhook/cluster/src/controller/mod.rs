@@ -6,6 +6,7 @@ mod cycles;
 mod protection;
 mod reconcile;
 mod shared;
+mod upkeep;
 mod writes;
 
 use std::sync::Arc;
@@ -21,6 +22,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::protection::register_protection;
 use self::shared::Controller;
+#[doc(hidden)]
+pub use self::upkeep::unlock_revisions;
 pub use self::writes::{release, remember_on_workload};
 use crate::cache::Cache;
 use crate::events::Events;
@@ -58,7 +61,13 @@ impl Controller {
         let mut feeds = self.feeds.lock();
         feeds.extract_if(|_, feed| !feed.is_current(catalog, config)).for_each(|(_, feed)| feed.stop());
         let parked = catalog.kinds().filter(|kind| config.parking.parks(&kind.id)).map(|kind| (kind, keys::PARKED));
-        for (kind, label) in parked.chain(catalog.get(&well_known::POD).map(|pod| (pod, keys::FOLLOWED))) {
+        let others = [
+            (well_known::POD, keys::FOLLOWED),
+            (well_known::REPLICA_SET, keys::LOCKED),
+            (well_known::CONTROLLER_REVISION, keys::LOCKED),
+        ];
+        for (kind, label) in parked.chain(others.iter().filter_map(|(kind, label)| Some((catalog.get(kind)?, *label))))
+        {
             feeds.entry((kind.id.clone(), label)).or_insert_with(|| {
                 let controller = Arc::downgrade(self);
                 let listener =

@@ -1,10 +1,11 @@
-//! The task of one parked or followed object: decides at each change, and carries the step out.
+//! The task of one parked object, followed pod or locked revision: decides at each change, and carries the step out.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use depgate_core::decide::budget::Purpose;
-use depgate_core::decide::reconcile::{Memory, Step, reconcile};
+use depgate_core::decide::reconcile::reconcile;
+use depgate_core::decide::step::{Memory, Step};
 use depgate_core::kube::object::ObjectKey;
 use depgate_core::state::record::Record;
 use futures::future::OptionFuture;
@@ -14,10 +15,11 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::shared::Controller;
+use super::upkeep;
 use super::writes::{Written, write};
 use crate::api::Error;
 use crate::cache::Subscription;
-use crate::metrics::ParkedCount;
+use crate::metrics::{METRICS, ParkedCount};
 use crate::tasks::catch_panic;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -37,8 +39,9 @@ impl Controller {
 
 async fn run(controller: Arc<Controller>, key: ObjectKey, woken: Arc<Notify>) {
     let subscription = controller.cache.subscribe_with(woken.clone());
-    let (count, announced, replaced, outdated_since) = (ParkedCount::new(), None, None, None);
-    let mut task = Task { controller: &controller, subscription, count, announced, replaced, outdated_since };
+    let (count, (announced, timed_out, replaced, outdated_since)) = (ParkedCount::new(), Default::default());
+    let mut task =
+        Task { controller: &controller, subscription, count, announced, timed_out, replaced, outdated_since };
     let mut retry = FIRST_RETRY;
     woken.notified().await;
     while let Some(record) = controller.find_or_forget(&key) {
@@ -77,6 +80,8 @@ struct Task<'a> {
     count: ParkedCount,
     /// The uid of the object whose first Event is written.
     announced: Option<Box<str>>,
+    /// The start of the wait whose `TimedOut` Event is written.
+    timed_out: Option<SmolStr>,
     /// The version that depgate has written over. The watch will bring the next one.
     replaced: Option<SmolStr>,
     outdated_since: Option<Timestamp>,
@@ -104,8 +109,18 @@ impl Task<'_> {
             step.first_event.iter().for_each(|(reason, message)| events.emit(&record, *reason, message));
         }
         if let Some(reason) = step.waits_as {
-            self.count.set(reason, since);
+            self.count.set(&record.key.namespace, reason, since, step.timed_out.is_some());
             self.controller.graph_changed.notify_one();
+        }
+        if !step.ends_by_timeout {
+            self.report_timeout(&record, &step, since);
+        }
+        let mut kept_up = Ok(());
+        for chore in &step.upkeep {
+            match upkeep::carry_out(cache, &record, *chore).await {
+                Ok(Written::Deferred(wait)) => pause = pause.into_iter().chain(wait).min(),
+                outcome => kept_up = kept_up.and(outcome.map(drop)),
+            }
         }
         // A pod's release does not wait for the write to its owner to succeed.
         let owner_written = OptionFuture::from(step.owner_write.as_ref().map(|it| write(cache, it, false))).await;
@@ -116,6 +131,7 @@ impl Task<'_> {
                     if own.purpose == Purpose::Release && record.parking().is_some() {
                         self.count.released(since);
                     }
+                    self.report_timeout(&record, &step, since);
                     step.event.iter().for_each(|(reason, message)| events.emit(&record, *reason, message));
                 }
                 Written::Unchanged => {}
@@ -125,6 +141,15 @@ impl Task<'_> {
         if let Some(Written::Deferred(wait)) = owner_written.transpose()? {
             pause = pause.into_iter().chain(wait).min();
         }
-        Ok(if has_failed_read { Next::Retry } else { Next::Wake(pause) })
+        kept_up.map(|()| if has_failed_read { Next::Retry } else { Next::Wake(pause) })
+    }
+
+    fn report_timeout(&mut self, record: &Record, step: &Step, since: &str) {
+        let Some((reason, message)) = &step.timed_out else { return };
+        let is_first = self.timed_out.replace(since.into()).is_none_or(|reported| reported != since);
+        if is_first || step.ends_by_timeout {
+            METRICS.count_timeout(step.ends_by_timeout);
+            self.controller.events.emit(record, *reason, message);
+        }
     }
 }

@@ -24,9 +24,9 @@ const PARALLEL_STEPS: usize = 32;
 pub struct Controller {
     pub cache: Arc<Cache>,
     pub events: Events,
-    /// By kind and label: a watch on the parked objects of each kind that can be parked, and one on followed pods.
+    /// By kind and label: the watches on parked objects, followed pods and locked revisions.
     pub feeds: Mutex<HashMap<(GroupKind, &'static str), Arc<Feed>>>,
-    /// Wakes the task of each parked or followed object.
+    /// Wakes the task of each such object.
     pub tasks: Mutex<HashMap<ObjectKey, Arc<Notify>>>,
     pub cycles: Mutex<HashMap<ObjectKey, Arc<Cycle>>>,
     pub graph_changed: Arc<Notify>,
@@ -54,12 +54,12 @@ impl Controller {
             .get_with((record.key.kind.clone(), kinds.cloned().collect()), || Arc::new(Semaphore::new(PARALLEL_STEPS)))
     }
 
-    /// The parked or followed object of that key. Without one, its task is forgotten under the same lock, so that no
+    /// The watched object of that key. Without one, its task is forgotten under the same lock, so that no
     /// wake-up is lost.
     pub fn find_or_forget(&self, key: &ObjectKey) -> Option<Arc<Record>> {
         let mut tasks = self.tasks.lock();
-        let feeds =
-            [keys::PARKED, keys::FOLLOWED].map(|label| self.feeds.lock().get(&(key.kind.clone(), label)).cloned());
+        let feeds = [keys::PARKED, keys::FOLLOWED, keys::LOCKED]
+            .map(|label| self.feeds.lock().get(&(key.kind.clone(), label)).cloned());
         let record = feeds.iter().flatten().find_map(|feed| feed.find(&Query::Named(key.clone())).pop());
         if record.is_none() {
             tasks.remove(key);

@@ -1,11 +1,12 @@
 //! depgate's own writes to dependents.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_core::decide::budget::Purpose;
-use depgate_core::decide::reconcile::{Write, released_marks, remember};
+use depgate_core::decide::budget::{Budget, Purpose};
+use depgate_core::decide::reconcile::remember;
+use depgate_core::decide::step::{Write, released_marks};
 use depgate_core::evaluate::Lineage;
 use depgate_core::kube::catalog::Kind;
 use depgate_core::state::marks::{HandBack, Marks, Met};
@@ -14,6 +15,7 @@ use depgate_core::state::record::Record;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::upkeep;
 use crate::api::{Depth, Error};
 use crate::cache::Cache;
 use crate::metrics::METRICS;
@@ -29,6 +31,35 @@ pub(super) enum Written {
     Deferred(Option<Duration>),
 }
 
+/// Room for one write in an object's budget.
+pub(super) struct Allowance<'a> {
+    cache: &'a Cache,
+    account: (Box<str>, Purpose),
+    budget: Budget,
+    hash: u64,
+}
+
+impl<'a> Allowance<'a> {
+    /// `content` tells this write from a different one.
+    pub fn for_write(cache: &'a Cache, object: &Record, purpose: Purpose, content: impl Hash) -> Result<Self, Written> {
+        let (account, hash) =
+            ((object.uid.clone(), purpose), foldhash::quality::FixedState::default().hash_one(content));
+        let budget = cache.budgets.get(&account).unwrap_or_default();
+        let wait = budget.wait(hash, Timestamp::now());
+        if wait != Some(Duration::ZERO) {
+            tracing::debug!(object = %object.key, ?purpose, ?wait, "a write is over its budget");
+            METRICS.writes_deferred.get_or_create(&[("purpose", purpose.word())]).inc();
+            return Err(Written::Deferred(wait));
+        }
+        Ok(Self { cache, account, budget, hash })
+    }
+
+    pub fn spend(&self) {
+        self.cache.budgets.insert(self.account.clone(), self.budget.spend(self.hash, Timestamp::now()));
+        METRICS.writes.get_or_create(&[("purpose", self.account.1.word())]).inc();
+    }
+}
+
 /// Makes a write, if the object's budget allows. With `is_exact`, only to the version that was judged.
 pub(super) async fn write(
     cache: &Cache,
@@ -36,16 +67,10 @@ pub(super) async fn write(
     is_exact: bool,
 ) -> Result<Written, Error> {
     let since = object.dependent.as_ref().map(|dependent| &dependent.parked_since);
-    let hash = foldhash::quality::FixedState::default().hash_one((object.marks().patch_to(marks), since));
-    let (account, label) = ((object.uid.clone(), *purpose), [("purpose", purpose.word())]);
-    let budget = cache.budgets.get(&account).unwrap_or_default();
-    let wait = budget.wait(hash, Timestamp::now());
-    if wait != Some(Duration::ZERO) {
-        tracing::debug!(object = %object.key, ?purpose, ?wait, "a write is over its budget");
-        METRICS.writes_deferred.get_or_create(&label).inc();
-        return Ok(Written::Deferred(wait));
-    }
-    let spend = || cache.budgets.insert(account.clone(), budget.spend(hash, Timestamp::now()));
+    let allowance = match Allowance::for_write(cache, object, *purpose, (object.marks().patch_to(marks), since)) {
+        Ok(allowance) => allowance,
+        Err(deferred) => return Ok(deferred),
+    };
     let written = match (purpose, object.parking()) {
         (Purpose::Release, Some(parking)) => release(cache, object, parking, &marks.met).await?,
         (Purpose::Release, None) => {
@@ -56,12 +81,11 @@ pub(super) async fn write(
         _ if is_exact => patch_marks(cache, object, marks.clone(), exactly(object)).await?,
         _ => {
             // All pods of a workload may want the same write at once, so it is counted before it is sent.
-            spend();
+            allowance.spend();
             patch_marks(cache, object, marks.clone(), json!({"metadata": {"uid": object.uid}})).await?
         }
     };
-    is_exact.then(spend);
-    METRICS.writes.get_or_create(&label).inc();
+    is_exact.then(|| allowance.spend());
     Ok(if written["metadata"]["resourceVersion"] == *object.version { Written::Unchanged } else { Written::Changed })
 }
 
@@ -69,6 +93,9 @@ pub(super) async fn write(
 pub async fn release(cache: &Cache, record: &Record, parking: &Parking, met: &Met) -> Result<Value, Error> {
     let (mut marks, mut patch) = (released_marks(record, met), exactly(record));
     parking.undo_in(&mut patch);
+    if let Err(error) = upkeep::mark_as_served(cache, record).await {
+        tracing::warn!(object = %record.key, %error, "cannot note that this version serves; a return to it will wait");
+    }
     if parking.needs_hand_back() {
         // The first write says on the object what the second has to do, so the next leader can finish it.
         marks.hand_back = HandBack::after(parking, &read(cache, record).await?);
@@ -117,7 +144,7 @@ async fn patch_marks(cache: &Cache, record: &Record, mut wanted: Marks, rest: Va
 }
 
 /// A patch that holds only for the version that `record` was made from, so that it overrides no newer change.
-fn exactly(record: &Record) -> Value {
+pub(super) fn exactly(record: &Record) -> Value {
     json!({"metadata": {"resourceVersion": record.version}})
 }
 
@@ -130,7 +157,7 @@ async fn read(cache: &Cache, record: &Record) -> Result<Value, Error> {
     object.ok_or(Error::Refused { code: 404, message: "it is gone".into() })
 }
 
-fn kind_of(cache: &Cache, record: &Record) -> Result<Arc<Kind>, Error> {
+pub(super) fn kind_of(cache: &Cache, record: &Record) -> Result<Arc<Kind>, Error> {
     let kind = cache.catalog().get(&record.key.kind).cloned();
     kind.ok_or(Error::Refused { code: 404, message: "the kind is no longer served".into() })
 }

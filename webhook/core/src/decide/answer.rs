@@ -61,6 +61,10 @@ pub enum Reason {
     Skipped,
     /// The object waits for itself.
     Cycle,
+    /// A wait has outlasted `depends-on/timeout`.
+    TimedOut,
+    /// A write was refused for good.
+    Refused,
 }
 
 /// An Event to write.

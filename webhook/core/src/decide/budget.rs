@@ -23,6 +23,8 @@ pub enum Purpose {
     Signal,
     /// What a pod adds to its workload's `depends-on/met`.
     Met,
+    /// What keeps a workload's running version going, and its status true, while its update is parked.
+    Upkeep,
 }
 
 impl Purpose {
@@ -33,6 +35,7 @@ impl Purpose {
             Self::Marks => "marks",
             Self::Signal => "signal",
             Self::Met => "met",
+            Self::Upkeep => "upkeep",
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::advice;
 use super::answer::{Admitted, Answer, Reason, Refusal};
 use super::decision::Decision;
 use super::hold::{Action, Hold, Verdict};
@@ -30,7 +31,7 @@ pub fn delete(
     hold: &Hold,
     now: Timestamp,
 ) -> Decision<Verdict<Protectors>> {
-    let registered = Policy::bypass_of(&request.object).is_none().then(|| Protection::registered(world).ok()).flatten();
+    let registered = bypass(request, now).is_none().then(|| Protection::registered(world).ok()).flatten();
     let obstacles = registered.map(|(it, _)| protectors_of(world, &it.protectors, target)).unwrap_or_default();
     let has_mode = |protector: &Arc<Record>, mode: Mode| protector.policy().is_some_and(|policy| policy.mode == mode);
     let action = if request.dry_run || obstacles.iter().all(|protector| has_mode(protector, Mode::Warn)) {
@@ -53,15 +54,20 @@ pub fn answer(world: &dyn World, request: &Request, target: &Record, verdict: &V
     let keys = verdict.obstacles.iter().map(|protector| &protector.key);
     let visibility = Visibility::of_requester(world, &request.user, &target.key.namespace, keys);
     let message = describe(target, &verdict.obstacles, &|key| visibility.sees(key));
+    let with_advice = || advice::then(&message, &advice::to_delete(request));
     match verdict.action {
-        Action::Deny => Err(Refusal::Denied(message)),
-        Action::Hold => Err(Refusal::Retry(message)),
+        Action::Deny => Err(Refusal::Denied(with_advice())),
+        Action::Hold => Err(Refusal::Retry(with_advice())),
         Action::Admit if verdict.obstacles.is_empty() => {
-            let bypass = Policy::bypass_of(&request.object).and_then(|policy| policy.bypass);
-            Ok(Admitted { bypass, ..Admitted::default() })
+            Ok(Admitted { bypass: bypass(request, world.now()), ..Admitted::default() })
         }
+        Action::Admit if request.dry_run => Ok(Admitted::warning(vec![with_advice()])),
         Action::Admit => Ok(Admitted::warning(vec![message])),
     }
+}
+
+fn bypass(request: &Request, now: Timestamp) -> Option<String> {
+    Policy::bypass_of(&request.object)?.exemption(now)
 }
 
 /// Whether a parked update has to be released just before its delete.

@@ -3,16 +3,22 @@
 //! The cluster crate runs one until its answers are as sure as it asks, and then carries its outcome out.
 //! `docs/architecture.md` has the table of each, and the tests here have a row for each row there.
 
+pub mod advice;
 pub mod answer;
 pub mod budget;
+mod deadline;
 mod decision;
 pub mod delete;
+mod follow;
 pub mod hold;
 pub mod mutate;
 pub mod reconcile;
+pub mod status;
+pub mod step;
 pub mod submission;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 pub mod validate;
 
 pub use self::decision::{Confirm, Decision};

@@ -4,23 +4,27 @@ use serde_json::Value;
 
 use super::answer::{Admitted, Refusal};
 use super::decision::Decision;
+use super::step::released_marks;
 use super::submission::Submission;
-use crate::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate_record, met_for_pods, optimistic_met, sentence};
+use crate::evaluate::{Cause, Evaluation, Lineage, Subject, met_for_pods, optimistic_met, sentence};
 use crate::kube::object::{label, pod_template};
 use crate::kube::request::Request;
 use crate::parking;
+use crate::parking::rollout;
 use crate::parking::sidecar::Sidecar;
 use crate::spec::annotations::has_template_entries;
 use crate::spec::config::Config;
 use crate::spec::keys;
 use crate::state::marks::Marks;
-use crate::state::parking::{Parking, READY, gate_entries};
-use crate::state::world::World;
+use crate::state::parking::{Parking, READY, Update, gate_entries};
+use crate::state::world::{Blind, World};
 
 /// What the mutating step changes.
 #[derive(Debug, Default)]
 pub struct Mutation {
     pub marks: Marks,
+    /// The parking to undo, because the write goes back to a version that may run.
+    pub undone: Option<Parking>,
     /// The gate to put into a pod.
     pub sidecar: Option<Sidecar>,
     /// Whether a workload gets the stamp, so that its pods get a sidecar gate.
@@ -34,8 +38,8 @@ pub fn mutate(world: &dyn World, write: &Submission<'_>, object: &Value) -> Deci
     let Submission { request, policy, record, .. } = write;
     let mut mutation = Mutation { marks: Marks::of(object), ..Mutation::default() };
     let is_stamped_pod = request.old.is_none() && record.owner.is_some() && label(object, keys::STAMP).is_some();
-    let is_new_wait =
-        write.changes_content && record.parking().is_none() && !request.dry_run && policy.bypass.is_none();
+    let may_wait = write.changes_content && !request.dry_run && policy.bypass.is_none();
+    let is_new_wait = may_wait && record.parking().is_none();
     let mut needs_confirming = false;
     if is_new_wait && (is_stamped_pod || !write.entries().is_empty()) {
         let look = Look::at(world, write, object, is_stamped_pod);
@@ -44,6 +48,11 @@ pub fn mutate(world: &dyn World, write: &Submission<'_>, object: &Value) -> Deci
         if let Err(refusal) = look.park(world, write, object, &mut mutation) {
             return Decision::confirmed_if(true, Err(refusal));
         }
+    } else if record.parking().is_some_and(Parking::is_update) && may_wait && write.changes_version() {
+        if let Err(blind) = replace_parked_update(world, write, &mut mutation) {
+            return Decision::new(Err(Refusal::Retry(blind.to_string())));
+        }
+        needs_confirming = mutation.undone.is_some();
     }
     // The stamp changes the template and restarts the pods, so it is added only if this write changes the template.
     let template = |workload| pod_template(&request.key.kind, workload);
@@ -54,6 +63,21 @@ pub fn mutate(world: &dyn World, write: &Submission<'_>, object: &Value) -> Deci
     }
     record_requester(write, object, &mut mutation.marks);
     Decision::confirmed_if(needs_confirming, fit(write, object, mutation))
+}
+
+/// A second change begins a new wait. A return that needs no wait is released by this very write.
+fn replace_parked_update(world: &dyn World, write: &Submission<'_>, to: &mut Mutation) -> Result<(), Blind> {
+    let returned = write.is_return(world)?;
+    if returned && write.evaluate(world, write.entries()).0.holds() {
+        to.undone = to.marks.parking.clone();
+        to.marks = released_marks(&write.record, &to.marks.met);
+    }
+    to.marks.parking.iter_mut().for_each(|parking| parking.set_update(update(world, returned)));
+    Ok(())
+}
+
+fn update(world: &dyn World, returned: bool) -> Update {
+    Update { since: format!("{:.0}", world.now()).into(), returned }
 }
 
 /// The state of a write's entries, and whether it could be parked.
@@ -70,12 +94,13 @@ impl Look {
     fn at(world: &dyn World, write: &Submission<'_>, object: &Value, is_stamped_pod: bool) -> Self {
         let Submission { request: Request { key, old, .. }, policy, record, .. } = write;
         // depgate parks only what it will be allowed to release. RBAC cannot match every Crossplane provider's group.
-        let parking = world.config().parking.parking_for(&key.kind, object, old.as_ref());
+        let by_switch = || world.config().parking.parking_for(&key.kind, object, old.as_ref());
+        let parking = rollout::parking_for(&key.kind, object, old.as_ref()).or_else(by_switch);
         let parking = parking.filter(|_| world.may_patch(&key.kind).unwrap_or(false));
         let parks = parking.is_some() && policy.mode.parks();
         // The validating step judges what is held, so here that is needed only for `depends-on/met`.
         let entries = if parks || write.may_wait_for_a_run { write.entries() } else { &[] };
-        let (mut evaluation, lineage) = evaluate_record(world, record, entries);
+        let (mut evaluation, lineage) = write.evaluate(world, entries);
         if parks {
             evaluation.suggest(world, key);
         } else if policy.waits() && lineage.is_none() {
@@ -100,8 +125,9 @@ impl Look {
                 return Err(Refusal::Denied(sentence(&reasons)));
             }
             let policies = owners.into_iter().flat_map(|owners| &owners.chain).filter_map(|owner| owner.policy());
+            let policies: Vec<_> = policies.map(|policy| policy.at(world.now())).collect();
             let has_gate = gate_entries(object).is_some();
-            let gate = Sidecar::asked_for([&write.policy].into_iter().chain(policies));
+            let gate = Sidecar::asked_for([&write.policy].into_iter().chain(policies.iter().map(AsRef::as_ref)));
             to.sidecar = gate.or_else(|| (*sidecar && must_wait && !has_gate).then(Sidecar::default));
             to.marks.followed |= to.sidecar.as_ref().is_some_and(Sidecar::is_followed);
             *sidecar = has_gate || to.sidecar.is_some();
@@ -109,6 +135,16 @@ impl Look {
             if *sidecar && must_wait {
                 to.marks.signal = sentence(&reasons);
             }
+        }
+        if must_wait && parking.is_some() {
+            let Request { key, old, .. } = write.request;
+            let unsure = |blind: Blind| Refusal::Retry(format!("{}; {blind}", sentence(&reasons)));
+            // Without the policy, nothing would stop the controller's step.
+            if matches!(parking, Some(Parking::Step { .. })) && !world.has_policy().map_err(unsure)? {
+                parking = world.config().parking.parking_for(&key.kind, object, old.as_ref());
+            }
+            let returned = write.is_return(world).map_err(unsure)?;
+            parking.iter_mut().for_each(|parking| parking.set_update(update(world, returned)));
         }
         if must_wait && parking.is_some() {
             (to.marks.parking, to.marks.waiting_for) = (parking, reasons);
@@ -153,6 +189,7 @@ impl Mutation {
     /// The answer that makes these changes to `object`, which is the submitted one with its true marks.
     pub fn answer(&self, request: &Request, mut object: Value, config: &Config) -> Admitted {
         self.sidecar.iter().for_each(|gate| gate.inject(&mut object, &config.gate_image));
+        self.undone.iter().for_each(|parking| parking.undo_field(&mut object));
         self.marks.parking.iter().for_each(|parking| parking.make_inert(&mut object));
         if self.stamps {
             parking::stamp(&mut object);

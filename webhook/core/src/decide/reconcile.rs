@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::answer::{Event, Reason};
+use super::answer::Reason;
 use super::budget::Purpose;
+use super::deadline::Deadline;
 use super::decision::{Confirm, Decision, left_of};
-use crate::evaluate::{Cause, Evaluation, Lineage, evaluate_record, met_for_workload, sentence};
-use crate::graph::cycle::Cycle;
+use super::follow::follow;
+use super::step::{Memory, Step, Write};
+use super::{advice, upkeep};
+use crate::evaluate::{Cause, Evaluation, Lineage, evaluate_record, exempting_owner, met_for_workload, sentence};
 use crate::kube::object::Owner;
-use crate::parking::sidecar::followed_signal;
 use crate::spec::keys;
-use crate::spec::policy::Policy;
+use crate::spec::policy::{Policy, for_a_return};
 use crate::state::marks::{Marks, Met, RELEASING};
 use crate::state::parking::Parking;
 use crate::state::record::Record;
@@ -29,62 +31,42 @@ pub const BEING_DELETED: &str = "it is being deleted, and its controller has to 
 const ORPHANED: &str =
     "its Deployment, which was deleted while parked; apply that again, or run `depgate release` on this";
 
-/// What the controller remembers of one object between steps.
-#[derive(Clone, Debug, Default)]
-pub struct Memory {
-    /// The loop that the object is caught in.
-    pub cycle: Option<Arc<Cycle>>,
-    /// Since when each step has found its `depends-on/waiting-for` out of date.
-    pub outdated_since: Option<Timestamp>,
-}
-
-/// The marks that an object is to have.
-#[derive(Clone, Debug)]
-pub struct Write {
-    pub object: Arc<Record>,
-    pub purpose: Purpose,
-    pub marks: Marks,
-}
-
-/// What to do now. By default, nothing.
-#[derive(Debug, Default)]
-pub struct Step {
-    /// To the object itself.
-    pub write: Option<Write>,
-    /// The Event that follows that write.
-    pub event: Option<Event>,
-    /// For a pod, a write to one of its owners.
-    pub owner_write: Option<Write>,
-    /// How the object is counted while it stays parked.
-    pub waits_as: Option<Reason>,
-    /// The Event that says why it was parked, for the first step on this object.
-    pub first_event: Option<Event>,
-    /// Whether a new reason is waiting out its delay.
-    pub is_outdated: bool,
-}
-
+/// The step for a parked object, a followed pod or a locked revision.
 pub fn reconcile(world: &dyn World, record: &Arc<Record>, memory: &Memory, now: Timestamp) -> Decision<Step> {
+    if let Some(lock) = record.labels.get(keys::LOCKED).filter(|_| record.parking().is_none()) {
+        return upkeep::unlock(world, record, lock, memory, now);
+    }
     let marks = record.marks();
-    let release =
-        |reason: Reason, why: &str| Decision::new(Step::release(record, &marks.met, Some((reason, why.into()))));
+    let release = |reason: Reason, why: &str| Step::release(record, &marks.met, Some((reason, why.into())));
     let Some((dependent, parking)) = record.dependent.as_deref().zip(record.parking()) else {
-        return finish_release(record).map_or_else(|| follow(world, record), Decision::new);
+        return finish_release(record).map_or_else(|| follow(world, record, now), Decision::new);
     };
-    match &dependent.policy {
-        _ if record.terminating && matches!(parking, Parking::Field { .. }) => release(Reason::Released, BEING_DELETED),
+    let bypassed =
+        |reason: &str| release(Reason::Bypassed, &format!("released because depends-on is bypassed: {reason}"));
+    match dependent.policy.as_ref().map(|policy| policy.at(now)) {
+        _ if record.terminating && matches!(parking, Parking::Field { .. }) => {
+            Decision::new(release(Reason::Released, BEING_DELETED))
+        }
         // A gated pod has nothing to finalize, and removing its gate would start it early.
         _ if record.terminating => Decision::new(Step::default()),
-        Err(error) => {
-            wait(record, Marks { waiting_for: error.0.clone(), ..marks }, Reason::DependencyFailed, memory, now)
+        Ok(ref policy) if let Some(reason) = &policy.bypass => Decision::new(bypassed(reason)),
+        _ if let Some(reason) = exemption_by_owner(world, record, now) => {
+            Decision::confirmed_if(true, bypassed(&reason))
         }
-        Ok(Policy { bypass: Some(reason), .. }) => {
-            release(Reason::Bypassed, &format!("released because depends-on is bypassed: {reason}"))
+        Err(error) => {
+            wait(record, Marks { waiting_for: error.0.clone(), ..marks.clone() }, Reason::DependencyFailed, memory, now)
         }
         Ok(_) if marks.waiting_for == ORPHANED && record.owner.is_none() => {
-            wait(record, marks, Reason::Parked, memory, now)
+            wait(record, marks.clone(), Reason::Parked, memory, now)
         }
-        Ok(policy) => judge(world, record, policy, parking, memory, now),
+        Ok(policy) => judge(world, record, &policy, parking, memory, now),
     }
+}
+
+/// Why a workload lets its pod or Job go. A pod with no entries of its own is released with its workload instead.
+fn exemption_by_owner(world: &dyn World, record: &Record, now: Timestamp) -> Option<String> {
+    let has_own_wait = record.dependent.as_ref()?.policy.as_ref().map_or(true, |own| !own.entries.is_empty());
+    has_own_wait.then(|| exempting_owner(world, record)?.exemption(now))?
 }
 
 /// Releases a parked object if its entries hold, and says what it waits for if they do not.
@@ -96,8 +78,12 @@ fn judge(
     memory: &Memory,
     now: Timestamp,
 ) -> Decision<Step> {
-    let is_reverted = matches!(parking, Parking::Field { reverted: true, .. });
+    // A later mutating webhook may have turned the submitted template into the one that is serving.
+    let is_serving = record.rollout().is_some_and(|rollout| parking.serving() == Some(&rollout.version));
+    let is_reverted = is_serving || matches!(parking, Parking::Field { reverted: true, .. });
     let entries = if policy.waits() && !is_reverted { policy.entries_for(parking.is_update()) } else { &[] };
+    let entries =
+        &if parking.update().is_some_and(|update| update.returned) { for_a_return(entries) } else { entries.into() };
     let (mut evaluation, lineage) = evaluate_record(world, record, entries);
     evaluation.suggest(world, &record.key);
     let stored = record.marks();
@@ -111,19 +97,32 @@ fn judge(
     let has_events = !policy.entries.is_empty() || !matches!(parking, Parking::Gate { workload: Some(_), .. });
     let owner_write =
         lineage.as_ref().and_then(|lineage| park_orphan(lineage, record).or_else(|| remember(lineage, &met)));
+    // A pod's own deadline does not take it past its parked workload.
+    let is_own_wait = !evaluation.holds() && lineage.as_ref().is_none_or(|lineage| lineage.blocker.is_none());
+    let deadline = Deadline::of(record, policy, now).filter(|_| is_own_wait);
+    let passed = deadline.filter(Deadline::has_passed);
     let mut decision = if evaluation.holds() {
         let why = if entries.is_empty() { "it no longer waits for anything" } else { "its dependencies are ready" };
         Decision::new(Step::release(record, &met, has_events.then(|| (Reason::Released, why.into()))))
+    } else if passed.is_some_and(|deadline| deadline.releases) {
+        Decision::new(Step { ends_by_timeout: true, ..Step::release(record, &met, None) })
     } else {
         let (wanted, reason) = waiting_marks(world, record, &evaluation, lineage.as_ref(), memory);
-        wait(record, Marks { met, ..wanted }, reason, memory, now)
+        let mut decision = wait(record, Marks { met, ..wanted }, reason, memory, now);
+        decision.outcome.upkeep = upkeep::while_parked(world, record);
+        decision
     };
     if has_news {
         decision.confirm = Confirm::Everything;
     }
-    decision.recheck_after = decision.recheck_after.or(evaluation.awaits_a_right().then_some(RIGHTS_RECHECK));
+    let rechecks = [decision.recheck_after, evaluation.awaits_a_right().then_some(RIGHTS_RECHECK)];
+    decision.recheck_after =
+        rechecks.into_iter().flatten().chain(deadline.map(|it| it.left).filter(|_| passed.is_none())).min();
+    decision.outcome.timed_out = passed.map(|it| it.event(&evaluation.public_message(world, &record.key.namespace)));
+    let side_effect = advice::side_effect(world.config(), &record.key, parking).map(|words| format!("; {words}"));
+    let first_words = || sentence(&stored.waiting_for) + &side_effect.unwrap_or_default();
     let is_announced = has_events && !stored.waiting_for.is_empty();
-    decision.outcome.first_event = is_announced.then(|| (reason_for(&evaluation), sentence(&stored.waiting_for)));
+    decision.outcome.first_event = is_announced.then(|| (reason_for(&evaluation), first_words()));
     decision.outcome.owner_write = owner_write;
     decision
 }
@@ -167,16 +166,6 @@ fn wait(record: &Arc<Record>, mut wanted: Marks, reason: Reason, memory: &Memory
     Decision::new(step)
 }
 
-/// Keeps the signal of a released pod current.
-fn follow(world: &dyn World, pod: &Arc<Record>) -> Decision<Step> {
-    let marks = pod.marks();
-    let is_running = marks.followed && !pod.terminating && !pod.is_finished();
-    let signal = is_running.then(|| followed_signal(world, pod)).flatten().filter(|signal| *signal != marks.signal);
-    let write =
-        signal.map(|signal| Write { object: pod.clone(), purpose: Purpose::Signal, marks: Marks { signal, ..marks } });
-    Decision::confirmed_if(write.is_some(), Step { write, ..Step::default() })
-}
-
 /// A release that was cut off between its two writes is taken up again.
 fn finish_release(record: &Arc<Record>) -> Option<Step> {
     (record.labels.get(keys::PARKED) == Some(RELEASING)).then(|| Step::release(record, &record.marks().met, None))
@@ -195,21 +184,6 @@ fn park_orphan(lineage: &Lineage, pod: &Record) -> Option<Write> {
     let set = lineage.orphaned_replica_set(pod)?;
     let marks = Marks { parking: Some(Parking::Stamp), waiting_for: ORPHANED.into(), ..set.marks() };
     Some(Write { object: set.clone(), purpose: Purpose::Marks, marks })
-}
-
-impl Step {
-    fn release(record: &Arc<Record>, met: &Met, event: Option<Event>) -> Self {
-        let write = Write { object: record.clone(), purpose: Purpose::Release, marks: released_marks(record, met) };
-        Self { write: Some(write), event, ..Self::default() }
-    }
-}
-
-/// The marks of `record` after its release. The requester stays only where a later check needs one.
-pub fn released_marks(record: &Record, met: &Met) -> Marks {
-    let mut marks = Marks { met: met.clone(), ..record.marks().released() };
-    let has_template_entries = record.dependent.as_ref().is_some_and(|dependent| dependent.has_template_entries);
-    marks.requester.take_if(|_| !has_template_entries && !marks.protects && !marks.followed);
-    marks
 }
 
 fn reason_for(evaluation: &Evaluation) -> Reason {

@@ -8,8 +8,8 @@ use super::answer::Refusal;
 use super::decision::Decision;
 use crate::BadInput;
 use crate::evaluate::tenancy::{self, Denial};
-use crate::evaluate::{Subject, protection};
-use crate::kube::object::{GroupKind, annotation, well_known};
+use crate::evaluate::{Evaluation, Lineage, Subject, evaluate_record, exempting_owner, protection};
+use crate::kube::object::{self, GroupKind, TEMPLATE_PATHS, annotation, well_known};
 use crate::kube::query::Query;
 use crate::kube::request::{Request, User};
 use crate::spec::annotations::{Annotations, BoundEntry, has_entries};
@@ -17,10 +17,11 @@ use crate::spec::bind::Bound;
 use crate::spec::config::CrossNamespace;
 use crate::spec::grammar::{Entry, Goal};
 use crate::spec::keys;
-use crate::spec::policy::Policy;
+use crate::spec::policy::{Mode, Policy, for_a_return};
 use crate::state::marks::Met;
 use crate::state::parking::Parking;
 use crate::state::record::Record;
+use crate::state::rollout::{Rollout, version_of};
 use crate::state::world::{Blind, World};
 
 /// A create or an update that may be judged.
@@ -34,22 +35,31 @@ pub struct Submission<'a> {
     pub changes_content: bool,
     /// Whether an entry may be for a run-once object, which `depends-on/met` has to remember.
     pub may_wait_for_a_run: bool,
+    /// For an update of a Deployment, StatefulSet or DaemonSet.
+    pub rollout: Option<Rollout>,
+    /// Whether that update leaves in effect, or brings back, the version that is serving. Then nothing new starts.
+    keeps_version: bool,
+    /// Whether a workload lets this pod or Job go.
+    is_exempt: bool,
     /// The user whose rights will be needed after this request, if there is one.
     pub lasting_requester: Option<Arc<User>>,
 }
 
-/// Reads the write of `object`, or refuses it. A refusal that rests on the cluster is confirmed.
+/// Reads the write of `object`, or refuses it. A refusal or an exemption that rests on the cluster is confirmed.
 pub fn read<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Decision<Result<Submission<'a>, Refusal>> {
     let submission = submission(world, request, object);
-    Decision::confirmed_if(submission.is_err(), submission)
+    Decision::confirmed_if(submission.as_ref().map_or(true, |write| write.is_exempt), submission)
 }
 
 fn submission<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Result<Submission<'a>, Refusal> {
     let mut record = incoming_record(request, object);
     let (annotations, is_break_glass) = annotations(world, request, object, &record)?;
     // Bare names on a workload's pod mean the workload's kind, and were checked with the workload.
-    let entries =
-        if request.is_workload_pod() { Vec::new() } else { annotations.bind(world.catalog(), &request.key)? };
+    let entries = if request.is_workload_pod() || is_break_glass {
+        Vec::new()
+    } else {
+        annotations.bind(world.catalog(), &request.key)?
+    };
     let changes_content = request.changes_content(object, world.config().parking.switch(&request.key.kind));
     let requester = requester(world, request, &record)?;
     let bounds = || entries.iter().flat_map(|entry| &entry.bounds);
@@ -63,7 +73,13 @@ fn submission<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Re
     }
     let may_wait_for_a_run = request.key.kind == well_known::POD || kinds().any(GroupKind::runs_once);
     let is_open_ended = bounds().any(Bound::is_open_ended) && world.config().cross_namespace != CrossNamespace::Allow;
-    let policy = annotations.own;
+    let mut policy = annotations.own;
+    let exemption =
+        request.is_from_template().then(|| exempting_owner(world, &record)?.exemption(world.now())).flatten();
+    let is_exempt = exemption.is_some();
+    policy.bypass = policy.bypass.or(exemption);
+    let rollout = request.old.as_ref().and(request.key.kind.revision_kind()).map(|_| Rollout::of(object));
+    let keeps_version = rollout.as_ref().is_some_and(|rollout| keeps_version(request, object, rollout, policy.mode));
     let is_needed_later = request.is_from_template() || is_checked && (policy.protects() || is_open_ended);
     let lasting_requester = requester.clone().filter(|_| is_needed_later);
     // The record of a workload's pod leaves its entries out, but a submitted pod has not had its wait yet.
@@ -75,7 +91,31 @@ fn submission<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Re
         dependent.met = request.old.as_ref().map(Met::of).unwrap_or_default();
         dependent.requester = requester;
     }
-    Ok(Submission { request, policy, record: Arc::new(record), changes_content, may_wait_for_a_run, lasting_requester })
+    Ok(Submission {
+        request,
+        policy,
+        record: Arc::new(record),
+        changes_content,
+        may_wait_for_a_run,
+        rollout,
+        keeps_version,
+        is_exempt,
+        lasting_requester,
+    })
+}
+
+fn keeps_version(request: &Request, object: &Value, rollout: &Rollout, mode: Mode) -> bool {
+    let Some(old) = &request.old else { return false };
+    if let Some(parking) = Parking::of(old) {
+        return parking.serving() == Some(&rollout.version);
+    }
+    // A mode that does not park goes on gating the rest of the spec, and lets only a restart through.
+    let changes_the_rest = || {
+        let mut unrestarted = object.clone();
+        object::set(&mut unrestarted, TEMPLATE_PATHS[0], old["spec"]["template"].clone());
+        request.changes_content(&unrestarted, None)
+    };
+    version_of(&old["spec"]["template"]) == rollout.version && (mode.parks() || !changes_the_rest())
 }
 
 fn incoming_record(request: &Request, object: &Value) -> Record {
@@ -98,8 +138,11 @@ fn annotations(
     record: &Record,
 ) -> Result<(Annotations, bool), Refusal> {
     // A bypass must work on whatever is stored, so only the keys that this write sets are checked.
-    if let Some(bypass) = Policy::bypass_of(object).filter(|_| !request.changes_entries()) {
+    let is_in_force = |bypass: &Policy| bypass.at(world.now()).bypass.is_some() && !request.changes_entries();
+    if let Some(bypass) = Policy::bypass_of(object).filter(is_in_force) {
         Policy::of(&request.new_annotations())?;
+        // The marks of a dependent that protects have to outlast a bypass that lapses.
+        let bypass = record.policy().filter(|whole| whole.protects()).cloned().unwrap_or(bypass);
         return Ok((Annotations::read_templates(&request.key.kind, &Value::Null, bypass)?, true));
     }
     // The record has parsed the entries already. Without entries, its policy may stand in for one that is unreadable.
@@ -108,7 +151,7 @@ fn annotations(
         Some(policy) => policy.clone(),
         None => Policy::of(object)?,
     };
-    Ok((Annotations::read_templates(&request.key.kind, object, own)?, false))
+    Ok((Annotations::read_templates(&request.key.kind, object, own.at(world.now()).into_owned())?, false))
 }
 
 /// Whether a controller has copied `depends-on` from the object's owner, which has had that wait already.
@@ -156,6 +199,33 @@ impl Submission<'_> {
     /// The entries that this write has to meet. A parked object still waits as it did when it was parked.
     pub fn entries(&self) -> &[Entry] {
         let parking = self.record.parking().cloned().or_else(|| Parking::of(self.request.old.as_ref()?));
-        self.policy.entries_for(parking.map_or(self.request.old.is_some(), |parking| parking.is_update()))
+        let is_update = parking.map_or(self.request.old.is_some(), |parking| parking.is_update());
+        if self.keeps_version { &[] } else { self.policy.entries_for(is_update) }
+    }
+
+    /// Evaluates `entries`, or for a return to a version that has served, those with `same=`.
+    pub(super) fn evaluate(&self, world: &dyn World, entries: &[Entry]) -> (Evaluation, Option<Lineage>) {
+        let (mut evaluation, lineage) = evaluate_record(world, &self.record, entries);
+        if !evaluation.holds() && self.is_return(world) == Ok(true) {
+            evaluation.unmet = evaluate_record(world, &self.record, &for_a_return(entries)).0.unmet;
+        }
+        (evaluation, lineage)
+    }
+
+    /// Whether the write goes back to a version that has served. That takes a read, so ask only if the write may wait.
+    pub(super) fn is_return(&self, world: &dyn World) -> Result<bool, Blind> {
+        let is_parked_create = self.record.parking().is_some_and(|parking| !parking.is_update());
+        let Some(rollout) = self.rollout.as_ref().filter(|_| !is_parked_create) else { return Ok(false) };
+        if self.keeps_version || !self.changes_version() && self.record.parking().is_none() {
+            return Ok(self.keeps_version);
+        }
+        let revisions = world.revisions(&self.record, &rollout.selector)?;
+        Ok(revisions.iter().any(|revision| revision.has_served && revision.version == rollout.version))
+    }
+
+    /// Whether it submits another version than the one that is stored.
+    pub(super) fn changes_version(&self) -> bool {
+        let is_other = |(new, old): (&Rollout, &Value)| new.version != version_of(&old["spec"]["template"]);
+        self.rollout.as_ref().zip(self.request.old.as_ref()).map_or(self.changes_content, is_other)
     }
 }

@@ -2,22 +2,27 @@
 
 use jiff::Timestamp;
 
+use super::advice;
 use super::answer::{Admitted, Answer, Reason, Refusal};
+use super::deadline::Deadline;
 use super::decision::{Confirm, Decision};
 use super::hold::{Action, Hold, Verdict};
 use super::submission::Submission;
-use crate::evaluate::{Evaluation, Visibility, evaluate_record};
+use crate::evaluate::{Evaluation, Visibility, Visible};
 use crate::graph::cycle::{self, Edges, MAX_LINKS, MAX_WALK, TooLarge};
 use crate::kube::object::ObjectKey;
 use crate::kube::request::{Request, User};
+use crate::parking::rollout::{may_need_locks, to_lock};
 use crate::spec::policy::Mode;
 use crate::state::parking::Parking;
-use crate::state::world::World;
+use crate::state::world::{Blind, World};
+use crate::text::plain;
 
 /// How many unmet entries get a warning of their own; the API server cuts long ones short.
 const MAX_WARNINGS: usize = 8;
-const ADVICE: &str = "If that comes later in the same apply, it cannot arrive while this object is held: \
-                      split the two, or put depends-on on the workload instead";
+const RETURNED: &str = "it is back at a version that has served";
+/// The API server cuts every warning of a response short if together they pass 4,096 characters.
+const MAX_WARNING: usize = 360;
 
 /// The first look at a write as it will be stored.
 ///
@@ -30,18 +35,25 @@ pub fn validate(world: &dyn World, write: &Submission<'_>) -> Decision<Verdict<E
     let is_gated = !is_parked && (write.changes_content || was_parked) && !write.entries().is_empty();
     let mut obstacles = Evaluation::default();
     if (is_parked || is_gated) && policy.bypass.is_none() {
-        obstacles = evaluate_record(world, record, write.entries()).0;
+        obstacles = write.evaluate(world, write.entries()).0;
         obstacles.suggest(world, &record.key);
     }
     let reasons = || obstacles.public_message(world, &record.key.namespace);
+    let passed = deadline(world, write).filter(Deadline::has_passed);
     let (action, event) = match (&policy.bypass, policy.mode) {
         _ if request.dry_run => (Action::Admit, None),
         // The controller writes the Event of a parked object when it releases it.
         (Some(reason), _) => (Action::Admit, record.parking().is_none().then(|| (Reason::Bypassed, bypassed(reason)))),
+        _ if was_parked && !is_parked && obstacles.holds() => {
+            (Action::Admit, Some((Reason::Released, RETURNED.into())))
+        }
         _ if is_parked || obstacles.holds() => (Action::Admit, None),
         (_, Mode::Warn) => (Action::Admit, Some((Reason::NotReady, format!("{} {}", lead(write), reasons())))),
-        (_, Mode::Deny) => (Action::Deny, Some((Reason::Held, reasons()))),
-        _ => (Action::Hold, Some((Reason::Held, reasons()))),
+        _ if let Some(passed) = passed.filter(|it| it.releases) => (Action::Admit, Some(passed.event(&reasons()))),
+        (_, mode) => {
+            let event = passed.map_or_else(|| (Reason::Held, reasons()), |passed| passed.event(&reasons()));
+            (if mode == Mode::Deny { Action::Deny } else { Action::Hold }, Some(event))
+        }
     };
     Decision::confirmed_if(is_gated, Verdict { action, obstacles, is_stalled: false, event })
 }
@@ -50,12 +62,32 @@ pub fn validate(world: &dyn World, write: &Submission<'_>) -> Decision<Verdict<E
 pub fn held(world: &dyn World, write: &Submission<'_>, hold: &Hold, now: Timestamp) -> Decision<Verdict<Evaluation>> {
     let mut verdict = validate(world, write).outcome;
     verdict.is_stalled = verdict.obstacles.is_stalled(world) || world.has_failed_read();
-    let recheck_after = Some(hold.time_left(verdict.is_stalled, now));
+    let until_deadline = deadline(world, write).map(|deadline| deadline.left).filter(|left| !left.is_zero());
+    let recheck_after = until_deadline.into_iter().chain([hold.time_left(verdict.is_stalled, now)]).min();
     Decision { recheck_after, ..Decision::confirmed_if(verdict.action == Action::Admit, verdict) }
 }
 
-/// Refuses a write that closes a loop. `holds` is whether its entries hold now.
-pub fn check_cycle(world: &dyn World, write: &Submission<'_>, holds: bool) -> Decision<Result<(), Refusal>> {
+fn deadline(world: &dyn World, write: &Submission<'_>) -> Option<Deadline> {
+    write.policy.timeout?;
+    Deadline::new(&write.policy, world.held_since(&write.record.key)?, world.now())
+}
+
+/// The revisions to lock before a parked update is stored.
+pub fn locks(world: &dyn World, write: &Submission<'_>) -> Result<Vec<ObjectKey>, Blind> {
+    let Submission { request, record, rollout, .. } = write;
+    let is_due = write.changes_content
+        && !request.dry_run
+        && record.parking().is_some_and(|it| may_need_locks(it, &request.object));
+    let Some(rollout) = rollout.as_ref().filter(|_| is_due) else { return Ok(Vec::new()) };
+    // A lock from before this wait may be on its way out, so it is set again.
+    let was_parked = request.old.as_ref().and_then(Parking::of).is_some();
+    let revisions = world.revisions(record, &rollout.selector)?;
+    let needed = to_lock(&request.object, &revisions).into_iter().filter(|it| !was_parked || it.lock.is_none());
+    Ok(needed.map(|revision| revision.key.clone()).collect())
+}
+
+/// Refuses a write that closes a loop, with what its Event may say. `holds` is whether its entries hold now.
+pub fn check_cycle(world: &dyn World, write: &Submission<'_>, holds: bool) -> Decision<Result<(), (Refusal, String)>> {
     let Submission { request, policy, record, .. } = write;
     // A loop that stands already must not block changes to running objects, so only new entries count those.
     let is_new = request.changes_entries() || policy.protects() && request.changes_policy();
@@ -63,54 +95,86 @@ pub fn check_cycle(world: &dyn World, write: &Submission<'_>, holds: bool) -> De
     if !may_close_loop || policy.bypass.is_some() || request.is_workload_pod() {
         return Decision::new(Ok(()));
     }
+    let refusal = |words: String, public: String| {
+        Err((Refusal::Forbidden(advice::then(&words, &advice::to_admit(world, request, record))), public))
+    };
     let (outcome, confirm) =
         match cycle::closed_by(world, record, if is_new { Edges::Declared } else { Edges::Waiting }) {
             Ok(None) => (Ok(()), if holds { Confirm::Nothing } else { Confirm::Absences }),
             Ok(Some(cycle)) => {
                 let visibility = client_visibility(world, request, cycle.0.iter());
-                let path = cycle.path(&record.key, &|key| visibility.sees(key));
-                (Err(format!("dependency cycle: {path}; remove one of these entries")), Confirm::Sample)
+                let words = |visible: Visible<'_>| {
+                    format!("dependency cycle: {}; remove one of these entries", cycle.path(&record.key, visible))
+                };
+                let public = words(&|key| key.namespace == record.key.namespace);
+                (refusal(words(&|key| visibility.sees(key)), public), Confirm::Sample)
             }
             Err(TooLarge) => {
                 let size = format!("more than {MAX_WALK} dependents or {MAX_LINKS} links lie behind these entries");
-                (Err(format!("{size}, too many to check for a cycle; depend on fewer")), Confirm::Nothing)
+                let words = format!("{size}, too many to check for a cycle; depend on fewer");
+                (refusal(words.clone(), words), Confirm::Nothing)
             }
         };
-    Decision { confirm, ..Decision::new(outcome.map_err(Refusal::Forbidden)) }
+    Decision { confirm, ..Decision::new(outcome) }
 }
 
 /// What the client is told of the last verdict. `full` names the limit that kept the request from being held.
 pub fn answer(world: &dyn World, write: &Submission<'_>, verdict: &Verdict<Evaluation>, full: Option<&str>) -> Answer {
     let Verdict { action, obstacles, .. } = verdict;
     let visibility = client_visibility(world, write.request, obstacles.mentions());
-    let message = || obstacles.message(&|key| visibility.sees(key));
+    let refusal = |remark: Option<String>| {
+        let sentences = remark.into_iter().chain(advice::on_lapse(&write.policy));
+        let way_through = advice::to_admit(world, write.request, &write.record);
+        sentences
+            .chain([way_through])
+            .fold(obstacles.message(&|key| visibility.sees(key)), |all, next| advice::then(&all, &next))
+    };
     match (action, full, &write.policy.bypass) {
-        (Action::Deny, ..) => Err(Refusal::Denied(message())),
-        (Action::Hold, Some(limit), _) => Err(Refusal::Retry(format!("{} (not held: {limit} is reached)", message()))),
-        (Action::Hold, ..) if verdict.is_stalled && obstacles.is_stalled(world) => {
-            Err(Refusal::Retry(format!("{}{} {ADVICE}", message(), if message().ends_with('?') { "" } else { "." })))
+        (Action::Deny, ..) => Err(Refusal::Denied(refusal(None))),
+        (Action::Hold, Some(limit), _) => {
+            Err(Refusal::Retry(refusal(Some(format!("It is not held: {limit} is reached")))))
         }
-        (Action::Hold, ..) => Err(Refusal::Retry(message())),
+        (Action::Hold, ..) => {
+            let is_stalled = verdict.is_stalled && obstacles.is_stalled(world);
+            Err(Refusal::Retry(refusal(is_stalled.then(|| advice::on_stall(world, write.request)))))
+        }
         (_, _, Some(reason)) => {
             Ok(Admitted { bypass: Some(reason.clone()), ..Admitted::warning(vec![bypassed(reason)]) })
         }
         _ => {
-            let warnings = warnings(write, &obstacles.lines(&|key| visibility.sees(key)));
+            let warnings = warnings(world, write, &obstacles.lines(&|key| visibility.sees(key)));
             Ok(Admitted { is_parked: is_parked(write), ..Admitted::warning(warnings) })
         }
     }
 }
 
-fn warnings(write: &Submission<'_>, unmet: &[String]) -> Vec<String> {
-    let Submission { request, record, .. } = write;
-    let shown =
-        unmet.iter().take(MAX_WARNINGS).map(|line| format!("{} {} waiting for {line}", record.key, lead(write)));
-    let rest = (unmet.len() > MAX_WARNINGS).then(|| format!("and for {} more", unmet.len() - MAX_WARNINGS));
+fn warnings(world: &dyn World, write: &Submission<'_>, unmet: &[String]) -> Vec<String> {
+    let Submission { request, policy, record, .. } = write;
+    let (key, parking) = (&record.key, record.parking());
+    let mut lines: Vec<String> =
+        unmet.iter().take(MAX_WARNINGS).map(|line| format!("{key} {} waiting for {line}", lead(write))).collect();
+    lines.extend((unmet.len() > MAX_WARNINGS).then(|| format!("and for {} more", unmet.len() - MAX_WARNINGS)));
+    if !unmet.is_empty() {
+        let side_effect = parking.and_then(|parking| advice::side_effect(world.config(), key, parking));
+        lines.extend(side_effect.into_iter().chain(advice::on_lapse(policy)).map(|words| format!("{key}: {words}")));
+    }
+    let way_through = match () {
+        _ if lines.is_empty() => None,
+        _ if is_parked(write) => Some(advice::to_release(key)),
+        _ => (request.dry_run && policy.mode != Mode::Warn).then(|| advice::to_admit(world, request, record)),
+    };
+    if let Some(command) = way_through {
+        let room = MAX_WARNING.saturating_sub(command.len() + 3);
+        lines.iter_mut().for_each(|line| *line = advice::then(&plain(line, room), &command));
+    }
     let was_only_parked = request.old.as_ref().and_then(Parking::of).is_some_and(|parking| !parking.is_also_users());
-    let suspended = (was_only_parked && record.parking().is_some_and(Parking::is_also_users)).then(|| {
-        format!("{} is now paused by you too, and stays so after its release; unset the field to undo that", record.key)
-    });
-    shown.chain(rest).chain(suspended).collect()
+    if was_only_parked && parking.is_some_and(Parking::is_also_users) {
+        lines.insert(
+            0,
+            format!("{key} is now paused by you too, and stays so after its release; unset the field to undo that"),
+        );
+    }
+    lines
 }
 
 fn is_parked(write: &Submission<'_>) -> bool {
@@ -122,7 +186,8 @@ fn lead(write: &Submission<'_>) -> &'static str {
     match (is_parked(write), write.request.dry_run) {
         (true, _) => "is parked,",
         (false, true) => "would be",
-        (false, false) => "is admitted in warn mode, instead of",
+        (false, false) if write.policy.mode == Mode::Warn => "is admitted in warn mode, instead of",
+        (false, false) => "is admitted after its timeout, instead of",
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Blocker, Cause, Subject};
 use crate::kube::object::{ObjectKey, Owner, well_known};
 use crate::kube::request::User;
+use crate::spec::policy::Policy;
 use crate::state::parking::Parking;
 use crate::state::record::Record;
 use crate::state::world::World;
@@ -58,7 +59,7 @@ impl Lineage {
         };
         let names = |key: &ObjectKey| pod.marks().waiting_for.contains(&format!("{key}: "));
         let is_orphan = workload.kind == well_known::DEPLOYMENT && set.owner.is_none() && set.parking().is_none();
-        let is_bypassed = set.policy().is_some_and(|policy| policy.bypass.is_some());
+        let is_bypassed = set.policy().is_some_and(|policy| policy.bypass.is_some() && policy.bypass_until.is_none());
         let has_waited_for_it = || {
             pod.policy().is_none_or(|own| !own.waits()) || names(&workload.key(&pod.key.namespace)) || names(&set.key)
         };
@@ -111,4 +112,15 @@ impl Subject {
     pub(crate) fn with(lineage: Option<&Lineage>, record: &Record) -> Self {
         lineage.map_or_else(|| Self::of(record), |lineage| lineage.subject(record))
     }
+}
+
+/// The policy by which a workload lets `record`, its pod or Job, go: one with a bypass or `mode: warn`.
+#[doc(hidden)]
+pub fn exempting_owner(world: &dyn World, record: &Record) -> Option<Policy> {
+    let owner_of = |child: &Record| {
+        let owner = child.owner.as_ref().filter(|owner| owner.kind.is_workload())?;
+        world.get(&owner.key(&child.key.namespace)).ok()?.filter(|found| found.uid == owner.uid)
+    };
+    let mut owners = std::iter::successors(owner_of(record), |owner| owner_of(owner)).take(2);
+    owners.find_map(|owner| owner.policy().filter(|policy| policy.exemption(world.now()).is_some()).cloned())
 }

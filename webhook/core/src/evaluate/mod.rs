@@ -21,7 +21,7 @@ mod visibility;
 pub use self::entries::{evaluate, evaluate_record};
 pub use self::evaluation::{Blocker, Cause, Evaluation};
 pub use self::helm_release::{owns, revision_number};
-pub use self::lineage::Lineage;
+pub use self::lineage::{Lineage, exempting_owner};
 pub(crate) use self::met::met_for_workload;
 pub use self::met::{met_for_pods, optimistic_met};
 pub use self::overall::{OverallState, overall_state};

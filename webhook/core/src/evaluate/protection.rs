@@ -87,7 +87,8 @@ fn protected_kinds(world: &dyn World, bound: &Bound) -> Result<Vec<GroupKind>, B
 /// Whether `dependent` keeps `target` from being deleted. Rights are checked now, so that withdrawn ones count.
 fn protects(world: &dyn World, dependent: &Record, target: &Record) -> Result<bool, Blind> {
     let subject = Subject::of(dependent);
-    for bound in protecting(world, dependent).iter().filter(|_| dependent.key != target.key) {
+    let is_bypassed = dependent.policy().is_some_and(|policy| policy.at(world.now()).bypass.is_some());
+    for bound in protecting(world, dependent).iter().filter(|_| dependent.key != target.key && !is_bypassed) {
         let is_member = bound.is_release && is_member(world, &subject, bound, target)?;
         let is_named = !bound.is_release && bound.queries.iter().any(|query| query.matches(target));
         // A release's own cluster-scoped objects go with the namespace that holds the release.

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 
 use crate::evaluate::helm_release::{Membership, latest_revision, memberships};
 use crate::evaluate::{Lineage, Subject, overall_state};
@@ -51,6 +52,7 @@ pub struct Source<'a> {
     pub(super) edges: Edges,
     /// Whether the roots are the manifests of a plan. Then nothing else counts.
     pub(super) is_plan: bool,
+    now: Timestamp,
     roots: &'a [Arc<Record>],
     by_key: HashMap<&'a ObjectKey, &'a Arc<Record>>,
     /// Built when the first Service is met.
@@ -60,7 +62,7 @@ pub struct Source<'a> {
 impl<'a> Source<'a> {
     pub fn new(world: &'a dyn World, roots: &'a [Arc<Record>], edges: Edges) -> Self {
         let by_key = roots.iter().map(|root| (&root.key, root)).collect();
-        Self { world, edges, is_plan: false, roots, by_key, by_label: OnceCell::new() }
+        Self { world, edges, is_plan: false, now: world.now(), roots, by_key, by_label: OnceCell::new() }
     }
 
     pub fn of_plan(world: &'a dyn World, manifests: &'a [Arc<Record>]) -> Self {
@@ -75,7 +77,7 @@ impl<'a> Source<'a> {
         let lineage = record.parking().and_then(|_| Lineage::of(self.world, record));
         let is_declared = self.edges == Edges::Declared;
         let is_waiting = record.parking().is_some() || !record.is_stored() || self.by_key.contains_key(&record.key);
-        let own = record.policy().filter(|policy| policy.waits()).filter(|Policy { when, .. }| {
+        let own = record.policy().filter(|policy| policy.at(self.now).waits()).filter(|Policy { when, .. }| {
             record.parking().is_some()
                 || is_waiting && when.gates(record.is_stored())
                 || is_declared && (when.create || when.delete)
@@ -83,8 +85,7 @@ impl<'a> Source<'a> {
         let pods_wait = is_waiting || record.readiness.state != State::Ready;
         // A CronJob is ready before it has any pod.
         let template = record.dependent.as_ref().filter(|_| (pods_wait || is_declared) && record.key.kind != CRON_JOB);
-        // A bypass lets a write through unchecked, so it can close no loop.
-        let template = template.filter(|_| record.policy().is_none_or(|own| own.bypass.is_none()));
+        let template = template.filter(|_| record.policy().is_none_or(|own| own.exemption(self.now).is_none()));
         Needs {
             subject: Subject::with(lineage.as_ref(), record),
             own: Entries {

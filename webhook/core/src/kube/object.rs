@@ -36,6 +36,16 @@ impl GroupKind {
         well_known::WORKLOADS.contains(self)
     }
 
+    /// For a workload that replaces its pods version by version, the kind in which its controller keeps each version.
+    #[doc(hidden)]
+    pub fn revision_kind(&self) -> Option<Self> {
+        if *self == well_known::DEPLOYMENT {
+            return Some(well_known::REPLICA_SET);
+        }
+        (*self == well_known::STATEFUL_SET || *self == well_known::DAEMON_SET)
+            .then_some(well_known::CONTROLLER_REVISION)
+    }
+
     /// Whether objects of this kind are pods or make pods.
     pub(crate) fn has_pods(&self) -> bool {
         *self == well_known::POD || self.is_workload()
@@ -59,6 +69,7 @@ pub mod well_known {
 
     pub const API_SERVICE: GroupKind = GroupKind::fixed("apiregistration.k8s.io", "APIService");
     pub const CONFIG_MAP: GroupKind = GroupKind::fixed("", "ConfigMap");
+    pub const CONTROLLER_REVISION: GroupKind = GroupKind::fixed("apps", "ControllerRevision");
     pub const CRD: GroupKind = GroupKind::fixed("apiextensions.k8s.io", "CustomResourceDefinition");
     pub const CRON_JOB: GroupKind = GroupKind::fixed("batch", "CronJob");
     pub const DAEMON_SET: GroupKind = GroupKind::fixed("apps", "DaemonSet");

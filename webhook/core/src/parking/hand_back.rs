@@ -6,6 +6,7 @@
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 
+use super::method::STRATEGY;
 use crate::kube::object::{self, at};
 use crate::spec::keys;
 use crate::state::marks::{HandBack, Marks};
@@ -23,6 +24,8 @@ impl HandBack {
     /// What is left to do once `parking` is undone on `object`.
     pub fn after(parking: &Parking, object: &Value) -> Option<Self> {
         let Parking::Field { path, .. } = parking else { return None };
+        // Of a whole strategy, a release sets only the type.
+        let path = &[&path[..], &Vec::from_iter((path == &STRATEGY).then(|| "type".into()))].concat();
         let owners = managers(object).filter(|entry| owns(entry, path) && !is_ours(entry)).map(without_fields);
         Some(Self { path: path.clone(), owners: owners.collect() })
     }
@@ -58,7 +61,7 @@ fn managers(object: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn is_ours(entry: &Value) -> bool {
-    entry["manager"] == keys::FIELD_MANAGER
+    entry["manager"] == keys::FIELD_MANAGER || entry["manager"] == keys::BREAK_GLASS_MANAGER
 }
 
 fn owns(entry: &Value, path: &[SmolStr]) -> bool {

@@ -14,8 +14,13 @@ pub fn stated_value(request: &Request, path: &[SmolStr], parked_value: &Value) -
     let is_stated = submitted != parked_value
         || is_in_server_side_apply(request, path)
         || is_in_client_side_apply(request, path, parked_value)
-        || is_empty_command(request, path);
+        || is_pause(request, parked_value) && is_empty_command(request, path);
     is_stated.then(|| submitted.clone())
+}
+
+/// Nobody suspends a workload by its partition or parallelism, so an empty write does not mean that.
+fn is_pause(request: &Request, parked_value: &Value) -> bool {
+    !request.key.kind.is_workload() || parked_value.is_boolean()
 }
 
 fn is_in_server_side_apply(request: &Request, path: &[SmolStr]) -> bool {

@@ -1,7 +1,6 @@
 //! The ways to make an object inert, and to undo that.
 
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
 
 use crate::kube::object::well_known::{JOB, POD};
@@ -10,30 +9,35 @@ use crate::spec::change::{NOT_CONTENT, SCALE_AND_PAUSE};
 use crate::spec::keys;
 use crate::spec::switches::{STAMPED, Switch, Table};
 use crate::state::marks::Marks;
-use crate::state::parking::{Parking, READY, gate_entries};
+use crate::state::parking::{Parking, READY, Update, gate_entries};
+use crate::state::rollout::hash_of;
 
+pub(super) const STRATEGY: [&str; 2] = ["spec", "updateStrategy"];
+pub(super) const PARTITION: [&str; 4] = ["spec", "updateStrategy", "rollingUpdate", "partition"];
+/// A StatefulSet updates only the pods from its partition on, and makes the others at the old version.
+pub const BEYOND_ANY_ORDINAL: i32 = i32::MAX;
 const GATES: [&str; 2] = ["spec", "schedulingGates"];
 
 impl Table {
-    /// How to park `object`, if it can be made inert. `old` is the version in effect.
+    /// How to park `object` without the admission policy, if it can be. `old` is the version in effect.
     pub fn parking_for(&self, kind: &GroupKind, object: &Value, old: Option<&Value>) -> Option<Parking> {
         if *kind == POD {
             // The API server refuses a scheduling gate on a pod that names its node.
             let sidecar = !text(&object["spec"]["nodeName"]).is_empty();
             return old.is_none().then_some(Parking::Gate { workload: None, sidecar });
         }
-        // A Job's deadline runs while its pods are gated, but not while it is suspended.
-        let has_deadline = *kind == JOB && !object["spec"]["activeDeadlineSeconds"].is_null();
-        if STAMPED.contains(kind) && old.is_none() && !has_deadline {
-            return Some(Parking::Stamp);
-        }
-        // Suspending a started Job would kill its pods.
-        if *kind == JOB && old.is_some() {
-            return None;
-        }
-        let Switch { path, value } = self.switch(kind)?.clone();
-        let serving = old.map(|old| fingerprint(old, &path));
-        Some(Parking::Field { was: at(object, &path).clone(), path, value, serving, reverted: false })
+        let Switch { path, value } = match old {
+            // Suspending a started Job would kill its pods.
+            Some(_) if *kind == JOB => return None,
+            // A Job's deadline runs while it has no pods, but not while it is suspended.
+            None if *kind == JOB && object["spec"]["activeDeadlineSeconds"].is_null() => {
+                Switch { path: vec!["spec".into(), "parallelism".into()], value: 0.into() }
+            }
+            None if *kind != JOB && STAMPED.contains(kind) => return Some(Parking::Stamp),
+            _ => self.switch(kind)?.clone(),
+        };
+        let (was, serving) = (at(object, &path).clone(), old.map(|old| fingerprint(old, &path)));
+        Some(Parking::Field { was, path, value, serving, reverted: false, update: Update::default() })
     }
 }
 
@@ -53,7 +57,15 @@ impl Parking {
                 object::set(object, &GATES, gates);
             }
             Self::Stamp => stamp(object),
+            Self::Step { .. } => {}
             Self::Field { path, value, .. } => object::set(object, path, value.clone()),
+        }
+    }
+
+    /// Gives `object` back the field that the user wants.
+    pub(crate) fn undo_field(&self, object: &mut Value) {
+        if let Self::Field { path, was, .. } = self {
+            object::set_or_remove(object, path, was.clone());
         }
     }
 
@@ -63,6 +75,9 @@ impl Parking {
             Self::Gate { sidecar: true, .. } => gate_entries(object).is_some(),
             Self::Gate { .. } => at(object, &GATES).as_array().is_some_and(|gates| gates.iter().any(is_our_gate)),
             Self::Stamp => is_stamped(object),
+            Self::Step { .. } => true,
+            // The API server adds defaults to a whole strategy.
+            Self::Field { path, .. } if path == &STRATEGY => at(object, &PARTITION) == BEYOND_ANY_ORDINAL,
             Self::Field { path, value, .. } => at(object, path) == value,
         }
     }
@@ -79,7 +94,7 @@ impl Parking {
     #[doc(hidden)]
     pub fn undo_in(&self, patch: &mut Value) {
         match self {
-            Self::Gate { sidecar: true, .. } | Self::Stamp => {}
+            Self::Gate { sidecar: true, .. } | Self::Stamp | Self::Step { .. } => {}
             Self::Gate { .. } => object::set(patch, &GATES, json!([{"name": keys::GATE, "$patch": "delete"}])),
             Self::Field { path, was, .. } => object::set(patch, path, was.clone()),
         }
@@ -104,8 +119,7 @@ pub(super) fn fingerprint(object: &Value, switch: &[SmolStr]) -> String {
     for key in SCALE_AND_PAUSE {
         object::remove(&mut content, &["spec", key]);
     }
-    content.sort_all_objects();
-    Sha256::digest(content.to_string()).iter().take(12).map(|byte| format!("{byte:02x}")).collect()
+    hash_of(content)
 }
 
 /// Sends a workload's new pods to the pod webhook.

@@ -4,6 +4,8 @@ mod hand_back;
 mod intent;
 mod method;
 mod restore;
+#[doc(hidden)]
+pub mod rollout;
 pub mod sidecar;
 #[cfg(test)]
 mod tests;

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::intent;
 use super::method::{fingerprint, is_our_gate, is_stamped, stamp};
-use crate::kube::object::{self, at};
+use super::{intent, rollout};
+use crate::kube::object::well_known;
 use crate::kube::request::Request;
 use crate::spec::annotations::has_entries;
 use crate::state::marks::Marks;
@@ -32,7 +32,9 @@ pub fn with_true_marks(request: &Request) -> Value {
     if is_stamped(old) {
         stamp(&mut object);
     }
-    if let Some(Parking::Field { path, value, was, serving, reverted }) = &mut marks.parking {
+    if let Some(parking) = marks.parking.as_mut().filter(|_| request.key.kind == well_known::STATEFUL_SET) {
+        *parking = rollout::with_meant_strategy(parking, request).unwrap_or_else(|| parking.clone());
+    } else if let Some(Parking::Field { path, value, was, serving, reverted, .. }) = &mut marks.parking {
         if let Some(wanted) = intent::stated_value(request, path, value) {
             *was = wanted;
         }
@@ -45,9 +47,7 @@ pub fn with_true_marks(request: &Request) -> Value {
 
 fn undo_submitted_parking(object: &mut Value, is_create: bool) {
     match Parking::of(object) {
-        Some(Parking::Field { path, value, was, .. }) if *at(object, &path) == value => {
-            object::set_or_remove(object, &path, was);
-        }
+        Some(field @ Parking::Field { .. }) if field.is_in_force(object) => field.undo_field(object),
         Some(Parking::Gate { .. }) if is_create => {
             if let Some(Value::Array(gates)) = object.pointer_mut("/spec/schedulingGates") {
                 gates.retain(|gate| !is_our_gate(gate));

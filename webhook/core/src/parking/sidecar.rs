@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate};
+use crate::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate, exempting_owner};
 use crate::kube::object::{self, at};
 use crate::spec::grammar::Entry;
 use crate::spec::keys;
@@ -45,7 +45,8 @@ impl Sidecar {
     /// Makes the gate the pod's first init container, in place of an earlier one.
     pub fn inject(&self, pod: &mut Value, image: &str) {
         let field = |key: &str| json!({"fieldPath": format!("metadata.annotations['{key}']")});
-        let items = json!([{"path": "signal", "fieldRef": field(keys::SIGNAL)}, {"path": "bypass", "fieldRef": field(keys::BYPASS)}]);
+        let files = [("signal", keys::SIGNAL), ("bypass", keys::BYPASS), ("bypass-until", keys::BYPASS_UNTIL)];
+        let items = files.map(|(path, key)| json!({"path": path, "fieldRef": field(key)}));
         put_first(pod, &VOLUMES, json!({"name": STATE.0, "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}));
         put_first(pod, &VOLUMES, json!({"name": SIGNALS.0, "downwardAPI": {"items": items}}));
         let container = self.container(pod, image);
@@ -53,9 +54,9 @@ impl Sidecar {
         Marks { followed: self.is_followed() || Marks::of(pod).followed, ..Marks::of(pod) }.write(pod);
     }
 
-    /// Whether the gate needs signals after the release: it follows objects, or one is an alternative to a probe.
+    /// Whether the gate needs signals after the pod's release. A bypass on its workload has to reach a probe too.
     pub(crate) fn is_followed(&self) -> bool {
-        self.follows || self.probes.iter().any(|entry| entry.without_probes().is_some())
+        self.follows || !self.probes.is_empty()
     }
 
     fn container(&self, pod: &Value, image: &str) -> Value {
@@ -115,6 +116,9 @@ fn put_first(pod: &mut Value, path: &[&str], item: Value) {
 
 /// The signal of a released pod that is followed. None if depgate cannot tell, which must not make a pod unready.
 pub fn followed_signal(world: &dyn World, pod: &Record) -> Option<String> {
+    if exempting_owner(world, pod).is_some() {
+        return Some(open_signal(pod));
+    }
     let lineage = Lineage::of(world, pod);
     let own = (Subject::with(lineage.as_ref(), pod), pod.policy());
     let workloads =
@@ -130,17 +134,17 @@ pub fn followed_signal(world: &dyn World, pod: &Record) -> Option<String> {
             .filter(|each| each.cause == Cause::Unknown)
             .map(|each| vec![each.clone()]),
     );
-    for (subject, policy) in policies.iter().filter(|(_, policy)| policy.follow && policy.waits()) {
+    for (subject, policy) in policies.iter().filter(|(_, policy)| policy.follow && policy.at(world.now()).waits()) {
         whole.unmet.extend(evaluate(world, subject, &policy.entries).unmet);
     }
     if whole.blockers().any(|blocker| blocker.cause == Cause::Unknown) {
         return None;
     }
     let mut signal = if whole.holds() { READY.to_owned() } else { whole.public_message(world, &pod.key.namespace) };
-    let Some(Fact::Gate(entries)) = pod.fact.as_deref() else { return Some(signal) };
-    for (index, entry) in entries.iter().enumerate() {
+    for (index, entry) in probes(pod).iter().enumerate() {
         // A gate's arguments have not passed the tenancy check, so an entry counts only if an annotation has it too.
-        let author = policies.iter().find(|(_, policy)| policy.waits() && policy.entries.contains(entry));
+        let author =
+            policies.iter().find(|(_, policy)| policy.at(world.now()).waits() && policy.entries.contains(entry));
         if author
             .zip(entry.without_probes())
             .is_some_and(|((subject, _), rest)| evaluate(world, subject, &[rest]).holds())
@@ -149,6 +153,16 @@ pub fn followed_signal(world: &dyn World, pod: &Record) -> Option<String> {
         }
     }
     Some(signal)
+}
+
+/// The signal that opens a pod's gate, whatever its probes say.
+pub(crate) fn open_signal(pod: &Record) -> String {
+    (0..probes(pod).len()).fold(READY.to_owned(), |signal, index| format!("{signal}\nmet {index}"))
+}
+
+/// The entries that a pod's gate was given.
+pub(crate) fn probes(pod: &Record) -> &[Entry] {
+    if let Some(Fact::Gate(entries)) = pod.fact.as_deref() { entries } else { &[] }
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ fn each_kind_is_parked_its_own_way() {
         ("Pod/a/x", json!({"nodeName": "n"}), json!({"by": "gate", "sidecar": true})),
         ("Deployment/a/x", json!({}), json!({"by": "stamp"})),
         ("StatefulSet/a/x", json!({"template": {"spec": {"nodeName": "n"}}}), json!({"by": "stamp"})),
-        ("Job/a/x", json!({}), json!({"by": "stamp"})),
+        ("Job/a/x", json!({}), json!({"by": "field", "path": ["spec", "parallelism"], "value": 0})),
         (
             "Job/a/x",
             json!({"activeDeadlineSeconds": 5, "suspend": false}),

@@ -19,6 +19,7 @@ use crate::state::marks::Marks;
 use crate::state::parking::{Parking, gate_entries};
 use crate::state::protection::Protection;
 use crate::state::record::{Dependent, Fact, Record};
+use crate::state::rollout::Rollout;
 use crate::state::verdict::Readiness;
 use crate::text::list_words;
 
@@ -69,6 +70,8 @@ impl Dependent {
         let inherited = has_inherited_entries(&key.kind, object);
         let pod_policy = Policy::of(template).ok().filter(|policy| policy.waits() && policy.when.create && !inherited);
         let Marks { requester, met, signal, waiting_for, .. } = Marks::of(object);
+        let created = if is_followed { text(&object["metadata"]["creationTimestamp"]) } else { "" };
+        let is_parked_rollout = parking.as_ref().is_some_and(Parking::is_update) && key.kind.revision_kind().is_some();
         Some(Self {
             policy: if inherited {
                 Ok(Policy::default())
@@ -77,7 +80,8 @@ impl Dependent {
             },
             pod_entries: pod_policy.map(|policy| policy.entries).unwrap_or_default(),
             has_template_entries: has_template_entries(object),
-            parked_since: parking.as_ref().map(|parking| parking.since(object).into()).unwrap_or_default(),
+            parked_since: parking.as_ref().map_or(created, |parking| parking.since(object)).into(),
+            rollout: is_parked_rollout.then(|| Box::new(Rollout::of(object))),
             parking,
             requester,
             met,

@@ -40,6 +40,9 @@ impl Annotations {
 
     /// Like [`Self::read`], for a caller that has the object's `own` policy already.
     pub fn read_templates(kind: &GroupKind, object: &Value, own: Policy) -> Result<Self, BadInput> {
+        if own.releases_on_timeout && own.timeout.is_none() {
+            return Err(BadInput(format!("{} needs a deadline; add `{}: 30m`", keys::ON_TIMEOUT, keys::TIMEOUT)));
+        }
         if let Some(need) = own.sidecar_need().filter(|_| !kind.has_pods()) {
             let kind = plain(&kind.kind, 63);
             return Err(BadInput(format!(

@@ -10,6 +10,12 @@ pub const MODE: &str = "depends-on/mode";
 pub const WHEN: &str = "depends-on/when";
 /// Annotation: a reason not to wait.
 pub const BYPASS: &str = "depends-on/bypass";
+/// Annotation: when the bypass lapses, in RFC 3339.
+pub const BYPASS_UNTIL: &str = "depends-on/bypass-until";
+/// Annotation: how long a wait may last before it is reported.
+pub const TIMEOUT: &str = "depends-on/timeout";
+/// Annotation: whether the wait goes on after that.
+pub const ON_TIMEOUT: &str = "depends-on/on-timeout";
 /// Annotation: keep the pod unready whenever a dependency is.
 pub const FOLLOW: &str = "depends-on/follow";
 /// Namespace annotation: who may depend on objects here.
@@ -33,11 +39,14 @@ pub const SIGNAL: &str = "depends-on/signal";
 pub const FOLLOWED: &str = "depends-on/followed";
 /// Pod template label written by depgate: sends the workload's new pods to the pod webhook.
 pub const STAMP: &str = "depends-on/stamp";
+/// Label written by depgate on a ReplicaSet or ControllerRevision that its controller may not replace or reuse yet.
+/// Its value is the resource version of the workload that the parked update was written over.
+pub const LOCKED: &str = "depends-on/locked";
 /// The scheduling gate of a parked pod.
 pub const GATE: &str = "depends-on/gate";
 
 /// The annotations that users write, beside [`DEPENDS_ON`].
-pub const SETTINGS: [&str; 5] = [MODE, WHEN, BYPASS, FOLLOW, ALLOW_FROM];
+pub const SETTINGS: [&str; 8] = [MODE, WHEN, BYPASS, BYPASS_UNTIL, TIMEOUT, ON_TIMEOUT, FOLLOW, ALLOW_FROM];
 /// The annotations that only depgate writes.
 pub const MARK_ANNOTATIONS: [&str; 5] = [PARKED_BY, WAITING_FOR, MET, REQUESTER, SIGNAL];
 /// The labels that only depgate writes.
@@ -51,3 +60,9 @@ pub const KPT_DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The field manager of depgate's own writes.
 pub const FIELD_MANAGER: &str = "depgate";
+/// The field manager of `depgate release` while depgate is down. The webhooks are not asked about a release of its.
+pub const BREAK_GLASS_MANAGER: &str = "depgate-break-glass";
+/// The admission policy refuses a Lease of this name, so a dry run of one tells whether the policy is in force.
+pub const POLICY_CHECK: &str = "depgate-policy-check";
+/// What the policy says when it refuses that Lease.
+pub const POLICY_IN_FORCE: &str = "the admission policy of depgate is in force";

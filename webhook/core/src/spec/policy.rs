@@ -1,5 +1,9 @@
 //! What an object's `depends-on` annotations ask for, together.
 
+use std::borrow::Cow;
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde_json::Value;
 
 use super::keys;
@@ -68,6 +72,12 @@ pub struct Policy {
     pub follow: bool,
     /// `depends-on/bypass`.
     pub bypass: Option<String>,
+    /// `depends-on/bypass-until`. [`Self::at`] applies it.
+    pub bypass_until: Option<Timestamp>,
+    /// `depends-on/timeout`.
+    pub timeout: Option<Duration>,
+    /// Whether `depends-on/on-timeout` is `release`.
+    pub releases_on_timeout: bool,
 }
 
 impl Policy {
@@ -79,6 +89,9 @@ impl Policy {
                 keys::DEPENDS_ON => policy.entries = grammar::parse(text(value))?,
                 keys::MODE => policy.mode = parse_mode(text(value))?,
                 keys::BYPASS => policy.bypass = Some(parse_bypass(text(value))?),
+                keys::BYPASS_UNTIL => policy.bypass_until = Some(parse_time(text(value))?),
+                keys::TIMEOUT => policy.timeout = parse_timeout(text(value))?,
+                keys::ON_TIMEOUT => policy.releases_on_timeout = parse_on_timeout(text(value))?,
                 keys::WHEN => policy.when = parse_when(text(value))?,
                 keys::FOLLOW => policy.follow = parse_follow(text(value))?,
                 keys::ALLOW_FROM => {}
@@ -86,7 +99,7 @@ impl Policy {
                 _ => return Err(unknown_key(key)),
             }
         }
-        if let Some(need) = policy.sidecar_need().filter(|_| !policy.mode.parks()) {
+        if let Some(need) = policy.sidecar_need().filter(|_| matches!(policy.mode, Mode::Hold | Mode::Deny)) {
             return Err(BadInput(format!("{need} needs the sidecar gate; set {} to auto or sidecar", keys::MODE)));
         }
         Ok(policy)
@@ -95,7 +108,22 @@ impl Policy {
     /// Only the bypass of an object, for when the rest cannot be read.
     pub fn bypass_of(object: &Value) -> Option<Self> {
         let reason = parse_bypass(annotation(object, keys::BYPASS)?).ok()?;
-        Some(Self { bypass: Some(reason), ..Self::default() })
+        let bypass_until = annotation(object, keys::BYPASS_UNTIL).map(parse_time).transpose().ok()?;
+        Some(Self { bypass: Some(reason), bypass_until, ..Self::default() })
+    }
+
+    /// The policy in force at `now`: without its bypass, if that has lapsed.
+    pub fn at(&self, now: Timestamp) -> Cow<'_, Self> {
+        match self.bypass_until {
+            Some(until) if until <= now => Cow::Owned(Self { bypass: None, ..self.clone() }),
+            _ => Cow::Borrowed(self),
+        }
+    }
+
+    /// Why nothing of the object waits at `now`, its templates and probes included. None if its entries count.
+    #[doc(hidden)]
+    pub fn exemption(&self, now: Timestamp) -> Option<String> {
+        self.at(now).bypass.clone().or_else(|| (self.mode == Mode::Warn).then(|| format!("{}: warn", keys::MODE)))
     }
 
     /// Whether an unmet entry makes the object wait at all.
@@ -121,9 +149,51 @@ impl Policy {
         self.waits() && (self.when.create || self.when.update) && self.sidecar_need().is_some()
     }
 
-    /// Whether it asks for deletion order.
+    /// Whether it asks for deletion order, now or once its bypass has lapsed.
     pub fn protects(&self) -> bool {
-        self.when.delete && !self.entries.is_empty() && self.bypass.is_none()
+        self.when.delete && !self.entries.is_empty() && (self.bypass.is_none() || self.bypass_until.is_some())
+    }
+}
+
+fn parse_time(value: &str) -> Result<Timestamp, BadInput> {
+    value.trim().parse().map_err(|_| {
+        BadInput(format!(
+            "{} is {}; write a time with its zone, such as 2030-01-31T18:00:00Z",
+            keys::BYPASS_UNTIL,
+            quoted(value)
+        ))
+    })
+}
+
+/// A positive duration such as `30m`, `1h30m` or `2d`.
+#[doc(hidden)]
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let span = text.trim().to_ascii_lowercase().parse::<Span>().ok()?;
+    let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    duration.is_positive().then(|| duration.unsigned_abs())
+}
+
+/// A chart that renders an empty value means no deadline.
+fn parse_timeout(value: &str) -> Result<Option<Duration>, BadInput> {
+    let timeout = parse_duration(value);
+    if timeout.is_none() && !value.trim().is_empty() {
+        return Err(BadInput(format!(
+            "{} is {}; write a duration with its unit, such as 90s or 30m",
+            keys::TIMEOUT,
+            quoted(value)
+        )));
+    }
+    Ok(timeout)
+}
+
+fn parse_on_timeout(value: &str) -> Result<bool, BadInput> {
+    match value.trim().to_ascii_lowercase().as_str() {
+        "wait" | "" => Ok(false),
+        "release" => Ok(true),
+        other => {
+            let suggestion = did_you_mean(other, ["wait", "release"]);
+            Err(BadInput(format!("{} is {}; {suggestion}write wait or release", keys::ON_TIMEOUT, quoted(value))))
+        }
     }
 }
 
@@ -186,6 +256,11 @@ fn unknown_key(key: &str) -> BadInput {
     BadInput(format!("unknown annotation {}; {suggestion}the keys are {}", quoted(key), keys::SETTINGS.join(", ")))
 }
 
+/// The entries that still count for a return to a version that has served: those that ask for a matching version.
+pub(crate) fn for_a_return(entries: &[Entry]) -> Vec<Entry> {
+    entries.iter().filter(|entry| entry.alternatives.iter().any(|each| each.same.is_some())).cloned().collect()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -202,6 +277,7 @@ mod tests {
         assert_eq!(policy("depends-on/bypass", " outage\n").unwrap().bypass.as_deref(), Some("outage"));
         let when = policy("depends-on/when", "- Delete\r\n- create,").unwrap().when;
         assert_eq!(when, When { create: true, update: false, delete: true });
+        assert_eq!(policy("depends-on/timeout", " 1H30m\r\n").unwrap().timeout, Some(Duration::from_secs(5400)));
         assert!(policy("depends-on/waiting-for", "anything").unwrap().waits());
         assert!(!policy("depends-on/mode", "warn").unwrap().waits());
     }
@@ -213,6 +289,10 @@ mod tests {
             ("depends-on/mod", "hold", "did you mean `depends-on/mode`?"),
             ("depends-on/when", "create,delte", "did you mean `delete`?"),
             ("depends-on/bypass", "False", "give a reason"),
+            ("depends-on/timeout", "30", "with its unit"),
+            ("depends-on/timeout", "-5m", "with its unit"),
+            ("depends-on/on-timeout", "relase", "did you mean `release`?"),
+            ("depends-on/bypass-until", "2030-01-31 18:00", "with its zone"),
             ("depends-on/follow", "always", "write \"true\" or \"false\""),
         ] {
             let error = policy(key, value).unwrap_err().0;

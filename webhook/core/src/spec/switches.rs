@@ -12,7 +12,7 @@ use crate::kube::object::well_known::{DAEMON_SET, DEPLOYMENT, JOB, POD, REPLICA_
 use crate::kube::object::{GroupKind, annotation_path};
 use crate::text::quoted;
 
-/// The workloads that are parked by a stamp on their pod template when they are new.
+/// The workloads that can be parked by a stamp on their pod template when they are new.
 pub(crate) static STAMPED: [GroupKind; 5] = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, JOB];
 
 static BUILT_IN: LazyLock<Vec<(BuiltInRow, Switch)>> = LazyLock::new(|| {
@@ -75,6 +75,8 @@ struct BuiltInRow {
     except_kinds: Vec<SmolStr>,
     field: Option<String>,
     annotation: Option<String>,
+    /// What the switch stops of the version that is running.
+    stops: Option<String>,
 }
 
 impl BuiltInRow {
@@ -123,6 +125,13 @@ impl Table {
         let is_for_kind = |Row(own, _): &&Row| own.group == kind.group && own.kind.eq_ignore_ascii_case(&kind.kind);
         let built_in = || BUILT_IN.iter().find(|(row, _)| row.covers(kind)).map(|(_, switch)| switch);
         self.0.iter().find(is_for_kind).map(|Row(_, switch)| switch).or_else(built_in)
+    }
+
+    /// What a kind's switch stops of the version that is running, where that is known to matter.
+    #[doc(hidden)]
+    pub fn what_stops(&self, kind: &GroupKind) -> Option<&'static str> {
+        let is_in_use = |switch: &Switch| self.switch(kind) == Some(switch);
+        BUILT_IN.iter().find(|(row, switch)| row.covers(kind) && is_in_use(switch))?.0.stops.as_deref()
     }
 
     /// Whether a new object of this kind can be parked.

@@ -1,6 +1,7 @@
 # The kinds that have a switch of their own. A `group` that starts with `*.` covers every group that ends so.
 - {group: apps, kinds: [Deployment], field: /spec/paused}
-- {group: batch, kinds: [CronJob, Job], field: /spec/suspend}
+- {group: batch, kinds: [Job], field: /spec/suspend}
+- {group: batch, kinds: [CronJob], field: /spec/suspend, stops: its old schedule stops too}
 
 - {group: kustomize.toolkit.fluxcd.io, kinds: [Kustomization], field: /spec/suspend}
 - {group: helm.toolkit.fluxcd.io, kinds: [HelmRelease], field: /spec/suspend}
@@ -10,7 +11,8 @@
 - {group: image.toolkit.fluxcd.io, kinds: [ImageRepository, ImageUpdateAutomation], field: /spec/suspend}
 
 - {group: argoproj.io, kinds: [Application], annotation: argocd.argoproj.io/skip-reconcile}
-- {group: argoproj.io, kinds: [CronWorkflow, Workflow], field: /spec/suspend}
+- {group: argoproj.io, kinds: [Workflow], field: /spec/suspend}
+- {group: argoproj.io, kinds: [CronWorkflow], field: /spec/suspend, stops: its old schedule stops too}
 
 - {group: pkg.crossplane.io, kinds: [Configuration, Function, Provider], annotation: crossplane.io/paused}
 # Managed resources. Crossplane's own groups and the providers' configurations hold kinds that ignore the annotation.
@@ -24,10 +26,11 @@
   exceptGroups: [admin.spaces.upbound.io, spaces.upbound.io]
   exceptKinds: *configurations
 
-- {group: cluster.x-k8s.io, kinds: [Cluster], field: /spec/paused}
+- {group: cluster.x-k8s.io, kinds: [Cluster], field: /spec/paused, stops: &repair the repair of its machines stops too}
 - group: cluster.x-k8s.io
   kinds: [Machine, MachineDeployment, MachineHealthCheck, MachinePool, MachineSet]
   annotation: cluster.x-k8s.io/paused
-- {group: controlplane.cluster.x-k8s.io, kinds: [KubeadmControlPlane], annotation: cluster.x-k8s.io/paused}
+  stops: *repair
+- {group: controlplane.cluster.x-k8s.io, kinds: [KubeadmControlPlane], annotation: cluster.x-k8s.io/paused, stops: *repair}
 
-- {group: keda.sh, kinds: [ScaledJob, ScaledObject], annotation: autoscaling.keda.sh/paused}
+- {group: keda.sh, kinds: [ScaledJob, ScaledObject], annotation: autoscaling.keda.sh/paused, stops: its scaling stops too}

@@ -6,6 +6,8 @@ pub mod parking;
 pub mod protection;
 pub mod record;
 #[doc(hidden)]
+pub mod rollout;
+#[doc(hidden)]
 pub mod snapshot;
 pub mod verdict;
 pub mod world;

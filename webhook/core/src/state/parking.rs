@@ -30,6 +30,15 @@ pub enum Parking {
     },
     /// A workload's pod template has the stamp, so that its new pods get the gate.
     Stamp,
+    /// The admission policy refuses the ReplicaSet or ControllerRevision to which the controller copies this mark.
+    Step {
+        /// For a parked update, the version that is in effect.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        serving: Option<String>,
+        /// More about that update.
+        #[serde(flatten)]
+        update: Update,
+    },
     /// A field or annotation that the object's own controller obeys is set.
     Field {
         /// The keys that lead to it.
@@ -45,7 +54,22 @@ pub enum Parking {
         /// Whether the update was rolled back to that version, so that nothing is left to wait for.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         reverted: bool,
+        /// More about that update.
+        #[serde(flatten)]
+        update: Update,
     },
+}
+
+/// What is known of a parked update. It is empty for a parked create.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(default)]
+pub struct Update {
+    /// When this version was submitted, in RFC 3339.
+    #[serde(skip_serializing_if = "SmolStr::is_empty")]
+    pub since: SmolStr,
+    /// Whether it is a return to a version that has served, so that only entries with `same=` count.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub returned: bool,
 }
 
 impl Parking {
@@ -59,23 +83,48 @@ impl Parking {
         Some(match recorded {
             Some(gate @ Self::Gate { .. }) if is_pod => gate,
             _ if is_pod => Self::Gate { workload: None, sidecar: false },
-            Some(field @ Self::Field { .. }) => field,
+            Some(other @ (Self::Field { .. } | Self::Step { .. })) => other,
             _ => Self::Stamp,
         })
     }
 
     /// Whether an earlier version of the object is in effect.
     pub fn is_update(&self) -> bool {
-        matches!(self, Self::Field { serving: Some(_), .. })
+        self.serving().is_some()
     }
 
-    /// When `object` was parked. A time in a mark would make a repeated apply a change, so it comes from the metadata.
-    pub fn since<'a>(&self, object: &'a Value) -> &'a str {
+    /// For a parked update, the hash of the version that is in effect.
+    pub fn serving(&self) -> Option<&str> {
+        let (Self::Field { serving, .. } | Self::Step { serving, .. }) = self else { return None };
+        serving.as_deref()
+    }
+
+    /// For a parked update, what else is known of it.
+    pub fn update(&self) -> Option<&Update> {
+        let (Self::Field { serving: Some(_), update, .. } | Self::Step { serving: Some(_), update }) = self else {
+            return None;
+        };
+        Some(update)
+    }
+
+    pub(crate) fn set_update(&mut self, new: Update) {
+        if let Self::Field { serving: Some(_), update, .. } | Self::Step { serving: Some(_), update } = self {
+            *update = new;
+        }
+    }
+
+    /// When `object` was parked. The marks of version 1 have no time, so there it comes from the metadata.
+    pub fn since<'a>(&'a self, object: &'a Value) -> &'a str {
         let writes = object["metadata"]["managedFields"].as_array().into_iter().flatten();
-        let changes =
-            writes.filter(|write| write["manager"] != keys::FIELD_MANAGER && !write["fieldsV1"]["f:spec"].is_null());
-        let changed = changes.filter_map(|write| write["time"].as_str()).max().filter(|_| self.is_update());
-        changed.unwrap_or(object::text(&object["metadata"]["creationTimestamp"]))
+        let is_change = |write: &&Value| {
+            write["manager"] != keys::FIELD_MANAGER
+                && write["subresource"].is_null()
+                && !write["fieldsV1"]["f:spec"].is_null()
+        };
+        let changed = || writes.filter(is_change).filter_map(|write| write["time"].as_str()).max();
+        let updated =
+            self.update().and_then(|update| Some(update.since.as_str()).filter(|it| !it.is_empty()).or_else(changed));
+        updated.unwrap_or(object::text(&object["metadata"]["creationTimestamp"]))
     }
 
     /// Whether the user wants the object paused too.

@@ -7,6 +7,7 @@ use smol_str::SmolStr;
 use super::marks::{Marks, Met};
 use super::parking::Parking;
 use super::protection::Protection;
+use super::rollout::Rollout;
 use super::verdict::{Outcome, Readiness};
 use crate::BadInput;
 use crate::kube::catalog::Kind;
@@ -58,8 +59,11 @@ pub struct Dependent {
     pub has_template_entries: bool,
     /// Set while it is parked.
     pub parking: Option<Parking>,
-    /// While it is parked: since when, in RFC 3339. For an update, that is the time of the latest change.
+    /// While it is parked or followed: since when, in RFC 3339. For an update, that is the time of the latest change.
     pub parked_since: SmolStr,
+    /// Set while the update of a Deployment, StatefulSet or DaemonSet is parked.
+    #[doc(hidden)]
+    pub rollout: Option<Box<Rollout>>,
     /// `depends-on/requester`.
     pub requester: Option<Arc<User>>,
     /// `depends-on/met`.
@@ -102,6 +106,18 @@ impl Record {
             self.dependent.as_deref().cloned().unwrap_or_default();
         let [protects, followed] = [keys::PROTECTS, keys::FOLLOWED].map(|key| self.labels.get(key).is_some());
         Marks { parking, hand_back: None, protects, followed, waiting_for, met, requester, signal }
+    }
+
+    /// Set while the update of a Deployment, StatefulSet or DaemonSet is parked.
+    #[doc(hidden)]
+    pub fn rollout(&self) -> Option<&Rollout> {
+        self.dependent.as_ref()?.rollout.as_deref()
+    }
+
+    /// For a pod, whether its init containers, a sidecar gate among them, have let it start.
+    #[doc(hidden)]
+    pub fn is_initialized(&self) -> bool {
+        self.conditions.iter().any(|(name, status)| name == "Initialized" && status == "True")
     }
 
     /// Whether the API server has it. A create that is still being admitted or held has no resource version.
@@ -173,6 +189,7 @@ impl Default for Dependent {
             has_template_entries: false,
             parking: None,
             parked_since: SmolStr::default(),
+            rollout: None,
             requester: None,
             met: Met::default(),
             signal: String::new(),

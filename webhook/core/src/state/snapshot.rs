@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use jiff::Timestamp;
 
 use super::record::Record;
+use super::rollout::Revision;
 use super::world::{Blind, World};
 use crate::kube::catalog::Catalog;
 use crate::kube::helm::Member;
@@ -120,6 +122,13 @@ pub struct Snapshot {
     pub pending: Vec<Arc<Record>>,
     /// The answers of [`World::witnessed`].
     pub witnessed: Vec<Arc<Record>>,
+    /// The answer of [`World::revisions`].
+    pub revisions: Arc<[Revision]>,
+    /// The answer of [`World::held_since`].
+    pub held_since: Option<Timestamp>,
+    pub lacks_policy: bool,
+    /// None for the clock's time.
+    pub now: Option<Timestamp>,
 }
 
 impl World for Snapshot {
@@ -166,6 +175,22 @@ impl World for Snapshot {
         let keys = |shared| self.index.having(shared).iter().map(|position| &self.index.records[*position].key);
         let elsewhere = keys(Trait::Name { kind, name }).filter(|other| other.namespace != *namespace);
         keys(Trait::Namespace { kind, namespace }).chain(elsewhere).cloned().collect()
+    }
+
+    fn now(&self) -> Timestamp {
+        self.now.unwrap_or_else(Timestamp::now)
+    }
+
+    fn has_policy(&self) -> Result<bool, Blind> {
+        Ok(!self.lacks_policy)
+    }
+
+    fn revisions(&self, _: &Record, _: &Labels) -> Result<Arc<[Revision]>, Blind> {
+        Ok(self.revisions.clone())
+    }
+
+    fn held_since(&self, _: &ObjectKey) -> Option<Timestamp> {
+        self.held_since
     }
 
     fn has_seen(&self, key: &ObjectKey) -> bool {

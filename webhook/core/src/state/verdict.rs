@@ -46,3 +46,6 @@ pub struct Readiness {
     /// Set when other objects decide.
     pub proviso: Option<Box<Proviso>>,
 }
+
+/// The reason of a workload that is to have no pods.
+pub(crate) const SCALED_TO_ZERO: &str = "scaled to zero";

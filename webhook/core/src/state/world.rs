@@ -3,13 +3,17 @@
 use std::fmt;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use crate::kube::catalog::Catalog;
 use crate::kube::helm::Member;
+use crate::kube::labels::Labels;
 use crate::kube::object::{GroupKind, ObjectKey, Owner};
 use crate::kube::query::Query;
 use crate::kube::request::{Access, User};
 use crate::spec::config::Config;
 use crate::state::record::Record;
+use crate::state::rollout::Revision;
 
 /// Why a question has no answer now. Whatever asked it is not ready.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -66,6 +70,30 @@ pub trait World {
     #[doc(hidden)]
     fn has_same_entries(&self, _owner: &Owner, _namespace: &str, _entries: &str) -> Result<bool, Blind> {
         Ok(false)
+    }
+
+    /// The time, for what lapses.
+    #[doc(hidden)]
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    /// Whether depgate's admission policy is in force, so that a controller's next step can be stopped.
+    #[doc(hidden)]
+    fn has_policy(&self) -> Result<bool, Blind> {
+        Ok(true)
+    }
+
+    /// The revisions that `workload` owns. They all have the labels `selector`.
+    #[doc(hidden)]
+    fn revisions(&self, _workload: &Record, _selector: &Labels) -> Result<Arc<[Revision]>, Blind> {
+        Ok(Arc::default())
+    }
+
+    /// Since when writes of this object have been held or denied, if it has a deadline.
+    #[doc(hidden)]
+    fn held_since(&self, _key: &ObjectKey) -> Option<Timestamp> {
+        None
     }
 
     /// Whether these kinds are watched, or can be. The error names the limit.

@@ -2,8 +2,10 @@
 
 mod budget;
 mod delete;
+mod getting_through;
 mod mutate;
 mod reconcile;
+mod rollout;
 mod validate;
 
 use jiff::Timestamp;
@@ -21,7 +23,10 @@ fn at(millis: i64) -> Timestamp {
 fn world(others: &[Value]) -> Snapshot {
     let ended = |how: &str| json!({"status": {"conditions": [{"type": how, "status": "True"}]}});
     let jobs = [object("Job/n/done", ended("Complete")), object("Job/n/broken", ended("Failed"))];
-    testing::world(&[&[object("ConfigMap/n/here", json!({}))], &jobs[..], others].concat())
+    Snapshot {
+        now: Some(at(0)),
+        ..testing::world(&[&[object("ConfigMap/n/here", json!({}))], &jobs[..], others].concat())
+    }
 }
 
 /// `KIND/n/x` with these entries, and settings as in `mode=hold bypass=now`.

@@ -6,11 +6,16 @@ use crate::decide::{Confirm, submission};
 use crate::kube::request::{Request, WORKLOAD_CONTROLLERS};
 use crate::parking::with_true_marks;
 use crate::state::marks::Marks;
+use crate::state::snapshot::Snapshot;
 use crate::testing::{merged, object, parked, user};
 
 /// The object as the step leaves it, or its refusal; and whether that was confirmed.
 fn run(request: &Request, others: &[Value]) -> (Result<Value, String>, Confirm) {
-    let (world, object) = (world(others), with_true_marks(request));
+    run_in(world(others), request)
+}
+
+pub(super) fn run_in(world: Snapshot, request: &Request) -> (Result<Value, String>, Confirm) {
+    let object = with_true_marks(request);
     let write = match submission::read(&world, request, &object).outcome {
         Ok(write) => write,
         Err(refusal) => return (Err(format!("{refusal:?}")), Confirm::Everything),
@@ -25,7 +30,7 @@ fn run(request: &Request, others: &[Value]) -> (Result<Value, String>, Confirm) 
     (patched, decision.confirm)
 }
 
-fn parked_by(stored: &Value) -> String {
+pub(super) fn parked_by(stored: &Value) -> String {
     json!(Marks::of(stored).parking)["by"].as_str().unwrap_or("nothing").to_owned()
 }
 
@@ -45,8 +50,10 @@ fn what_waits_and_can_be_made_inert_is_parked() {
     for (row, request, by, confirm) in [
         ("entries hold", create(dependent("Deployment", "cm/here", "")), "nothing", Everything),
         ("a new pod", create(waiting("Pod", "")), "gate", Everything),
-        ("a new workload", create(waiting("Deployment", "")), "stamp", Everything),
-        ("a changed Deployment", update(waiting("Deployment", ""), new_image()), "field", Everything),
+        ("a new Deployment", create(waiting("Deployment", "")), "step", Everything),
+        ("a changed Deployment", update(waiting("Deployment", ""), new_image()), "step", Everything),
+        ("a new Job", create(waiting("Job", "")), "field", Everything),
+        ("a bare ReplicaSet", create(waiting("ReplicaSet", "")), "stamp", Everything),
         ("a kind with a switch", create(waiting("HelmRelease", "")), "field", Everything),
         ("a pod of a parked workload", pod_of("ReplicaSet/n/x"), "gate", Nothing),
         ("a pod of an unseen workload", pod_of("another"), "gate", Everything),

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{at, dependent, user, world};
 use crate::decide::Confirm;
-use crate::decide::reconcile::{Memory, reconcile};
+use crate::decide::reconcile::reconcile;
+use crate::decide::step::Memory;
 use crate::graph::cycle::Cycle;
 use crate::kube::object::ObjectKey;
 use crate::state::marks::Marks;
@@ -18,7 +19,7 @@ fn waiting(kind: &str, entries: &str) -> Value {
     annotated(parked(dependent(kind, entries, "")), "waiting-for", "ConfigMap/n/gone: not found")
 }
 
-fn owned_by(object: Value, kind: &str) -> Value {
+pub(super) fn owned_by(object: Value, kind: &str) -> Value {
     let uid = format!("{kind}/n/x");
     let owner = json!({"apiVersion": "apps/v1", "kind": kind, "name": "x", "uid": uid, "controller": true});
     merged(object, json!({"metadata": {"ownerReferences": [owner]}}))

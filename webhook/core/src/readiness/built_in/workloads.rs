@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::readiness::condition::Condition;
 use crate::readiness::fields::Fields;
 use crate::readiness::reason::{failed, no_status, ready, waiting};
-use crate::state::verdict::Readiness;
+use crate::state::verdict::{Readiness, SCALED_TO_ZERO};
 
 pub(super) fn deployment(deployment: &Value) -> Readiness {
     let desired = match desired_replicas(deployment) {
@@ -105,7 +105,7 @@ pub(super) fn replica_set(set: &Value) -> Readiness {
 /// The replica count to reach, or the verdict when there is nothing to count yet.
 fn desired_replicas(workload: &Value) -> Result<u64, Readiness> {
     match workload["spec"]["replicas"].as_u64().unwrap_or(1) {
-        0 => Err(waiting("scaled to zero")),
+        0 => Err(waiting(SCALED_TO_ZERO)),
         _ if !is_observed(workload) => Err(no_status()),
         desired => Ok(desired),
     }

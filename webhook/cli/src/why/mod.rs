@@ -1,5 +1,7 @@
 //! `depgate why`.
 
+mod notes;
+
 use std::process::ExitCode;
 
 use anyhow::bail;
@@ -7,6 +9,7 @@ use depgate_cluster::cache::View;
 use depgate_core::decide::Confirm;
 use depgate_core::evaluate::evaluate;
 use depgate_core::graph::{Extent, Graph};
+use depgate_core::kube::query::Query;
 use depgate_core::spec::bind::bind;
 use depgate_core::spec::grammar::{self, Target};
 use depgate_core::state::world::World;
@@ -47,16 +50,38 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             evaluation.suggest(view, &subject.key);
             return Err(evaluation.mark(&|_| true));
         }
-        Ok(Graph::of(view, &roots, Extent::Unmet))
+        Ok((Graph::of(view, &roots, Extent::Unmet), roots))
     };
     match live.cache.view().settle(explain, |_| Confirm::Unseen).await {
-        Ok(graph) => args.output.print(&graph).map(|()| ExitCode::SUCCESS),
+        Ok((graph, roots)) => {
+            let notes = notes::on_stored(&live.cache, &roots).await;
+            print(args.output, &graph, &notes).map(|()| ExitCode::SUCCESS)
+        }
         Err(reason) => {
             output::note(reason);
-            output::note(
-                "a create that is held is not stored yet; `kubectl get events --field-selector reason=Held` shows it",
-            );
+            let named =
+                bound.queries.iter().filter_map(|query| if let Query::Named(key) = query { Some(key) } else { None });
+            notes::on_absent(&live.cache, named).await.iter().for_each(output::note);
             Ok(ExitCode::FAILURE)
+        }
+    }
+}
+
+fn print(format: Format, graph: &Graph, notes: &[String]) -> anyhow::Result<()> {
+    match format {
+        _ if notes.is_empty() => format.print(graph),
+        Format::Json => {
+            let mut json = graph.json();
+            json["notes"] = notes.into();
+            output::print(|out| writeln!(out, "{json:#}"))
+        }
+        Format::Tree => {
+            format.print(graph)?;
+            output::print(|out| writeln!(out, "\n{}", notes.join("\n")))
+        }
+        Format::Dot | Format::Mermaid => {
+            notes.iter().for_each(output::note);
+            format.print(graph)
         }
     }
 }
