@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 pub enum Audit {
     /// Each of depgate's requests, as it arrives.
     Requests,
-    /// Anyone's writes of Events and creates of what a workload's controller makes, with their answers.
+    /// Anyone's writes of Events and of what a workload's controller makes, with their answers.
     Writes,
 }
 
@@ -95,7 +95,7 @@ impl AuditLog {
                 ]);
                 let rules = json!([
                     {"level": "RequestResponse", "verbs": ["create", "patch", "update"], "resources": events},
-                    {"level": "RequestResponse", "verbs": ["create"], "resources": made},
+                    {"level": "RequestResponse", "verbs": ["create", "update"], "resources": made},
                 ]);
                 (["RequestReceived", "ResponseStarted"], rules)
             }

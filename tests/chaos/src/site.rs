@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, anyhow};
+use depgate_e2e::deploy;
 use depgate_e2e::manifests::{crd, object};
-use depgate_e2e::{Run, deploy};
 use depgate_testbed::{Balancer, CalledAt, ControlPlane, Depgate, DepgateOptions, PlaneOptions, Proxy, wait_for};
 use parking_lot::MutexGuard;
 use serde_json::{Value, json};
@@ -61,7 +61,6 @@ impl Site {
             ],
         });
         deploy::grant_rights(&plane, Some(&config.to_string()));
-        install_policy(&plane, &config);
         deploy::empty_webhook_configurations(&plane);
         let (account, balancer) = (deploy::kubeconfig_of(&plane, "depgate"), Balancer::start()?);
         let start_replica = |_| {
@@ -161,15 +160,6 @@ impl Site {
         let attempt = || self.runtime.block_on(request()).map_err(|error| problem = error.to_string()).ok();
         wait_for("the API server", attempt).with_context(|| format!("cannot {what}: {problem}"))
     }
-}
-
-/// The chart's ServiceAccount may not, and without the policy depgate parks by the stamp and the pause.
-fn install_policy(plane: &ControlPlane, config: &Value) {
-    let chart = deploy::render(deploy::OWN_NAMESPACE, json!({"config": config}));
-    let policy = chart.arg("--show-only=templates/policy.yaml").ok().stdout;
-    Run::new(plane.command("kubectl"), "apply --server-side --force-conflicts --validate=false -f -")
-        .input(policy)
-        .ok();
 }
 
 pub fn crd_path(kind: Kind) -> String {

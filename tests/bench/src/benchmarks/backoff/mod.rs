@@ -107,7 +107,7 @@ fn costs(writes: &[Write]) -> Result<Vec<Row>> {
         let events = own().filter(|write| write.is_stored_event()).count();
         // depgate writes one when it parks.
         ensure!(events > 0, "the audit log has no Event of {name}");
-        rows.push(Row::new(format!("{title}: refused creates"), Unit::Count, refused as f64));
+        rows.push(Row::new(format!("{title}: refused writes"), Unit::Count, refused as f64));
         rows.push(Row::new(format!("{title}: writes of Events"), Unit::Count, events as f64));
     }
     Ok(rows)

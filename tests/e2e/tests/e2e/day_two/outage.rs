@@ -2,7 +2,7 @@
 
 use depgate_e2e::manifests::*;
 use depgate_e2e::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     ARRIVING, CHANGING, arriving, assert_only_ever, changing, serve_then_break_the_dependency, set_db, wait_serving,
@@ -45,6 +45,7 @@ fn with_depgate_down_nothing_parked_starts_until_it_is_released_by_hand() {
     wait_serving(&ns, &scalable, &["app:1", "app:1"]);
     assert_only_ever(&ns, &["app:1"]);
 
+    the_break_glass_manager_may_only_release(&ns);
     let printed = ns.cli(&format!("release {} job/new-job", all.join(" "))).ok().stdout;
     assert_eq!(printed.lines().filter(|line| line.ends_with(" released")).count(), all.len() + 1, "{printed}");
     wait_serving(&ns, &[&scalable[..], &["new-web", "new-set"]].concat(), &["app:2", "app:2"]);
@@ -58,6 +59,23 @@ fn with_depgate_down_nothing_parked_starts_until_it_is_released_by_hand() {
     assert_eq!(ns.list("validatingadmissionpolicies,validatingadmissionpolicybindings"), [] as [Value; 0]);
 
     url_mode_installs_the_policy_if_it_may(&cluster, &waiting);
+}
+
+/// With depgate down, a write that the API server wants reviewed fails.
+fn the_break_glass_manager_may_only_release(ns: &Namespace<'_>) {
+    let annotated = |key: &str| json!({"metadata": {"annotations": {key: "widget/elsewhere/secret"}}});
+    let release = json!({"metadata": {"labels": {"depends-on/parked": null}}});
+    for change in [
+        annotated("depends-on"),
+        annotated("depends-on/requester"),
+        annotated("depends-on/parked-by"),
+        release.clone().with(annotated("depends-on")),
+        release.with(json!({"spec": {"template": annotated("depends-on")}})),
+        json!({"spec": {"minReadySeconds": 5}}),
+    ] {
+        let patch = ns.patch("deployment/web", change).arg("--field-manager=depgate-break-glass");
+        patch.fails(&["failed calling webhook"]);
+    }
 }
 
 fn url_mode_installs_the_policy_if_it_may(cluster: &Cluster, ns: &Namespace<'_>) {

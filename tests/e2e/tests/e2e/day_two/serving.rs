@@ -60,6 +60,23 @@ fn rollout_status_succeeds_only_after_the_release_and_nothing_is_written_meanwhi
 }
 
 #[test]
+fn a_progress_deadline_does_not_run_while_parked() {
+    let ns = shared().namespace("progress");
+    serve_then_break_the_dependency(&ns);
+    let hurried = |each: &Value, seconds: u64| each.clone().with(json!({"spec": {"progressDeadlineSeconds": seconds}}));
+    let parked = [&changing("app:2")[..2], &arriving("app:2")[..1]].concat();
+    ns.apply(&parked.iter().map(|each| hurried(each, 1)).collect::<Vec<_>>()).ok();
+    let has_expired = |name: &str| ns.get(name)["status"].to_string().contains("ProgressDeadlineExceeded");
+
+    ns.pods_are("slow", "running");
+    ns.apply(&[hurried(&deployment("slow"), 3)]).ok();
+    eventually("a later deadline to pass", || has_expired("deployment/slow"));
+    for name in ["deployment/web", "deployment/recreate", "deployment/new-web"] {
+        assert!(is_parked(&ns.get(name)) && !has_expired(name), "{name}");
+    }
+}
+
+#[test]
 fn the_old_version_heals_and_scales_through_zero_and_no_pod_of_the_new_one_exists() {
     let ns = shared().namespace("serving");
     serve_then_break_the_dependency(&ns);
