@@ -63,7 +63,7 @@ fn release_can_be_tried_explained_and_made_to_last() {
     assert_eq!(tried, "Deployment/release-flags/once would be released\n");
     assert_parked(&ns, &["deployment/once", "deployment/lasting"], true);
 
-    ns.cli("release deployment/once --reason").arg("ticket 42").ok();
+    ns.cli("release deployment/once").arg("--reason").arg("ticket 42").ok();
     ns.wait_event("once", "Bypassed", "ticket 42");
     ns.cli("release deployment/lasting --for 1h").ok();
     wait_serving(&ns, &["once", "lasting"], &["app:1"]);

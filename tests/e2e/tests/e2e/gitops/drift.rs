@@ -34,6 +34,16 @@ fn store_default_status(ns: &Namespace<'_>) {
     ns.patch("buckets.source.toolkit.fluxcd.io/source", json!({})).arg("--subresource=status").ok();
 }
 
+/// The object without its resource version, and without the times by which its managers are ordered.
+fn undated(object: &Value) -> Value {
+    let mut object = object.clone();
+    object["metadata"]["resourceVersion"].take();
+    let managers = object["metadata"]["managedFields"].as_array_mut().unwrap();
+    managers.iter_mut().for_each(|each| each["time"] = Value::Null);
+    managers.sort_by_key(Value::to_string);
+    object
+}
+
 /// Syncs again once everything is at rest, and asserts that no resource version moves.
 #[track_caller]
 pub fn assert_sync_writes_nothing(ns: &Namespace<'_>, app: &App<'_>, kinds: &str, parked: bool) {
@@ -50,12 +60,17 @@ pub fn assert_sync_writes_nothing(ns: &Namespace<'_>, app: &App<'_>, kinds: &str
     let written = before.iter().zip(&after).filter(|(before, after)| version(before) != version(after));
     // Kubernetes 1.30 takes a new time in a custom resource's managedFields for a change: kubernetes/kubernetes#124605.
     let is_1_30 = ns.kubectl("get --raw /version").json()["minor"] == "30";
-    let is_only_time = |before: &Value, after: &Value| {
-        let paths: Vec<String> = json_patch::diff(before, after).iter().map(|each| each.path().to_string()).collect();
-        paths.iter().all(|path| path.ends_with("/time") || path == "/metadata/resourceVersion")
+    // A client-side sync patches a switch that is spelled out. That changes nothing, but makes its manager the latest.
+    let drifted = app.drift();
+    let is_only_dated = |before: &Value, after: &Value| {
+        let is_expected = match before["kind"].as_str().unwrap() {
+            "Bucket" => is_1_30,
+            "StatefulSet" | "Job" => drifted.contains(&reference(before)),
+            _ => false,
+        };
+        is_expected && undated(before) == undated(after)
     };
-    let written =
-        written.filter(|(before, after)| !(is_1_30 && before["kind"] == "Bucket" && is_only_time(before, after)));
+    let written = written.filter(|(before, after)| !is_only_dated(before, after));
     let written: Vec<_> =
         written.map(|(before, after)| format!("{}: {}", reference(before), json_patch::diff(before, after))).collect();
     assert!(written.is_empty(), "{}", written.join("\n"));
