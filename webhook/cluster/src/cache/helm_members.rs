@@ -48,7 +48,7 @@ impl HelmMembers {
         let read =
             tokio::task::spawn_blocking(move || helm::read_members(text(&secret["data"]["release"]), &namespace));
         let members = read.await.unwrap_or(Err(("its manifest is not readable", String::new())));
-        let members = members.map(Arc::from).map_err(|(problem, place)| Blind(format!("{problem}{place}").into()));
+        let members = members.map(Arc::from).map_err(|(problem, place)| Blind(format!("{problem}{place}")));
         self.known.insert(revision, members.clone());
         members
     }

@@ -5,6 +5,7 @@
 mod cycles;
 mod protection;
 mod reconcile;
+mod send;
 mod shared;
 mod upkeep;
 mod writes;

@@ -17,7 +17,7 @@ use depgate_core::state::world::Blind;
 use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep_until};
 
-use super::writes::patch;
+use super::send::patch;
 use crate::api::{Collection, Depth, Error};
 use crate::cache::{Cache, View};
 

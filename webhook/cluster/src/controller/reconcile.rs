@@ -14,9 +14,10 @@ use smol_str::SmolStr;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
+use super::send::Written;
 use super::shared::Controller;
 use super::upkeep;
-use super::writes::{Written, write};
+use super::writes::write;
 use crate::api::Error;
 use crate::cache::Subscription;
 use crate::metrics::{METRICS, ParkedCount};

@@ -10,7 +10,7 @@ use depgate_core::state::record::Record;
 use depgate_core::state::rollout::Revision;
 use serde_json::{Value, json};
 
-use super::writes::{Allowance, Written, exactly, kind_of, patch};
+use super::send::{Allowance, Written, exactly, kind_of, patch};
 use crate::api::Error;
 use crate::cache::Cache;
 use crate::revisions::{self, Workload};

@@ -1,64 +1,22 @@
 //! depgate's own writes to dependents.
 
-use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
-use std::time::Duration;
 
-use depgate_core::decide::budget::{Budget, Purpose};
+use depgate_core::decide::budget::Purpose;
 use depgate_core::decide::reconcile::remember;
 use depgate_core::decide::step::{Write, released_marks};
 use depgate_core::evaluate::Lineage;
-use depgate_core::kube::catalog::Kind;
 use depgate_core::state::marks::{HandBack, Marks, Met};
 use depgate_core::state::parking::Parking;
 use depgate_core::state::record::Record;
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::send::{Allowance, Written, exactly, patch, read};
 use super::upkeep;
-use crate::api::{Depth, Error};
+use crate::api::Error;
 use crate::cache::Cache;
-use crate::metrics::METRICS;
 
 const HAND_BACK_ATTEMPTS: usize = 20;
-
-/// What became of a write.
-pub(super) enum Written {
-    /// The object has a new version, which its watch will deliver.
-    Changed,
-    Unchanged,
-    /// The object's budget has no room for it: for this long, or for as long as the write stays the same.
-    Deferred(Option<Duration>),
-}
-
-/// Room for one write in an object's budget.
-pub(super) struct Allowance<'a> {
-    cache: &'a Cache,
-    account: (Box<str>, Purpose),
-    budget: Budget,
-    hash: u64,
-}
-
-impl<'a> Allowance<'a> {
-    /// `content` tells this write from a different one.
-    pub fn for_write(cache: &'a Cache, object: &Record, purpose: Purpose, content: impl Hash) -> Result<Self, Written> {
-        let (account, hash) =
-            ((object.uid.clone(), purpose), foldhash::quality::FixedState::default().hash_one(content));
-        let budget = cache.budgets.get(&account).unwrap_or_default();
-        let wait = budget.wait(hash, Timestamp::now());
-        if wait != Some(Duration::ZERO) {
-            tracing::debug!(object = %object.key, ?purpose, ?wait, "a write is over its budget");
-            METRICS.writes_deferred.get_or_create(&[("purpose", purpose.word())]).inc();
-            return Err(Written::Deferred(wait));
-        }
-        Ok(Self { cache, account, budget, hash })
-    }
-
-    pub fn spend(&self) {
-        self.cache.budgets.insert(self.account.clone(), self.budget.spend(self.hash, Timestamp::now()));
-        METRICS.writes.get_or_create(&[("purpose", self.account.1.word())]).inc();
-    }
-}
 
 /// Makes a write, if the object's budget allows. With `is_exact`, only to the version that was judged.
 pub(super) async fn write(
@@ -141,23 +99,4 @@ async fn patch_marks(cache: &Cache, record: &Record, mut wanted: Marks, rest: Va
         }
         outcome => outcome,
     }
-}
-
-/// A patch that holds only for the version that `record` was made from, so that it overrides no newer change.
-pub(super) fn exactly(record: &Record) -> Value {
-    json!({"metadata": {"resourceVersion": record.version}})
-}
-
-pub(super) async fn patch(cache: &Cache, record: &Record, patch: &Value) -> Result<Value, Error> {
-    cache.api().patch(&*kind_of(cache, record)?, &record.key, patch).await
-}
-
-async fn read(cache: &Cache, record: &Record) -> Result<Value, Error> {
-    let object = cache.api().get(&*kind_of(cache, record)?, &record.key, Depth::Metadata).await?;
-    object.ok_or(Error::Refused { code: 404, message: "it is gone".into() })
-}
-
-pub(super) fn kind_of(cache: &Cache, record: &Record) -> Result<Arc<Kind>, Error> {
-    let kind = cache.catalog().get(&record.key.kind).cloned();
-    kind.ok_or(Error::Refused { code: 404, message: "the kind is no longer served".into() })
 }

@@ -113,7 +113,7 @@ proptest! {
             free[node] = graph[node].iter().all(|entry| entry.iter().any(|target| free[*target]));
         }
         let world = testing::world(&objects);
-        let cycles = among(&world, &world.index.records());
+        let cycles = among(&world, world.index.records());
         prop_assert_eq!(cycles.is_empty(), free.iter().all(|free| *free));
         for (record, free) in world.index.records().iter().zip(free) {
             let at_admission = closed_by(&world, record, Edges::Waiting).unwrap();
