@@ -79,11 +79,18 @@ impl History {
     }
 
     /// The ready pods of the Deployments whose update is parked now, or else of those that are released.
+    ///
+    /// Each is counted in its Deployment's status. The controller manager waits five minutes for a pod that it has made
+    /// and that came and went while its watch was broken.
     pub fn serving_pods(&self, is_parked: bool) -> BTreeSet<Key> {
         let now = |key: &Key| self.state_at(key, self.revision);
         let deployments = self.stored.keys().filter(|key| key.kind == Kind::Deployment);
         let chosen = deployments.filter(|key| now(key).is_some_and(|state| state.is_waiting == is_parked));
-        chosen.flat_map(|key| self.pods_of(key)).filter(|pod| self.is_ready_now(pod)).cloned().collect()
+        let counted = |key: &Key| {
+            let ready: Vec<Key> = self.pods_of(key).filter(|pod| self.is_ready_now(pod)).cloned().collect();
+            (self.stored[key]["status"]["readyReplicas"] == ready.len()).then_some(ready)
+        };
+        chosen.filter_map(counted).flatten().collect()
     }
 
     /// Whether a workload has had a pod, and has no ready one now.

@@ -54,6 +54,7 @@ fn push(history: &mut History, key: Key, object: Option<Value>) {
 /// dependent: `send` starts a request, `park` and `run` store it, `next` moves to its next version and `gone` deletes
 /// it. `half` is the first write of a release. `gated` and `pod` write its pod with and without the gate, `up` makes
 /// that ready and `lost` deletes it. `heal` is a ready replacement at the first version. `(` and `)` bound an outage.
+/// `count` puts one ready pod in its status.
 fn play(intent: &Intent, words: &str) -> (History, Vec<std::ops::RangeInclusive<Revision>>) {
     let (mut history, mut outages) = (History::default(), Vec::new());
     let (mut version, mut sent, mut outage) = (0, String::new(), 0);
@@ -69,6 +70,11 @@ fn play(intent: &Intent, words: &str) -> (History, Vec<std::ops::RangeInclusive<
             "label" => push(&mut history, intent.key.clone(), Some(own.labelled(PARKED, "true"))),
             "half" => push(&mut history, intent.key.clone(), Some(own.labelled(PARKED, "releasing"))),
             "run" => push(&mut history, intent.key.clone(), Some(own)),
+            "count" => {
+                let counted =
+                    history.stored(&intent.key).unwrap().clone().with(json!({"status": {"readyReplicas": 1}}));
+                push(&mut history, intent.key.clone(), Some(counted));
+            }
             "gone" => push(&mut history, intent.key.clone(), None),
             "gated" => push(&mut history, key(&format!("pod-{version}")), Some(parked(Kind::Pod, pod))),
             "pod" => push(&mut history, key(&format!("pod-{version}")), Some(pod)),
@@ -195,10 +201,11 @@ fn the_serving_pods_are_told_apart_by_whether_an_update_is_parked() {
     for (words, expected) in [
         ("send park", [0, 0]),
         ("+a send run pod", [0, 0]),
-        ("+a send run up", [0, 1]),
-        ("+a send run up lost", [0, 0]),
-        ("+a send run up gone", [0, 0]),
-        ("+a send run up -a next send park", [1, 0]),
+        ("+a send run up", [0, 0]),
+        ("+a send run up count", [0, 1]),
+        ("+a send run up count lost", [0, 0]),
+        ("+a send run up count gone", [0, 0]),
+        ("+a send run up -a next send park count", [1, 0]),
     ] {
         let (history, _) = play(&intent("deployment-x", &on_a(), 2), words);
         assert_eq!([true, false].map(|is_parked| history.serving_pods(is_parked).len()), expected, "{words}");

@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 
 use crate::api::{Api, Depth, Error};
 
+/// What the API server says of a create that its authorizer refuses.
+const NOT_AUTHORIZED: &str = "cannot create resource";
 /// How long a right that was taken away from a user, or an admission policy that was deleted, may still count.
 const RIGHT_FOR: Duration = Duration::from_secs(10);
 const OTHERS_FOR: Duration = Duration::from_secs(60);
@@ -106,6 +108,8 @@ async fn has_policy(api: &Api, namespace: &str) -> Result<bool, Error> {
     let path = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases?dryRun=All");
     match api.create(&path, &json!({"metadata": {"name": keys::POLICY_CHECK}})).await {
         Err(Error::Refused { code: 403, message }) if message.contains(keys::POLICY_IN_FORCE) => Ok(true),
+        // Without the right to ask, the request never reached the policy.
+        Err(error @ Error::Refused { code: 403, .. }) if error.to_string().contains(NOT_AUTHORIZED) => Err(error),
         Err(error) if ![403, 404, 409].iter().any(|code| error.is(*code)) => Err(error),
         _ => {
             tracing::warn!("depgate's admission policy is not in force, so workloads are parked by stamp and pause");
