@@ -4,6 +4,7 @@
 #   tests/tools.sh [k8s] [helm3] [helm4] [helmfile] [shellcheck]     (default: these five)
 #   tests/tools.sh [cargo-deny]                           (for the lint)
 #   tests/tools.sh [opa]                                  (for the benchmarks)
+#   tests/tools.sh [flux] [redis]                         (for the real controllers)
 #   tests/tools.sh [go]                                   (unless the one on PATH is 1.21 or newer)
 #   tests/tools.sh [rust] [make] [cc]                     (for a CI machine that lacks them)
 #
@@ -67,11 +68,13 @@ for tool; do
     shellcheck) provide shellcheck shellcheck=0.11.0 ;;
     cargo-deny) provide cargo-deny cargo-deny=0.19.0 ;;
     opa) provide opa opa=1.17.0 ;;
+    flux) provide flux flux=2.8.8 ;;
+    redis) provide redis redis-server=8.8.0 ;;
     go) provide_go ;;
     rust) provide rust rust=1.95 ;;
     make) provide make make=4.4.1 ;;
     cc) provide cc c-compiler=1 ;;
-    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, helmfile, shellcheck, cargo-deny, opa, go, rust," \
-      "make and cc" ;;
+    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, helmfile, shellcheck, cargo-deny, opa, flux," \
+      "redis, go, rust, make and cc" ;;
   esac
 done

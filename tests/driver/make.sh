@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Builds or lints the driver.
+# Builds or lints the Go programs of the tests. Paths are absolute.
 #
-#   tests/driver/make.sh build FILE     (an absolute path)
+#   tests/driver/make.sh build FILE             the driver
+#   tests/driver/make.sh controllers FOLDER     the controllers of Flux and Argo CD, and their CRDs
 #   tests/driver/make.sh lint
 set -euo pipefail
 
@@ -18,12 +19,22 @@ flags=(-buildvcs=false '-gcflags=all=-N -l -dwarf=false')
 
 case ${1:-} in
   build) go build "${flags[@]}" -ldflags='-s -w' -o "${2:?name the file to build}" . ;;
+  controllers)
+    folder=${2:?name the folder to fill}
+    flux=(github.com/fluxcd/kustomize-controller github.com/fluxcd/source-controller)
+    mkdir -p "$folder/crds"
+    go build "${flags[@]}" -ldflags='-s -w' -o "$folder/" "${flux[@]}" ./gitops-servers
+    go vet "${flags[@]}" ./gitops-servers
+    module() { go list -m -f '{{.Dir}}' "$1"; }
+    for each in "${flux[@]}"; do install -m 644 "$(module "$each")"/config/crd/bases/*.yaml "$folder/crds"; done
+    install -m 644 "$(module github.com/argoproj/argo-cd/v3)"/manifests/crds/*-crd.yaml "$folder/crds"
+    ;;
   lint)
     "$(go env GOROOT)/bin/gofmt" -d .
     go vet "${flags[@]}" .
     ;;
   *)
-    echo "make.sh: choose from 'build FILE' and 'lint'" >&2
+    echo "make.sh: choose from 'build FILE', 'controllers FOLDER' and 'lint'" >&2
     exit 2
     ;;
 esac
