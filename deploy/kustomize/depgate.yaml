@@ -124,6 +124,9 @@ rules:
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   # To set observedGeneration back, if the status of a parked update was written while depgate was down.
   - {apiGroups: [apps], resources: [daemonsets/status, deployments/status, statefulsets/status], verbs: [patch]}
+  # To say in the Ready condition of a Flux object what its sync waits for.
+  - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases/status], verbs: [patch]}
+  - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations/status], verbs: [patch]}
   # Only for a dry run, which tells whether another webhook would refuse the delete of a parked update.
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [delete]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [delete]}
@@ -465,9 +468,9 @@ webhooks:
         && (([''depends-on'', ''depends-on/mode'', ''depends-on/when'', ''depends-on/bypass'',
         ''depends-on/bypass-until'', ''depends-on/timeout'', ''depends-on/on-timeout'',
         ''depends-on/follow'', ''depends-on/allow-from'', ''depends-on/parked-by'',
-        ''depends-on/waiting-for'', ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal''].exists(k,
-        object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
-        [''depends-on/parked'', ''depends-on/protects'', ''depends-on/followed''].exists(k,
+        ''depends-on/waiting-for'', ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal'',
+        ''depends-on/passed''].exists(k, object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])
+        || [''depends-on/parked'', ''depends-on/protects'', ''depends-on/followed''].exists(k,
         object.metadata.?labels[?k] != oldObject.metadata.?labels[?k]) || (object.metadata.?annotations
         != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
         >= 500 || object.metadata.?annotations.orValue({}).exists(k, k.startsWith(''depends-on/'')
@@ -855,9 +858,9 @@ webhooks:
         && (([''depends-on'', ''depends-on/mode'', ''depends-on/when'', ''depends-on/bypass'',
         ''depends-on/bypass-until'', ''depends-on/timeout'', ''depends-on/on-timeout'',
         ''depends-on/follow'', ''depends-on/allow-from'', ''depends-on/parked-by'',
-        ''depends-on/waiting-for'', ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal''].exists(k,
-        object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
-        [''depends-on/parked'', ''depends-on/protects'', ''depends-on/followed''].exists(k,
+        ''depends-on/waiting-for'', ''depends-on/met'', ''depends-on/requester'', ''depends-on/signal'',
+        ''depends-on/passed''].exists(k, object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])
+        || [''depends-on/parked'', ''depends-on/protects'', ''depends-on/followed''].exists(k,
         object.metadata.?labels[?k] != oldObject.metadata.?labels[?k]) || (object.metadata.?annotations
         != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
         >= 500 || object.metadata.?annotations.orValue({}).exists(k, k.startsWith(''depends-on/'')
@@ -1008,10 +1011,11 @@ webhooks:
         && (['depends-on', 'depends-on/mode', 'depends-on/when', 'depends-on/bypass',
         'depends-on/bypass-until', 'depends-on/timeout', 'depends-on/on-timeout', 'depends-on/follow',
         'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for', 'depends-on/met',
-        'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
-        != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
-        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])
-        || (object.metadata.?annotations != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
+        'depends-on/requester', 'depends-on/signal', 'depends-on/passed'].exists(k,
+        object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
+        ['depends-on/parked', 'depends-on/protects', 'depends-on/followed'].exists(k,
+        object.metadata.?labels[?k] != oldObject.metadata.?labels[?k]) || (object.metadata.?annotations
+        != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
         >= 500 || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('depends-on/')
         && object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])))))
       name: gated
@@ -1095,10 +1099,11 @@ webhooks:
         && (['depends-on', 'depends-on/mode', 'depends-on/when', 'depends-on/bypass',
         'depends-on/bypass-until', 'depends-on/timeout', 'depends-on/on-timeout', 'depends-on/follow',
         'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for', 'depends-on/met',
-        'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
-        != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
-        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])
-        || (object.metadata.?annotations != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
+        'depends-on/requester', 'depends-on/signal', 'depends-on/passed'].exists(k,
+        object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
+        ['depends-on/parked', 'depends-on/protects', 'depends-on/followed'].exists(k,
+        object.metadata.?labels[?k] != oldObject.metadata.?labels[?k]) || (object.metadata.?annotations
+        != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
         >= 500 || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('depends-on/')
         && object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])))))
       name: gated
@@ -1178,10 +1183,11 @@ webhooks:
         && (['depends-on', 'depends-on/mode', 'depends-on/when', 'depends-on/bypass',
         'depends-on/bypass-until', 'depends-on/timeout', 'depends-on/on-timeout', 'depends-on/follow',
         'depends-on/allow-from', 'depends-on/parked-by', 'depends-on/waiting-for', 'depends-on/met',
-        'depends-on/requester', 'depends-on/signal'].exists(k, object.metadata.?annotations[?k]
-        != oldObject.metadata.?annotations[?k]) || ['depends-on/parked', 'depends-on/protects',
-        'depends-on/followed'].exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])
-        || (object.metadata.?annotations != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
+        'depends-on/requester', 'depends-on/signal', 'depends-on/passed'].exists(k,
+        object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]) ||
+        ['depends-on/parked', 'depends-on/protects', 'depends-on/followed'].exists(k,
+        object.metadata.?labels[?k] != oldObject.metadata.?labels[?k]) || (object.metadata.?annotations
+        != oldObject.metadata.?annotations && (size(object.metadata.?annotations.orValue({}))
         >= 500 || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('depends-on/')
         && object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])))))
       name: gated
@@ -1277,3 +1283,158 @@ webhooks:
       scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 30
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /sync
+    failurePolicy: Fail
+    matchConditions:
+    - expression: ((object.metadata.?annotations[?'depends-on'].orValue('') != '' &&
+        object.metadata.?annotations[?'depends-on/when'].orValue('').lowerAscii().contains('sync'))
+        && object.?status.?conditions.orValue([]).map(it, it.?type.orValue('') == 'Reconciling',
+        it.?message.orValue('')).map(message, message.find('for revision \\S+')).exists(named,
+        !(named == '' || named in oldObject.?status.?conditions.orValue([]).map(it,
+        it.?type.orValue('') == 'Reconciling', it.?message.orValue('')).map(message,
+        message.find('for revision \\S+')) || named == 'for revision ' + object.?status.?lastAppliedRevision.orValue('')
+        || named == 'for revision ' + oldObject.?status.?lastAttemptedRevision.orValue('')
+        || named == 'for revision ' + object.metadata.?annotations[?'depends-on/passed'].orValue('')
+        || object.?status.?history.orValue([]).exists(past, past.?lastReconciledStatus.orValue('')
+        == 'ReconciliationSucceeded' && named == 'for revision ' + past.?metadata.?revision.orValue('')))))
+      name: gated
+    name: sync-kustomizations.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    rules:
+    - apiGroups:
+      - kustomize.toolkit.fluxcd.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - kustomizations/status
+      scope: '*'
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /sync
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '((object.metadata.?annotations[?''depends-on''].orValue('''') !=
+        '''' && object.metadata.?annotations[?''depends-on/when''].orValue('''').lowerAscii().contains(''sync''))
+        && object.?status.?conditions.orValue([]).map(it, it.?type.orValue('''') ==
+        ''Reconciling'', it.?message.orValue('''')).exists(message, (message.startsWith("Running
+        ''install'' action") || message.startsWith("Running ''upgrade'' action")) &&
+        !(message in oldObject.?status.?conditions.orValue([]).map(it, it.?type.orValue('''')
+        == ''Reconciling'', it.?message.orValue('''')))) && object.metadata.?annotations[?''depends-on/passed''].orValue('''')
+        != ''v'' + (size(object.?status.?history.orValue([])) > 0 ? string(object.status.history[0].?version.orValue(0))
+        : ''0''))'
+      name: gated
+    name: sync-helmreleases.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    rules:
+    - apiGroups:
+      - helm.toolkit.fluxcd.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - helmreleases/status
+      scope: '*'
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /sync
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '(object.?operation.?sync.hasValue() && !object.operation.sync.?dryRun.orValue(false)
+        && object.?operation != oldObject.?operation && (object.metadata.?annotations[?''depends-on/parked-by''].orValue('''').contains(''"by":"field"'')
+        || ((object.metadata.?annotations[?''depends-on''].orValue('''') != '''' &&
+        object.metadata.?annotations[?''depends-on/when''].orValue('''').lowerAscii().contains(''sync''))
+        && [(size(object.operation.sync.?revisions.orValue([])) > 0 ? object.operation.sync.revisions.join('','')
+        : object.operation.sync.?revision.orValue(''''))].exists(named, named == ''''
+        || !(named == object.metadata.?annotations[?''depends-on/passed''].orValue('''')
+        || object.?status.?history.orValue([]).exists(past, named == (size(past.?revisions.orValue([]))
+        > 0 ? past.revisions.join('','') : past.?revision.orValue(''''))) || object.?status.?sync.?status.orValue('''')
+        == ''Synced'' && named == (size(object.status.sync.?revisions.orValue([])) >
+        0 ? object.status.sync.revisions.join('','') : object.status.sync.?revision.orValue('''')))))))'
+      name: gated
+    name: sync-applications.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    rules:
+    - apiGroups:
+      - argoproj.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - applications
+      scope: '*'
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /sync
+    failurePolicy: Ignore
+    matchConditions:
+    - expression: object.?status.?artifact.?revision != oldObject.?status.?artifact.?revision
+      name: gated
+    name: sync-sources.depends-on.depgate
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - depgate-system
+    objectSelector:
+      matchLabels:
+        depends-on/sync-source: "true"
+    rules:
+    - apiGroups:
+      - source.toolkit.fluxcd.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - '*/status'
+      scope: '*'
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10

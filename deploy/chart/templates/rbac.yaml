@@ -47,6 +47,9 @@ rules:
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   # To set observedGeneration back, if the status of a parked update was written while depgate was down.
   - {apiGroups: [apps], resources: [daemonsets/status, deployments/status, statefulsets/status], verbs: [patch]}
+  # To say in the Ready condition of a Flux object what its sync waits for.
+  - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases/status], verbs: [patch]}
+  - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations/status], verbs: [patch]}
   # Only for a dry run, which tells whether another webhook would refuse the delete of a parked update.
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [delete]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [delete]}

@@ -37,7 +37,7 @@ pub struct Args {
     /// Sets depends-on/mode
     #[arg(long)]
     mode: Option<String>,
-    /// Sets depends-on/when: any of create, update and delete, comma-separated
+    /// Sets depends-on/when: any of create, update, delete and sync, comma-separated
     #[arg(long)]
     when: Option<String>,
     /// Where objects that name no namespace will go, to tell whether an entry names the object itself

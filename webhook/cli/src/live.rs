@@ -53,7 +53,14 @@ impl Live {
     /// What stands in for a dependent on the command line.
     pub fn subject(&self) -> Subject {
         let key = ObjectKey::new(GroupKind::fixed("", ""), &self.namespace, "");
-        Subject { author: key.clone(), key, labels: Default::default(), met: Default::default(), requester: None }
+        Subject {
+            author: key.clone(),
+            key,
+            labels: Default::default(),
+            met: Default::default(),
+            requester: None,
+            commit: Ok(None),
+        }
     }
 }
 

@@ -201,7 +201,7 @@ fn changes_content() -> String {
     ])
 }
 
-fn differs(path: &str) -> String {
+pub fn differs(path: &str) -> String {
     format!("object.{path} != oldObject.{path}")
 }
 
@@ -218,7 +218,7 @@ fn is_from_controller_manager() -> String {
 }
 
 /// A JSON string is a CEL string too.
-fn literal(text: &str) -> String {
+pub fn literal(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
@@ -226,10 +226,10 @@ fn list<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
     format!("[{}]", items.into_iter().map(|item| format!("'{item}'")).collect::<Vec<_>>().join(", "))
 }
 
-fn any(terms: impl IntoIterator<Item = String>) -> String {
+pub fn any(terms: impl IntoIterator<Item = String>) -> String {
     format!("({})", terms.into_iter().collect::<Vec<_>>().join(" || "))
 }
 
-fn all(terms: impl IntoIterator<Item = String>) -> String {
+pub fn all(terms: impl IntoIterator<Item = String>) -> String {
     format!("({})", terms.into_iter().collect::<Vec<_>>().join(" && "))
 }

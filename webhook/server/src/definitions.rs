@@ -1,13 +1,14 @@
 //! The webhook configurations: the one source for `--url` mode and for the chart.
 
+use depgate_core::kube::object::well_known::{APPLICATION, FLUX_SOURCES, HELM_RELEASE, KUSTOMIZATION};
 use depgate_core::spec::config::Config;
 use depgate_core::spec::keys;
 use depgate_core::state::protection;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::conditions;
 use crate::routes::Step;
+use crate::{announcements, conditions};
 
 /// The name of both configurations, and of the Service.
 pub const NAME: &str = protection::CONFIGURATION;
@@ -34,7 +35,7 @@ impl Site {
     fn configuration(&self, config: &Config, step: Step) -> Value {
         let (kind, verb, pods) = match step {
             Step::Mutate => ("MutatingWebhookConfiguration", "park", conditions::stamped_or_templated_pods(config)),
-            Step::Validate => ("ValidatingWebhookConfiguration", "hold", conditions::templated_pods(config)),
+            _ => ("ValidatingWebhookConfiguration", "hold", conditions::templated_pods(config)),
         };
         let mut objects = self.webhook(
             config,
@@ -52,6 +53,7 @@ impl Site {
         if step == Step::Validate {
             webhooks.extend(self.status_guards(config));
             webhooks.extend(self.delete_webhooks(config));
+            webhooks.extend(self.sync_webhooks(config));
         } else {
             webhooks.push(self.observed_generation(config));
         }
@@ -120,6 +122,31 @@ impl Site {
         parked["rules"] =
             json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["DELETE"]}]);
         [ordered, parked]
+    }
+
+    /// One for each kind that syncs, and they fail closed. The one for Flux's sources only spares alerts, and fails open.
+    fn sync_webhooks(&self, config: &Config) -> [Value; 4] {
+        let webhook = |name: &str, group: &str, resources: &[&str], condition: String| {
+            let mut webhook = self.webhook(config, Step::Sync, &format!("sync-{name}.depends-on.depgate"), &condition);
+            webhook["failurePolicy"] = "Fail".into();
+            webhook["rules"] =
+                json!([{"apiGroups": [group], "apiVersions": ["*"], "resources": resources, "operations": ["UPDATE"]}]);
+            webhook
+        };
+        let mut sources = webhook("sources", FLUX_SOURCES, &["*/status"], announcements::sources());
+        sources["failurePolicy"] = "Ignore".into();
+        sources["objectSelector"] = json!({"matchLabels": {keys::SYNC_SOURCE: "true"}});
+        [
+            webhook(
+                "kustomizations",
+                &KUSTOMIZATION.group,
+                &["kustomizations/status"],
+                announcements::kustomizations(),
+            ),
+            webhook("helmreleases", &HELM_RELEASE.group, &["helmreleases/status"], announcements::helm_releases()),
+            webhook("applications", &APPLICATION.group, &["applications"], announcements::applications()),
+            sources,
+        ]
     }
 
     /// The reinvocation policy stays `Never`: a second call would take depgate's own pause for the user's.

@@ -1,5 +1,6 @@
 //! The webhook's server: HTTP routes, TLS, and its registration with the API server.
 
+mod announcements;
 mod canary;
 mod conditions;
 mod config_file;

@@ -16,6 +16,7 @@ use depgate_cluster::metrics::METRICS;
 use depgate_core::decide::answer::{Admitted, Answer, Refusal};
 use depgate_core::decide::status;
 use depgate_core::kube::object::ObjectKey;
+use depgate_core::kube::object::well_known::FLUX_SOURCES;
 use tracing::Level;
 
 use crate::canary;
@@ -27,11 +28,13 @@ const TOO_LARGE: &str = "depgate reads a review of up to 16 MiB; make the object
 const TOO_SLOW: &str = "depgate could not decide in time, because the API server is slow to answer its reads";
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The two calls of one write.
+/// The calls of one write.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Step {
     Mutate,
     Validate,
+    /// For a write by which Flux or Argo CD announces a new revision.
+    Sync,
 }
 
 impl Step {
@@ -39,16 +42,18 @@ impl Step {
         match self {
             Self::Mutate => "/mutate",
             Self::Validate => "/validate",
+            Self::Sync => "/sync",
         }
     }
 }
 
-/// `/mutate` and `/validate`.
+/// `/mutate`, `/validate` and `/sync`.
 pub fn router(admission: Arc<Admission>) -> Router {
     let route = |step: Step| post(move |state, request| handle(step, state, request));
     Router::new()
         .route(Step::Mutate.path(), route(Step::Mutate))
         .route(Step::Validate.path(), route(Step::Validate))
+        .route(Step::Sync.path(), route(Step::Sync))
         .with_state(admission)
 }
 
@@ -87,15 +92,20 @@ async fn answer(step: Step, admission: &Admission, review: Review, uid: &str, ti
         return METRICS.observe("status", answer).await;
     }
     // The match conditions send the validating step no other write to a subresource.
-    if !sub_resource.is_empty() {
+    if !sub_resource.is_empty() && step == Step::Validate {
         return Err(Refusal::Forbidden(
             "a status write may not change depends-on keys; change the object itself".into(),
         ));
     }
-    let is_delete = operation == "DELETE";
+    let (is_delete, is_flux_source) = (operation == "DELETE", kind.group == FLUX_SOURCES);
     let read = content.into_request(kind).and_then(|mut request| admission.adopt_kpt(&mut request).map(|()| request));
     // A delete is never refused for what cannot be read.
-    if is_delete && (read.is_err() || step == Step::Mutate) {
+    if is_delete && (read.is_err() || step != Step::Validate) {
+        return Ok(Admitted::default());
+    }
+    // A source's write only warns depgate of a new revision, so nothing may refuse it.
+    let is_source = step == Step::Sync && is_flux_source;
+    if is_source && read.is_err() {
         return Ok(Admitted::default());
     }
     let request = read?;
@@ -103,11 +113,12 @@ async fn answer(step: Step, admission: &Admission, review: Review, uid: &str, ti
     let (name, deciding): (_, Pin<Box<dyn Future<Output = Answer> + Send>>) = match step {
         _ if is_delete => ("delete", Box::pin(admission.delete(&request, max_hold))),
         Step::Mutate => ("mutate", Box::pin(admission.mutate(&request))),
+        Step::Sync => ("sync", Box::pin(admission.sync(&request))),
         Step::Validate => ("validate", Box::pin(admission.validate(&request, max_hold))),
     };
     // Past the API server's own timeout the client would get a 500 that it does not retry, or a pod would start ungated.
     let in_time = async {
-        tokio::time::timeout(timeout * 5 / 6, deciding).await.unwrap_or_else(|_| match is_delete {
+        tokio::time::timeout(timeout * 5 / 6, deciding).await.unwrap_or_else(|_| match is_delete || is_source {
             true => Ok(Admitted::warning(vec![TOO_SLOW.into()])),
             false => Err(Refusal::Retry(TOO_SLOW.into())),
         })

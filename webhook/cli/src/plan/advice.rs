@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use depgate_core::decide::advice::while_parked;
+use depgate_core::decide::advice::{on_unordered_syncs, while_parked};
 use depgate_core::evaluate::{Subject, evaluate};
 use depgate_core::graph::edges::Source;
 use depgate_core::kube::object::annotation;
@@ -42,6 +42,8 @@ pub fn warnings(
     }
     found.extend(input.objects().filter_map(|object| Some((object, unread_key(input, object)?))));
     found.extend(input.objects().filter_map(|object| Some((object, stopped_by_switch(input, object)?))));
+    let unordered = |object: usize| on_unordered_syncs(&input.key(object).kind, &input.manifest(object).object);
+    found.extend(input.objects().filter_map(|object| Some((object, unordered(object)?))));
     found.extend(repeated(input));
     found.sort_by_key(|(object, _)| *object);
     found.into_iter().map(|(object, message)| input.finding("warning", object, message)).collect()

@@ -6,6 +6,7 @@ use depgate_cluster::api::{Api, Depth};
 use depgate_cluster::cache::Cache;
 use depgate_cluster::revisions::{self, Workload};
 use depgate_core::decide::advice;
+use depgate_core::evaluate::shortened;
 use depgate_core::kube::object::{ObjectKey, well_known};
 use depgate_core::parking::rollout::latest;
 use depgate_core::state::parking::CONTAINER;
@@ -63,7 +64,10 @@ async fn versions(cache: &Cache, record: &Record) -> Option<String> {
         let waiting = images_of(&read(cache, key).await?["spec"]["template"]);
         Some(format!("revision {} ({}) serves, and the new version ({waiting}) waits", serving.number, serving.images))
     };
-    let words = images.await.unwrap_or_else(|| "the earlier version serves, and the stored one waits".into());
+    let words = images.await.unwrap_or_else(|| match parking.sync() {
+        Some(revision) => format!("what it has applied stays, and the sync of {} waits", shortened(revision)),
+        None => "the earlier version serves, and the stored one waits".into(),
+    });
     let side_effect = advice::side_effect(&cache.config(), key, parking).map(|words| format!("; {words}"));
     Some(format!("{key}: {words}{}. {}", side_effect.unwrap_or_default(), advice::to_release(key)))
 }

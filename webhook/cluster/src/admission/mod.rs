@@ -5,6 +5,7 @@
 
 mod hold;
 mod hold_limiter;
+mod sync;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -110,6 +111,9 @@ impl Admission {
             // This comes before the dependent is stored, so that a delete right behind it is seen.
             let registered = Box::pin(register_protection(&self.cache, record)).await;
             registered.map_err(|blind| Refusal::Retry(format!("deletion order is not in force yet: {blind}")))?;
+        }
+        if write.policy.when.sync && !request.dry_run {
+            Box::pin(self.watch_source_of(record)).await;
         }
         if admitted.is_parked {
             let locked = Box::pin(self.lock_revisions(&write)).await;

@@ -25,7 +25,7 @@ pub enum Lookup {
     Allows(User, Access),
     /// Whether depgate itself may patch the kind.
     MayPatch(GroupKind),
-    /// Whether the object with this key and uid has this `depends-on`.
+    /// Whether the object with this key, and this uid if one is given, has this `depends-on`.
     HasEntries(ObjectKey, Box<str>, String),
     Exists(ObjectKey),
     /// Whether the admission policy is in force. The check is made in this namespace, where depgate may make Leases.
@@ -95,7 +95,7 @@ async fn ask(api: &Api, catalog: &Catalog, config: &Config, lookup: &Lookup) -> 
         Lookup::HasEntries(key, uid, entries) => {
             let mut owner = api.get(kind, key, Depth::Metadata).await?.unwrap_or_default();
             Ok((!config.read_kpt_annotation || kpt::adopt(&mut owner).is_ok())
-                && owner["metadata"]["uid"] == **uid
+                && (uid.is_empty() || owner["metadata"]["uid"] == **uid)
                 && annotation(&owner, keys::DEPENDS_ON) == Some(entries))
         }
         Lookup::Exists(key) => Ok(api.get_text(kind, key, Depth::Metadata).await?.is_some()),

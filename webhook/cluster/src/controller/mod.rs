@@ -7,6 +7,7 @@ mod protection;
 mod reconcile;
 mod send;
 mod shared;
+pub(crate) mod sync;
 mod upkeep;
 mod writes;
 

@@ -16,8 +16,8 @@ use tokio::time::sleep;
 
 use super::send::Written;
 use super::shared::Controller;
-use super::upkeep;
 use super::writes::write;
+use super::{sync, upkeep};
 use crate::api::Error;
 use crate::cache::Subscription;
 use crate::metrics::{METRICS, ParkedCount};
@@ -121,6 +121,11 @@ impl Task<'_> {
             match upkeep::carry_out(cache, &record, *chore).await {
                 Ok(Written::Deferred(wait)) => pause = pause.into_iter().chain(wait).min(),
                 outcome => kept_up = kept_up.and(outcome.map(drop)),
+            }
+        }
+        if let Some((revision, applications)) = &step.refresh {
+            for application in applications {
+                kept_up = kept_up.and(sync::refresh(cache, application, revision).await.map(drop));
             }
         }
         // A pod's release does not wait for the write to its owner to succeed.

@@ -15,7 +15,7 @@ use crate::cache::Cache;
 use crate::metrics::METRICS;
 
 /// What became of a write.
-pub(super) enum Written {
+pub(crate) enum Written {
     /// The object has a new version, which its watch will deliver.
     Changed,
     Unchanged,
@@ -61,8 +61,8 @@ pub(super) async fn patch(cache: &Cache, record: &Record, patch: &Value) -> Resu
     cache.api().patch(&*kind_of(cache, record)?, &record.key, patch).await
 }
 
-pub(super) async fn read(cache: &Cache, record: &Record) -> Result<Value, Error> {
-    let object = cache.api().get(&*kind_of(cache, record)?, &record.key, Depth::Metadata).await?;
+pub(super) async fn read(cache: &Cache, record: &Record, depth: Depth) -> Result<Value, Error> {
+    let object = cache.api().get(&*kind_of(cache, record)?, &record.key, depth).await?;
     object.ok_or(Error::Refused { code: 404, message: "it is gone".into() })
 }
 

@@ -11,6 +11,7 @@ use depgate_core::state::rollout::Revision;
 use serde_json::{Value, json};
 
 use super::send::{Allowance, Written, exactly, kind_of, patch};
+use super::sync;
 use crate::api::Error;
 use crate::cache::Cache;
 use crate::revisions::{self, Workload};
@@ -26,6 +27,7 @@ pub(super) async fn carry_out(cache: &Cache, record: &Record, upkeep: Upkeep) ->
             unlock["metadata"]["resourceVersion"] = record.version.as_str().into();
             patch(cache, record, &unlock).await?;
         }
+        (Upkeep::Report, _) => sync::write_report(cache, record).await?,
         (Upkeep::Unobserve, Some(rollout)) => {
             let mut behind = exactly(record);
             behind["status"] = json!({"observedGeneration": rollout.generation.saturating_sub(1)});

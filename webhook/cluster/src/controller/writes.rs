@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::send::{Allowance, Written, exactly, patch, read};
 use super::upkeep;
-use crate::api::Error;
+use crate::api::{Depth, Error};
 use crate::cache::Cache;
 
 const HAND_BACK_ATTEMPTS: usize = 20;
@@ -30,9 +30,9 @@ pub(super) async fn write(
         Err(deferred) => return Ok(deferred),
     };
     let written = match (purpose, object.parking()) {
-        (Purpose::Release, Some(parking)) => release(cache, object, parking, &marks.met).await?,
+        (Purpose::Release, Some(parking)) => release_with(cache, object, parking, marks.clone()).await?,
         (Purpose::Release, None) => {
-            let current = read(cache, object).await?;
+            let current = read(cache, object, Depth::Metadata).await?;
             let Some(pending) = Marks::of(&current).hand_back else { return Ok(Written::Unchanged) };
             hand_back(cache, object, current, &pending).await?
         }
@@ -49,14 +49,18 @@ pub(super) async fn write(
 
 /// Undoes `parking`, and records `met`. A conflict means that the object has changed since `record`.
 pub async fn release(cache: &Cache, record: &Record, parking: &Parking, met: &Met) -> Result<Value, Error> {
-    let (mut marks, mut patch) = (released_marks(record, met), exactly(record));
+    release_with(cache, record, parking, released_marks(record, met)).await
+}
+
+async fn release_with(cache: &Cache, record: &Record, parking: &Parking, mut marks: Marks) -> Result<Value, Error> {
+    let mut patch = exactly(record);
     parking.undo_in(&mut patch);
     if let Err(error) = upkeep::mark_as_served(cache, record).await {
         tracing::warn!(object = %record.key, %error, "cannot note that this version serves; a return to it will wait");
     }
     if parking.needs_hand_back() {
         // The first write says on the object what the second has to do, so the next leader can finish it.
-        marks.hand_back = HandBack::after(parking, &read(cache, record).await?);
+        marks.hand_back = HandBack::after(parking, &read(cache, record, Depth::Metadata).await?);
     }
     let released = patch_marks(cache, record, marks.clone(), patch).await?;
     let Some(pending) = &marks.hand_back else { return Ok(released) };
@@ -71,7 +75,7 @@ pub async fn release(cache: &Cache, record: &Record, parking: &Parking, met: &Me
 async fn hand_back(cache: &Cache, record: &Record, mut object: Value, pending: &HandBack) -> Result<Value, Error> {
     for _ in 1..HAND_BACK_ATTEMPTS {
         match patch(cache, record, &pending.patch(&object)).await {
-            Err(error) if error.is(409) => object = read(cache, record).await?,
+            Err(error) if error.is(409) => object = read(cache, record, Depth::Metadata).await?,
             outcome => return outcome,
         }
     }
@@ -94,7 +98,7 @@ async fn patch_marks(cache: &Cache, record: &Record, mut wanted: Marks, rest: Va
     match patch(cache, record, &with_marks(&wanted)).await {
         // A record does not say how large its object's annotations are, so only this refusal tells that they are full.
         Err(error) if error.is(422) => {
-            wanted.squeeze_into(&read(cache, record).await?);
+            wanted.squeeze_into(&read(cache, record, Depth::Metadata).await?);
             patch(cache, record, &with_marks(&wanted)).await
         }
         outcome => outcome,

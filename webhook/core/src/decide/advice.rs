@@ -1,8 +1,10 @@
 //! The words that end a warning or a refusal: what else stops, and the command that gets through.
 
+use serde_json::Value;
+
 use crate::evaluate::Lineage;
 use crate::kube::catalog::is_built_in_group;
-use crate::kube::object::{ObjectKey, annotation, well_known};
+use crate::kube::object::{GroupKind, ObjectKey, annotation, well_known};
 use crate::kube::request::Request;
 use crate::spec::config::Config;
 use crate::spec::keys;
@@ -81,7 +83,7 @@ pub(super) fn on_stall(world: &dyn World, request: &Request) -> String {
 /// What a parked update stops of the version that is running, and how to avoid that.
 pub fn side_effect(config: &Config, key: &ObjectKey, parking: &Parking) -> Option<String> {
     let stops = match parking {
-        Parking::Step { serving: Some(_), .. } if key.kind != well_known::DEPLOYMENT => {
+        Parking::Step { serving: Some(_), .. } if key.kind.is_workload() && key.kind != well_known::DEPLOYMENT => {
             "it keeps its pods but makes no pods"
         }
         Parking::Field { serving: Some(_), .. } => config.parking.what_stops(&key.kind)?,
@@ -93,6 +95,15 @@ pub fn side_effect(config: &Config, key: &ObjectKey, parking: &Parking) -> Optio
 /// The same for any update of a kind.
 pub fn while_parked(stops: &str) -> String {
     format!("while an update is parked, {stops}; `{}: hold` avoids that", keys::MODE)
+}
+
+/// For a Kustomization, HelmRelease or Application whose entries leave its syncs out, perhaps by oversight.
+pub fn on_unordered_syncs(kind: &GroupKind, object: &Value) -> Option<String> {
+    let has_entries = annotation(object, keys::DEPENDS_ON).is_some_and(|entries| !entries.trim().is_empty());
+    (kind.syncs() && has_entries && annotation(object, keys::WHEN).is_none()).then(|| {
+        let when = keys::WHEN;
+        format!("new commits do not wait for its entries; add `{when}: create,update,sync`, or `{when}: create,update` if that is meant")
+    })
 }
 
 /// Two sentences, with a full stop between them unless the first ends with a question.

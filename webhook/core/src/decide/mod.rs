@@ -16,6 +16,7 @@ pub mod reconcile;
 pub mod status;
 pub mod step;
 pub mod submission;
+pub mod sync;
 #[cfg(test)]
 mod tests;
 mod upkeep;

@@ -77,7 +77,7 @@ fn replace_parked_update(world: &dyn World, write: &Submission<'_>, to: &mut Mut
 }
 
 fn update(world: &dyn World, returned: bool) -> Update {
-    Update { since: format!("{:.0}", world.now()).into(), returned }
+    Update { since: format!("{:.0}", world.now()).into(), returned, ..Update::default() }
 }
 
 /// The state of a write's entries, and whether it could be parked.
@@ -162,7 +162,11 @@ fn record_requester(write: &Submission<'_>, object: &Value, marks: &mut Marks) {
     if starts_protecting || marks.requester.is_some() && write.request.changes_entries() {
         marks.requester = None;
     }
-    let outlives_request = marks.parking.is_some() || marks.protects || marks.followed || has_template_entries(object);
+    let outlives_request = marks.parking.is_some()
+        || marks.protects
+        || marks.followed
+        || has_template_entries(object)
+        || write.policy.when.sync;
     if outlives_request && marks.requester.is_none() {
         marks.requester.clone_from(&write.lasting_requester);
     }

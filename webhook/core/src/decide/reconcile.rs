@@ -11,8 +11,10 @@ use super::deadline::Deadline;
 use super::decision::{Confirm, Decision, left_of};
 use super::follow::follow;
 use super::step::{Memory, Step, Write};
-use super::{advice, upkeep};
-use crate::evaluate::{Cause, Evaluation, Lineage, evaluate_record, exempting_owner, met_for_workload, sentence};
+use super::{advice, sync, upkeep};
+use crate::evaluate::{
+    Cause, Commit, Evaluation, Lineage, evaluate_record, exempting_owner, met_for_workload, sentence,
+};
 use crate::kube::object::Owner;
 use crate::spec::keys;
 use crate::spec::policy::{Policy, for_a_return};
@@ -25,6 +27,8 @@ use crate::state::world::World;
 const MARK_DELAY: Duration = Duration::from_millis(500);
 /// How often an entry that lacks a right is checked again.
 const RIGHTS_RECHECK: Duration = Duration::from_secs(15);
+/// Argo CD can drop a request for a refresh that arrives during another, so one without effect is repeated.
+const REFRESH_RECHECK: Duration = Duration::from_secs(2);
 /// The Event for an object that is released because it is being deleted.
 pub const BEING_DELETED: &str = "it is being deleted, and its controller has to finalize it";
 /// The reason on a ReplicaSet that is parked in the place of its Deployment.
@@ -37,15 +41,16 @@ pub fn reconcile(world: &dyn World, record: &Arc<Record>, memory: &Memory, now: 
         return upkeep::unlock(world, record, lock, memory, now);
     }
     let marks = record.marks();
-    let release = |reason: Reason, why: &str| Step::release(record, &marks.met, Some((reason, why.into())));
     let Some((dependent, parking)) = record.dependent.as_deref().zip(record.parking()) else {
         return finish_release(record).map_or_else(|| follow(world, record, now), Decision::new);
     };
-    let bypassed =
-        |reason: &str| release(Reason::Bypassed, &format!("released because depends-on is bypassed: {reason}"));
+    let bypassed = |reason: &str| {
+        let why = format!("released because depends-on is bypassed: {reason}");
+        Step::force(record, &marks.met, Some((Reason::Bypassed, why)))
+    };
     match dependent.policy.as_ref().map(|policy| policy.at(now)) {
         _ if record.terminating && matches!(parking, Parking::Field { .. }) => {
-            Decision::new(release(Reason::Released, BEING_DELETED))
+            Decision::new(Step::release(record, &marks.met, Some((Reason::Released, BEING_DELETED.into()))))
         }
         // A gated pod has nothing to finalize, and removing its gate would start it early.
         _ if record.terminating => Decision::new(Step::default()),
@@ -80,8 +85,15 @@ fn judge(
 ) -> Decision<Step> {
     // A later mutating webhook may have turned the submitted template into the one that is serving.
     let is_serving = record.rollout().is_some_and(|rollout| parking.serving() == Some(&rollout.version));
-    let is_reverted = is_serving || matches!(parking, Parking::Field { reverted: true, .. });
-    let entries = if policy.waits() && !is_reverted { policy.entries_for(parking.is_update()) } else { &[] };
+    let is_reverted =
+        is_serving || parking.is_only_refused() || matches!(parking, Parking::Field { reverted: true, .. });
+    let pending = Commit::pending(world, record);
+    let commit = pending.as_ref().ok().and_then(Option::as_ref);
+    let entries = match policy.waits() {
+        true if parking.sync().is_some() && !matches!(pending, Ok(None)) => &policy.entries,
+        true if !is_reverted => policy.entries_for(parking.is_update()),
+        _ => &[],
+    };
     let entries =
         &if parking.update().is_some_and(|update| update.returned) { for_a_return(entries) } else { entries.into() };
     let (mut evaluation, lineage) = evaluate_record(world, record, entries);
@@ -105,17 +117,26 @@ fn judge(
         let why = if entries.is_empty() { "it no longer waits for anything" } else { "its dependencies are ready" };
         Decision::new(Step::release(record, &met, has_events.then(|| (Reason::Released, why.into()))))
     } else if passed.is_some_and(|deadline| deadline.releases) {
-        Decision::new(Step { ends_by_timeout: true, ..Step::release(record, &met, None) })
+        Decision::new(Step { ends_by_timeout: true, ..Step::force(record, &met, None) })
     } else {
-        let (wanted, reason) = waiting_marks(world, record, &evaluation, lineage.as_ref(), memory);
+        let (mut wanted, reason) = waiting_marks(world, record, &evaluation, lineage.as_ref(), memory);
+        // The mark follows the source, since a release by hand lets through the revision that it names.
+        let is_new = |commit: &&Commit| record.syncer().is_some_and(|syncer| !syncer.is_at(&commit.revision));
+        wanted.parking.iter_mut().zip(commit.filter(is_new)).for_each(|(parking, it)| parking.set_sync(&it.revision));
         let mut decision = wait(record, Marks { met, ..wanted }, reason, memory, now);
         decision.outcome.upkeep = upkeep::while_parked(world, record);
+        sync::keep_up(&mut decision.outcome, record, commit, &evaluation);
         decision
     };
     if has_news {
         decision.confirm = Confirm::Everything;
     }
-    let rechecks = [decision.recheck_after, evaluation.awaits_a_right().then_some(RIGHTS_RECHECK)];
+    let rechecks = [
+        decision.recheck_after,
+        evaluation.awaits_a_right().then_some(RIGHTS_RECHECK),
+        commit.and_then(|commit| commit.lapses_in),
+        decision.outcome.refresh.as_ref().map(|_| REFRESH_RECHECK),
+    ];
     decision.recheck_after =
         rechecks.into_iter().flatten().chain(deadline.map(|it| it.left).filter(|_| passed.is_none())).min();
     decision.outcome.timed_out = passed.map(|it| it.event(&evaluation.public_message(world, &record.key.namespace)));

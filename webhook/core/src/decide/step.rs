@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use smol_str::SmolStr;
 
 use super::answer::{Event, Reason};
 use super::budget::Purpose;
 use crate::graph::cycle::Cycle;
+use crate::kube::object::well_known::HELM_RELEASE;
 use crate::state::marks::{Marks, Met};
 use crate::state::record::Record;
 
@@ -47,9 +49,11 @@ pub struct Step {
     /// Whether this step ends the wait because of that deadline.
     pub ends_by_timeout: bool,
     pub upkeep: Vec<Upkeep>,
+    /// The revision of a sync, and the Applications that Argo CD should look at again because of it.
+    pub refresh: Option<(SmolStr, Vec<Arc<Record>>)>,
 }
 
-/// A write that a parked update of a workload needs, other than to its marks.
+/// A write that a parked update or sync needs, other than to its marks.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub enum Upkeep {
     /// Scale the ReplicaSet that serves, if its controller cannot.
@@ -58,11 +62,19 @@ pub enum Upkeep {
     Unobserve,
     /// Take the lock off this revision.
     Unlock,
+    /// Make the `Ready` condition of a Flux object say what it waits for.
+    Report,
 }
 
 impl Step {
     pub(super) fn release(record: &Arc<Record>, met: &Met, event: Option<Event>) -> Self {
         let write = Write { object: record.clone(), purpose: Purpose::Release, marks: released_marks(record, met) };
+        Self { write: Some(write), event, ..Self::default() }
+    }
+
+    /// A release ahead of the entries.
+    pub(super) fn force(record: &Arc<Record>, met: &Met, event: Option<Event>) -> Self {
+        let write = Write { object: record.clone(), purpose: Purpose::Release, marks: forced_marks(record, met) };
         Self { write: Some(write), event, ..Self::default() }
     }
 }
@@ -71,6 +83,19 @@ impl Step {
 pub fn released_marks(record: &Record, met: &Met) -> Marks {
     let mut marks = Marks { met: met.clone(), ..record.marks().released() };
     let has_template_entries = record.dependent.as_ref().is_some_and(|dependent| dependent.has_template_entries);
-    marks.requester.take_if(|_| !has_template_entries && !marks.protects && !marks.followed);
+    let syncs = record.policy().is_some_and(|policy| policy.when.sync);
+    marks.requester.take_if(|_| !has_template_entries && !marks.protects && !marks.followed && !syncs);
     marks
+}
+
+/// The same for a release ahead of the entries. The sync that follows would be refused, so it gets a pass.
+fn forced_marks(record: &Record, met: &Met) -> Marks {
+    let syncer = record.syncer().filter(|_| record.policy().is_some_and(|policy| policy.when.sync));
+    // What its user has suspended may be resumed much later.
+    let passed = match syncer.zip(record.parking().filter(|parking| !parking.is_also_users())) {
+        Some((syncer, _)) if record.key.kind == HELM_RELEASE => syncer.next_upgrade(),
+        Some((_, parking)) => parking.sync().unwrap_or_default().to_owned(),
+        None => String::new(),
+    };
+    Marks { passed, ..released_marks(record, met) }
 }

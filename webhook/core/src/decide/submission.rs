@@ -60,7 +60,8 @@ fn submission<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Re
     } else {
         annotations.bind(world.catalog(), &request.key)?
     };
-    let changes_content = request.changes_content(object, world.config().parking.switch(&request.key.kind));
+    let changes_content = request.changes_content(object, world.config().parking.switch(&request.key.kind))
+        && !request.is_part_of_running(object);
     let requester = requester(world, request, &record)?;
     let bounds = || entries.iter().flat_map(|entry| &entry.bounds);
     let kinds = || bounds().flat_map(|bound| &bound.queries).map(Query::kind);
@@ -154,13 +155,17 @@ fn annotations(
     Ok((Annotations::read_templates(&request.key.kind, object, own.at(world.now()).into_owned())?, false))
 }
 
-/// Whether a controller has copied `depends-on` from the object's owner, which has had that wait already.
+/// Whether a controller has copied `depends-on` from the object's owner or claim, which has had that wait already.
 fn is_inherited(world: &dyn World, request: &Request) -> Result<bool, Blind> {
     // depgate's controller acts on the entries of a parked object, so those are always checked.
     let entries =
         annotation(&request.object, keys::DEPENDS_ON).filter(|_| request.old.as_ref().and_then(Parking::of).is_none());
-    let claim = entries.zip(request.possible_parent());
-    claim.map_or(Ok(false), |(entries, owner)| world.has_same_entries(&owner, &request.key.namespace, entries))
+    let parent =
+        || request.possible_parent().map(|owner| (owner, request.key.namespace.as_str())).or_else(|| request.claim());
+    let Some((entries, (owner, namespace))) = entries.and_then(|entries| Some((entries, parent()?))) else {
+        return Ok(false);
+    };
+    world.has_same_entries(&owner, namespace, entries)
 }
 
 /// The request's user or, for what is made from a template, the user whom its owner has on record.

@@ -31,7 +31,7 @@ const MAX_WARNING: usize = 360;
 pub fn validate(world: &dyn World, write: &Submission<'_>) -> Decision<Verdict<Evaluation>> {
     let Submission { request, policy, record, .. } = write;
     let is_parked = is_parked(write);
-    let was_parked = request.old.as_ref().and_then(Parking::of).is_some();
+    let was_parked = request.old.as_ref().and_then(Parking::of).is_some_and(|parking| !parking.is_only_refused());
     let is_gated = !is_parked && (write.changes_content || was_parked) && !write.entries().is_empty();
     let mut obstacles = Evaluation::default();
     if (is_parked || is_gated) && policy.bypass.is_none() {
@@ -90,7 +90,7 @@ pub fn locks(world: &dyn World, write: &Submission<'_>) -> Result<Vec<ObjectKey>
 pub fn check_cycle(world: &dyn World, write: &Submission<'_>, holds: bool) -> Decision<Result<(), (Refusal, String)>> {
     let Submission { request, policy, record, .. } = write;
     // A loop that stands already must not block changes to running objects, so only new entries count those.
-    let is_new = request.changes_entries() || policy.protects() && request.changes_policy();
+    let is_new = request.changes_entries() || (policy.protects() || policy.when.sync) && request.changes_policy();
     let may_close_loop = is_new || !holds && (write.changes_content || request.changes_policy());
     if !may_close_loop || policy.bypass.is_some() || request.is_workload_pod() {
         return Decision::new(Ok(()));
@@ -167,6 +167,8 @@ fn warnings(world: &dyn World, write: &Submission<'_>, unmet: &[String]) -> Vec<
         let room = MAX_WARNING.saturating_sub(command.len() + 3);
         lines.iter_mut().for_each(|line| *line = advice::then(&plain(line, room), &command));
     }
+    let unordered = advice::on_unordered_syncs(&key.kind, &request.object).filter(|_| request.changes_policy());
+    lines.splice(..0, unordered.map(|words| format!("{key}: {words}")));
     let was_only_parked = request.old.as_ref().and_then(Parking::of).is_some_and(|parking| !parking.is_also_users());
     if was_only_parked && parking.is_some_and(Parking::is_also_users) {
         lines.insert(

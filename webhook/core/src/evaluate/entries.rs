@@ -24,7 +24,7 @@ pub fn evaluate(world: &dyn World, subject: &Subject, entries: &[Entry]) -> Eval
 /// Evaluates a stored or submitted object: its own entries and, for a pod, its workload's parking.
 pub fn evaluate_record(world: &dyn World, record: &Record, entries: &[Entry]) -> (Evaluation, Option<Lineage>) {
     let Some(lineage) = Lineage::of(world, record) else {
-        return (evaluate(world, &Subject::of(record), entries), None);
+        return (evaluate(world, &Subject::of(record).at_next_sync(world, record), entries), None);
     };
     // A pod's entries need its workload's kind and requester, so they are not evaluated until the workload is seen.
     let is_seen = lineage.blocker.as_ref().is_none_or(|blocker| blocker.cause == Cause::Progressing);

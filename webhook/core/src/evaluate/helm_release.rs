@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::overall::overall_state;
 use super::{Blocker, Cause, Subject};
 use crate::evaluate::tenancy;
+use crate::kube::helm;
 use crate::kube::object::{ObjectKey, well_known};
 use crate::kube::query::Query;
 use crate::spec::bind::Bound;
@@ -28,9 +29,22 @@ pub enum Membership {
 
 /// The Secret of the latest revision, unless the release is not installed.
 pub fn latest_revision(world: &dyn World, bound: &Bound) -> Result<Option<Arc<Record>>, Blind> {
-    let revisions = bound.queries.first().map(|query| world.find(query)).transpose()?.unwrap_or_default();
+    let Some(query) = bound.queries.first() else { return Ok(None) };
+    let mut revisions = world.find(query)?;
+    if revisions.is_empty() {
+        revisions = renamed_by_flux(world, query, bound)?.map_or(Ok(revisions), |renamed| world.find(&renamed))?;
+    }
     let latest = revisions.into_iter().max_by_key(|secret| revision_number(secret));
     Ok(latest.filter(|secret| secret.labels.get("status") != Some("uninstalled")))
+}
+
+/// Flux puts a `targetNamespace` in front of a release's name, so the name of its HelmRelease stands for it too.
+fn renamed_by_flux(world: &dyn World, query: &Query, bound: &Bound) -> Result<Option<Query>, Blind> {
+    let (namespace, name) = (query.scope().namespace, bound.title.rsplit('/').next().unwrap_or_default());
+    let owner = world.get(&ObjectKey::new(well_known::HELM_RELEASE, &namespace, name))?;
+    let release = owner.as_ref().and_then(|owner| owner.syncer()?.release.as_ref());
+    // The right to look was checked for this namespace only.
+    Ok(release.filter(|it| it.storage_namespace == namespace).map(|it| helm::revisions(&namespace, &it.name)))
 }
 
 /// Each member of `revision`, with whether it is a Job that removes itself.
@@ -111,7 +125,7 @@ pub(super) fn check(
     }
     let mut lagging = Vec::new();
     for ((member, expires), record) in members.iter().zip(found) {
-        lagging.extend(member_blocker(world, member, *expires, record)?);
+        lagging.extend(member_blocker(world, subject, member, *expires, record)?);
     }
     let Some(worst) = lagging.iter().min_by_key(|each| each.cause != Cause::Failed) else { return Ok(None) };
     let reason = format!("{}: {} ({} of {} objects to go)", worst.title, worst.reason, lagging.len(), members.len());
@@ -123,6 +137,7 @@ pub(super) fn check(
 
 fn member_blocker(
     world: &dyn World,
+    subject: &Subject,
     member: &Membership,
     expires: bool,
     record: Option<Arc<Record>>,
@@ -137,6 +152,12 @@ fn member_blocker(
         let reason = if matches!(member, Membership::Open(_)) { "not found" } else { NOT_OWNED };
         return Ok((!expires).then(|| about(Cause::Absent, reason)));
     };
+    if let Some(behind) = subject.behind(world, &record)? {
+        let mut blocker = about(behind.cause, &behind.reason);
+        blocker.sources.extend(behind.manager.iter().map(|manager| manager.key.clone()));
+        blocker.laggards.extend([record].into_iter().chain(behind.manager));
+        return Ok(Some(blocker));
+    }
     let overall = overall_state(world, &record)?;
     let mut blocker = match overall.state {
         State::Ready => return Ok(None),

@@ -35,6 +35,8 @@ pub fn met_token(subject: &Subject, reference: &Reference, bound: &Bound) -> Opt
         token.extend(reference.min.map(|min| format!(" min={min}")));
         let version = |label: &str| subject.labels.get(label).unwrap_or_default();
         token.extend(reference.same.as_ref().map(|label| format!(" {label}={}", version(label))));
+        // A run that was met for one revision says nothing of the next.
+        token.extend(subject.commit.iter().flatten().map(|commit| format!(" at {}", commit.revision)));
         token
     })
 }

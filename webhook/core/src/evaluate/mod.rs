@@ -1,5 +1,6 @@
 //! Do a dependent's entries hold? If not, what blocks each, and why?
 
+mod commit;
 mod entries;
 mod evaluation;
 pub(crate) mod helm_release;
@@ -18,6 +19,7 @@ mod tests;
 mod unserved;
 mod visibility;
 
+pub use self::commit::{Commit, shortened};
 pub use self::entries::{evaluate, evaluate_record};
 pub use self::evaluation::{Blocker, Cause, Evaluation};
 pub use self::helm_release::{owns, revision_number};

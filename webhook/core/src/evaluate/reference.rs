@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::commit::Behind;
 use super::met::met_token;
 use super::overall::overall_state;
 use super::unserved::confirm_not_served;
@@ -28,6 +29,7 @@ pub fn check(world: &dyn World, subject: &Subject, reference: &Reference, met: &
     let verdict = match tenancy::check(world, subject, &bound) {
         Err(Denial::Forbidden(reason)) => return Some(Blocker::new(&bound.title, Cause::Unknown, reason)),
         Err(Denial::Blind(blind)) => Err(blind),
+        Ok(()) if let Err(blind) = &subject.commit => Err(blind.clone()),
         Ok(()) if bound.is_release => helm_release::check(world, subject, reference, &bound)
             .map(|blocker| blocker.map(Box::new).map_or(Ok(Vec::new()), Err)),
         Ok(()) => Check { world, subject, reference, bound: &bound, was_met }.run(),
@@ -126,10 +128,15 @@ impl Check<'_> {
 
     fn shortfall(&self, record: &Record) -> Result<Option<Shortfall>, Blind> {
         let short = |cause: Cause, reason: &str| Ok(Some((cause, reason.to_owned(), None)));
+        let goal = &self.reference.goal;
+        if !matches!(goal, Goal::Absent | Goal::Exists)
+            && let Some(Behind { cause, reason, manager }) = self.subject.behind(self.world, record)?
+        {
+            return Ok(Some((cause, reason, manager.map(|manager| manager.key.clone()))));
+        }
         if let Some(reason) = self.other_version(record) {
             return short(Cause::OtherVersion, &reason);
         }
-        let goal = &self.reference.goal;
         match (goal, record.outcome) {
             (Goal::Absent, _) if record.terminating => short(Cause::Progressing, "being deleted"),
             (Goal::Absent, _) => short(Cause::Progressing, "still exists"),
@@ -185,7 +192,9 @@ impl Check<'_> {
         }
         blocker.sources.extend([worst.key.clone()].into_iter().chain(source.clone()));
         if self.reference.goal != Goal::Absent {
-            blocker.laggards = lagging.into_iter().map(|(record, _)| record).collect();
+            let manager = |record: &Record| self.subject.behind(self.world, record).ok()??.manager;
+            let managers: Vec<_> = lagging.iter().filter_map(|(record, _)| manager(record)).collect();
+            blocker.laggards = lagging.into_iter().map(|(record, _)| record).chain(managers).collect();
         }
         Some(blocker)
     }

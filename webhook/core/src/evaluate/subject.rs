@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::commit::{Behind, Commit};
 use crate::kube::labels::Labels;
 use crate::kube::object::ObjectKey;
 use crate::kube::request::User;
 use crate::spec::bind::Home;
 use crate::state::marks::Met;
 use crate::state::record::Record;
+use crate::state::world::{Blind, World};
 
 /// What evaluation needs to know of a dependent.
 #[derive(Clone, Debug)]
@@ -22,6 +24,9 @@ pub struct Subject {
     pub met: Met,
     /// The user whose rights its entries need. None if admission has checked every entry already.
     pub requester: Option<Arc<User>>,
+    /// For a sync, the revision that its dependencies must not be behind.
+    #[doc(hidden)]
+    pub commit: Result<Option<Arc<Commit>>, Blind>,
 }
 
 impl Subject {
@@ -29,7 +34,18 @@ impl Subject {
     pub fn of(record: &Record) -> Self {
         let met = record.dependent.as_ref().map(|dependent| dependent.met.clone()).unwrap_or_default();
         let requester = record.dependent.as_ref().and_then(|dependent| dependent.requester.clone());
-        Self { key: record.key.clone(), labels: record.labels.clone(), author: record.key.clone(), met, requester }
+        let (key, labels) = (record.key.clone(), record.labels.clone());
+        Self { key, labels, author: record.key.clone(), met, requester, commit: Ok(None) }
+    }
+
+    /// The same, for the sync that `record` has before it, if it has one.
+    pub(crate) fn at_next_sync(self, world: &dyn World, record: &Record) -> Self {
+        Self { commit: Commit::pending(world, record).map(|commit| commit.map(Arc::new)), ..self }
+    }
+
+    /// Set if `dependency` has not caught up with the revision of this sync.
+    pub(super) fn behind(&self, world: &dyn World, dependency: &Record) -> Result<Option<Behind>, Blind> {
+        self.commit.clone()?.map_or(Ok(None), |commit| commit.behind(world, dependency))
     }
 
     /// What its short references are relative to.

@@ -80,7 +80,7 @@ impl<'a> Source<'a> {
         let own = record.policy().filter(|policy| policy.at(self.now).waits()).filter(|Policy { when, .. }| {
             record.parking().is_some()
                 || is_waiting && when.gates(record.is_stored())
-                || is_declared && (when.create || when.delete)
+                || is_declared && (when.create || when.delete || when.sync)
         });
         let pods_wait = is_waiting || record.readiness.state != State::Ready;
         // A CronJob is ready before it has any pod.

@@ -131,7 +131,7 @@ impl Builder<'_> {
         let is_ready = self.nodes[node].state == Status::Ready;
         let shows_all = self.extent != Extent::Unmet;
         let lineage = Lineage::of(self.world, record);
-        let subject = Subject::with(lineage.as_ref(), record);
+        let subject = Subject::with(lineage.as_ref(), record).at_next_sync(self.world, record);
         if let Some(blocker) = lineage.and_then(|lineage| lineage.blocker).filter(|_| record.parking().is_some()) {
             self.link(node, &blocker.laggards, "its workload");
         }
@@ -183,7 +183,9 @@ impl Builder<'_> {
         let mut found = self.source.targets(subject, &bound);
         if is_named && !found.is_empty() {
             // The object's own state does not say why it fails another goal.
-            let has_own_goal = reference.goal != Goal::Ready || reference.same.is_some();
+            let is_sync = !matches!(subject.commit, Ok(None));
+            let has_own_goal = reference.goal != Goal::Ready || reference.same.is_some() || is_sync;
+            found.extend(blocker.iter().filter(|_| is_sync).flat_map(|its| its.laggards.iter().skip(1).cloned()));
             let why = blocker.filter(|its| has_own_goal && its.reason != "parked" && self.extent != Extent::Declared);
             return self.link(
                 from,

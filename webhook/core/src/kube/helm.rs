@@ -39,6 +39,8 @@ pub fn revisions(namespace: &str, name: &str) -> Query {
 struct Revision {
     #[serde(default)]
     manifest: String,
+    /// Where its objects go. Flux may keep the Secret elsewhere.
+    namespace: Option<String>,
     chart: Option<Chart>,
 }
 
@@ -65,6 +67,7 @@ pub fn members(data: &str, namespace: &str) -> Result<Vec<Member>, &'static str>
 pub fn read_members(data: &str, namespace: &str) -> Result<Vec<Member>, (&'static str, String)> {
     let whole = |problem| (problem, String::new());
     let revision = unpack(data).ok_or(whole("its Secret is not in Helm's format"))?;
+    let namespace = revision.namespace.as_deref().filter(|own| !own.is_empty()).unwrap_or(namespace);
     let mut texts = vec![(None, revision.manifest)];
     let is_crd_file = |file: &File| {
         file.name.starts_with("crds/")

@@ -56,6 +56,12 @@ impl GroupKind {
         [well_known::JOB, well_known::POD, well_known::WORKFLOW].contains(self)
     }
 
+    /// Whether objects of this kind apply each new revision of a source.
+    #[doc(hidden)]
+    pub fn syncs(&self) -> bool {
+        [well_known::KUSTOMIZATION, well_known::HELM_RELEASE, well_known::APPLICATION].contains(self)
+    }
+
     /// The spelling that can mean no other kind: `certificate.cert-manager.io`.
     pub fn full_spelling(&self) -> String {
         format!("{}.{}", self.kind.to_ascii_lowercase(), self.group).trim_end_matches('.').to_owned()
@@ -68,6 +74,8 @@ pub mod well_known {
     use super::GroupKind;
 
     pub const API_SERVICE: GroupKind = GroupKind::fixed("apiregistration.k8s.io", "APIService");
+    pub const APPLICATION: GroupKind = GroupKind::fixed("argoproj.io", "Application");
+    pub const APPLICATION_SET: GroupKind = GroupKind::fixed("argoproj.io", "ApplicationSet");
     pub const CONFIG_MAP: GroupKind = GroupKind::fixed("", "ConfigMap");
     pub const CONTROLLER_REVISION: GroupKind = GroupKind::fixed("apps", "ControllerRevision");
     pub const CRD: GroupKind = GroupKind::fixed("apiextensions.k8s.io", "CustomResourceDefinition");
@@ -75,7 +83,9 @@ pub mod well_known {
     pub const DAEMON_SET: GroupKind = GroupKind::fixed("apps", "DaemonSet");
     pub const DEPLOYMENT: GroupKind = GroupKind::fixed("apps", "Deployment");
     pub const ENDPOINT_SLICE: GroupKind = GroupKind::fixed("discovery.k8s.io", "EndpointSlice");
+    pub const HELM_RELEASE: GroupKind = GroupKind::fixed("helm.toolkit.fluxcd.io", "HelmRelease");
     pub const JOB: GroupKind = GroupKind::fixed("batch", "Job");
+    pub const KUSTOMIZATION: GroupKind = GroupKind::fixed("kustomize.toolkit.fluxcd.io", "Kustomization");
     pub const NAMESPACE: GroupKind = GroupKind::fixed("", "Namespace");
     pub const POD: GroupKind = GroupKind::fixed("", "Pod");
     pub const REPLICA_SET: GroupKind = GroupKind::fixed("apps", "ReplicaSet");
@@ -87,6 +97,9 @@ pub mod well_known {
     pub const VALIDATING_WEBHOOKS: GroupKind =
         GroupKind::fixed("admissionregistration.k8s.io", "ValidatingWebhookConfiguration");
     pub const WORKFLOW: GroupKind = GroupKind::fixed("argoproj.io", "Workflow");
+
+    /// The group of Flux's sources.
+    pub const FLUX_SOURCES: &str = "source.toolkit.fluxcd.io";
 
     pub static WORKLOADS: [GroupKind; 7] =
         [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, JOB, CRON_JOB, REPLICATION_CONTROLLER];

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use crate::kube::object::{ObjectKey, Owner, well_known};
+use crate::kube::object::{GroupKind, ObjectKey, Owner, label, well_known};
 
 /// The controller manager's identities that make pods, ReplicaSets and revisions from a workload.
 pub const WORKLOAD_CONTROLLERS: [&str; 7] = [
@@ -111,5 +111,16 @@ impl Request {
         let is_controller = name.starts_with("system:serviceaccount:") || WORKLOAD_CONTROLLERS.contains(&name);
         let from_template = |owner: &Owner| owner.kind.is_workload() && self.key.kind != well_known::REPLICA_SET;
         Owner::of(&self.object).filter(|owner| is_controller && !from_template(owner))
+    }
+
+    /// For a Crossplane composite that a controller submits: the claim whose annotations it gets, and its namespace.
+    pub(crate) fn claim(&self) -> Option<(Owner, &str)> {
+        let claim = &self.object["spec"]["claimRef"];
+        let is_name =
+            |name: &&str| name.starts_with(|first: char| first.is_ascii_alphanumeric()) && !name.contains('/');
+        let [namespace, name] = ["namespace", "name"].map(|key| claim[key].as_str().filter(is_name));
+        let is_composite = self.key.namespace.is_empty() && label(&self.object, "crossplane.io/claim-name") == name;
+        (is_composite && self.user.username.starts_with("system:serviceaccount:"))
+            .then_some((Owner { kind: GroupKind::of(claim), name: name?.into(), uid: "".into() }, namespace?))
     }
 }

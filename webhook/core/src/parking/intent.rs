@@ -4,7 +4,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 use super::hand_back::field_path;
-use crate::kube::object::{annotation, at};
+use crate::kube::object::{GroupKind, annotation, at};
 use crate::kube::request::Request;
 use crate::spec::keys::LAST_APPLIED;
 
@@ -44,6 +44,11 @@ fn is_in_client_side_apply(request: &Request, path: &[SmolStr], parked_value: &V
 fn is_empty_command(request: &Request, path: &[SmolStr]) -> bool {
     let is_annotation = path.first().is_some_and(|top| top == "metadata");
     let manager = request.field_manager.as_str();
-    (["kubectl-patch", "flux", "argo"].contains(&manager) || is_annotation && manager == "kubectl-annotate")
+    // `flux suspend` and `argo cron suspend` name no field manager.
+    let GroupKind { group, kind } = &request.key.kind;
+    let is_own_command = manager.is_empty() && (group.ends_with(".toolkit.fluxcd.io") || kind == "CronWorkflow");
+    (is_own_command
+        || ["kubectl-patch", "flux", "argo"].contains(&manager)
+        || is_annotation && manager == "kubectl-annotate")
         && request.old.as_ref() == Some(&request.object)
 }

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 use smol_str::SmolStr;
 
-use crate::kube::object::well_known::{JOB, POD};
-use crate::kube::object::{self, GroupKind, at, label, label_path, text};
+use crate::kube::object::well_known::{FLUX_SOURCES, JOB, POD};
+use crate::kube::object::{self, GroupKind, annotation_path, at, label, label_path, text};
 use crate::spec::change::{NOT_CONTENT, SCALE_AND_PAUSE};
 use crate::spec::keys;
 use crate::spec::switches::{STAMPED, Switch, Table};
@@ -16,6 +16,8 @@ pub(super) const STRATEGY: [&str; 2] = ["spec", "updateStrategy"];
 pub(super) const PARTITION: [&str; 4] = ["spec", "updateStrategy", "rollingUpdate", "partition"];
 /// A StatefulSet updates only the pods from its partition on, and makes the others at the old version.
 pub const BEYOND_ANY_ORDINAL: i32 = i32::MAX;
+/// The annotation that makes Argo CD look at an Application's repository again.
+pub const REFRESH: &str = "argocd.argoproj.io/refresh";
 const GATES: [&str; 2] = ["spec", "schedulingGates"];
 
 impl Table {
@@ -34,6 +36,10 @@ impl Table {
                 Switch { path: vec!["spec".into(), "parallelism".into()], value: 0.into() }
             }
             None if *kind != JOB && STAMPED.contains(kind) => return Some(Parking::Stamp),
+            // No controller looks at a HelmRepository of this type, so its `suspend` stops nothing.
+            _ if kind.group == FLUX_SOURCES && kind.kind == "HelmRepository" && object["spec"]["type"] == "oci" => {
+                return None;
+            }
             _ => self.switch(kind)?.clone(),
         };
         let (was, serving) = (at(object, &path).clone(), old.map(|old| fingerprint(old, &path)));
@@ -94,6 +100,7 @@ impl Parking {
     #[doc(hidden)]
     pub fn undo_in(&self, patch: &mut Value) {
         match self {
+            _ if self.is_only_refused() => object::set(patch, &annotation_path(REFRESH), "normal".into()),
             Self::Gate { sidecar: true, .. } | Self::Stamp | Self::Step { .. } => {}
             Self::Gate { .. } => object::set(patch, &GATES, json!([{"name": keys::GATE, "$patch": "delete"}])),
             Self::Field { path, was, .. } => object::set(patch, path, was.clone()),

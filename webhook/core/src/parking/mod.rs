@@ -7,6 +7,8 @@ mod restore;
 #[doc(hidden)]
 pub mod rollout;
 pub mod sidecar;
+#[doc(hidden)]
+pub mod sync;
 #[cfg(test)]
 mod tests;
 

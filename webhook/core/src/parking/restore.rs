@@ -17,6 +17,10 @@ pub fn with_true_marks(request: &Request) -> Value {
     let mut object = request.object.clone();
     let old = request.old.as_ref().unwrap_or(&Value::Null);
     let mut marks = Marks::of(old);
+    // Argo CD announces its sync again for a new spec, which may have to be parked itself.
+    if marks.parking.as_ref().is_some_and(Parking::is_only_refused) && request.changes_content(&object, None) {
+        marks = marks.released();
+    }
     if marks.parking.is_none() {
         undo_submitted_parking(&mut object, request.old.is_none());
     }

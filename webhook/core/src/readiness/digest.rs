@@ -20,6 +20,7 @@ use crate::state::parking::{Parking, gate_entries};
 use crate::state::protection::Protection;
 use crate::state::record::{Dependent, Fact, Record};
 use crate::state::rollout::Rollout;
+use crate::state::sync::{Artifact, Syncer};
 use crate::state::verdict::Readiness;
 use crate::text::list_words;
 
@@ -42,6 +43,9 @@ impl Record {
             release: annotation(object, "meta.helm.sh/release-namespace")
                 .zip(annotation(object, "meta.helm.sh/release-name"))
                 .map(|(namespace, name)| format!("{namespace}/{name}").into()),
+            application: annotation(object, "argocd.argoproj.io/tracking-id")
+                .and_then(|id| Some(id.split_once(':')?.0).filter(|name| name.split('_').all(is_plain_name)))
+                .map(Box::from),
             fact: Fact::of(&key, object).map(Box::new),
             key,
         }
@@ -52,6 +56,11 @@ impl Record {
     pub fn of(key: ObjectKey, object: &Value) -> Self {
         Self::new(key, object, assess(object, true))
     }
+}
+
+/// It may go into a URL.
+fn is_plain_name(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphanumeric()) && !name.contains('/')
 }
 
 impl Dependent {
@@ -68,8 +77,9 @@ impl Dependent {
             return None;
         }
         let inherited = has_inherited_entries(&key.kind, object);
-        let pod_policy = Policy::of(template).ok().filter(|policy| policy.waits() && policy.when.create && !inherited);
-        let Marks { requester, met, signal, waiting_for, .. } = Marks::of(object);
+        let makes_pods = !inherited && key.kind != well_known::APPLICATION_SET;
+        let pod_policy = Policy::of(template).ok().filter(|policy| policy.waits() && policy.when.create && makes_pods);
+        let Marks { requester, met, signal, waiting_for, passed, .. } = Marks::of(object);
         let created = if is_followed { text(&object["metadata"]["creationTimestamp"]) } else { "" };
         let is_parked_rollout = parking.as_ref().is_some_and(Parking::is_update) && key.kind.revision_kind().is_some();
         Some(Self {
@@ -87,6 +97,7 @@ impl Dependent {
             met,
             signal,
             waiting_for,
+            passed,
         })
     }
 }
@@ -107,6 +118,10 @@ impl Fact {
             Some(Self::AllowsFrom(list_words(annotation(object, keys::ALLOW_FROM)?).map(SmolStr::from).collect()))
         } else if *kind == well_known::VALIDATING_WEBHOOKS {
             Some(Self::Protection(Protection::of(object)?))
+        } else if kind.syncs() {
+            Some(Self::Syncs(Box::new(Syncer::of(key, object))))
+        } else if kind.group == well_known::FLUX_SOURCES {
+            Some(Self::Offers(Box::new(Artifact::of(key, object))))
         } else if *kind == well_known::CRD {
             let mut conditions = object["status"]["conditions"].as_array()?.iter();
             let is_established = conditions.any(|each| each["type"] == "Established" && each["status"] == "True");

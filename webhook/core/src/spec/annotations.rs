@@ -8,7 +8,7 @@ use super::keys;
 use super::policy::Policy;
 use crate::BadInput;
 use crate::kube::catalog::Catalog;
-use crate::kube::object::{GroupKind, ObjectKey, Owner, TEMPLATE_PATHS, annotation, at, well_known};
+use crate::kube::object::{GroupKind, ObjectKey, Owner, TEMPLATE_PATHS, annotation, at, text, well_known};
 use crate::text::{plain, quoted};
 
 /// Where a template is in its object.
@@ -49,8 +49,12 @@ impl Annotations {
                 "{need} needs a sidecar gate, and a {kind} has no pods; put it on a workload or a pod template"
             )));
         }
-        let annotated = TEMPLATE_PATHS.into_iter().filter(|path| !annotations_of(at(object, path)).is_null());
-        let read = |path: Path| Ok((path, read_template(at(object, path)).map_err(|error| located(path, error))?));
+        if own.when.sync && !kind.syncs() {
+            return Err(not_a_syncer());
+        }
+        let annotated = TEMPLATE_PATHS.into_iter().filter(|path| is_readable(kind, annotations_of(at(object, path))));
+        let read =
+            |path: Path| Ok((path, read_template(kind, at(object, path)).map_err(|error| located(path, error))?));
         Ok(Self { own, templates: annotated.map(read).collect::<Result<_, BadInput>>()? })
     }
 
@@ -59,7 +63,11 @@ impl Annotations {
         let mut all = Vec::new();
         let templates = self.templates.iter().map(|(path, policy)| (*path, policy));
         for (path, policy) in [(&[][..], &self.own)].into_iter().chain(templates) {
-            let kind = if path.last() == Some(&"jobTemplate") { &well_known::JOB } else { &key.kind };
+            let kind = match path.last() {
+                Some(&"jobTemplate") => &well_known::JOB,
+                Some(_) if key.kind == well_known::APPLICATION_SET => &well_known::APPLICATION,
+                _ => &key.kind,
+            };
             let home = Home { namespace: &key.namespace, kind };
             for entry in &policy.entries {
                 let bounds = entry.alternatives.iter().map(|reference| bind(catalog, home, reference));
@@ -91,13 +99,30 @@ fn located(path: Path, error: BadInput) -> BadInput {
     if path.is_empty() { error } else { BadInput(format!("in {}: {error}", path.join("."))) }
 }
 
-fn read_template(template: &Value) -> Result<Policy, BadInput> {
+/// An ApplicationSet fills in its placeholders later. Each Application that it makes is checked then.
+fn is_readable(kind: &GroupKind, annotations: &Value) -> bool {
+    let has_placeholder =
+        |(key, value): (&String, &Value)| key.starts_with(keys::DEPENDS_ON) && text(value).contains("{{");
+    annotations.as_object().is_some_and(|all| *kind != well_known::APPLICATION_SET || !all.iter().any(has_placeholder))
+}
+
+fn not_a_syncer() -> BadInput {
+    BadInput(format!(
+        "{} has `sync`, which only a Kustomization, HelmRelease or Application does; remove it",
+        keys::WHEN
+    ))
+}
+
+fn read_template(kind: &GroupKind, template: &Value) -> Result<Policy, BadInput> {
     let policy = Policy::of(template)?;
     // A pod that is made while depgate is down gets its template's annotations unchecked, a forged requester too.
     if annotation(template, keys::REQUESTER).is_some() {
         return Err(BadInput(format!("only depgate writes {}; remove it", keys::REQUESTER)));
     }
-    if policy.when.delete {
+    if policy.when.sync && kind.is_workload() {
+        return Err(not_a_syncer());
+    }
+    if policy.when.delete && *kind != well_known::APPLICATION_SET {
         return Err(BadInput("depends-on/when cannot be `delete` here; put it on the workload".into()));
     }
     Ok(policy)

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::keys;
 use super::switches::Switch;
-use crate::kube::object::{self, TEMPLATE_PATHS, annotation, at};
+use crate::kube::object::{self, TEMPLATE_PATHS, annotation, at, well_known};
 use crate::kube::request::Request;
 
 /// Top-level fields whose change is no change of content. Argo's kinds have no status subresource.
@@ -28,6 +28,44 @@ impl Request {
         })
     }
 
+    /// Whether an update only runs the version that is in effect: it ends a Workflow, or its own controller sends it.
+    pub(crate) fn is_part_of_running(&self, object: &Value) -> bool {
+        let Some(old) = self.old.as_ref().filter(|_| !self.key.kind.has_pods()) else { return false };
+        let only_ends_it = || {
+            let mut running = object.clone();
+            object::set_or_remove(&mut running, &["spec", "shutdown"], old["spec"]["shutdown"].clone());
+            !self.changes_content(&running, None)
+        };
+        self.key.kind == well_known::WORKFLOW && only_ends_it() || self.is_from_own_controller(old)
+    }
+
+    /// Whether the sender is a service account whose field manager reports the object's status, and did not write its entries.
+    ///
+    /// A controller seldom names its manager in the request, but the API server has noted it on the object.
+    fn is_from_own_controller(&self, old: &Value) -> bool {
+        let managers = |object: &'_ Value| object["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
+        let (before, after) = (managers(old), managers(&self.object));
+        // A manager that only loses a field to the sender keeps its time.
+        let is_unmoved = |new: &Value| {
+            let is_same =
+                |old: &&Value| ["manager", "operation", "subresource", "time"].iter().all(|key| old[key] == new[key]);
+            before.iter().find(is_same).is_some_and(|old| !has_more(&new["fieldsV1"], &old["fieldsV1"]))
+        };
+        let mut senders = after.iter().filter(|entry| !is_unmoved(entry));
+        let (Some(sender), None) = (senders.next(), senders.next()) else { return false };
+        let own = || before.iter().filter(|entry| entry["manager"] == sender["manager"]);
+        // Argo's kinds have no status subresource, and their API servers write parts of the status too.
+        let reports = |entry: &Value| {
+            let status = &entry["fieldsV1"]["f:status"];
+            entry["subresource"] == "status" || !status["f:phase"].is_null() || !status["f:reconciledAt"].is_null()
+        };
+        let wrote_entries = |entry: &Value| !entry["fieldsV1"]["f:metadata"]["f:annotations"]["f:depends-on"].is_null();
+        self.user.username.starts_with("system:serviceaccount:")
+            && sender["operation"] == "Update"
+            && own().any(reports)
+            && !own().chain([sender]).any(wrote_entries)
+    }
+
     /// Whether the entries, of the object or of a template in it, are new.
     pub fn changes_entries(&self) -> bool {
         let old = self.old.as_ref().unwrap_or(&Value::Null);
@@ -48,6 +86,11 @@ impl Request {
         let old = self.old.as_ref().unwrap_or(&Value::Null);
         self.changes_entries() || keys::SETTINGS.iter().any(|key| annotation(&self.object, key) != annotation(old, key))
     }
+}
+
+/// Whether one set of `managedFields` has a field that `than` lacks.
+fn has_more(fields: &Value, than: &Value) -> bool {
+    fields.as_object().into_iter().flatten().any(|(key, own)| than.get(key).is_none_or(|other| has_more(own, other)))
 }
 
 /// Whether `is_change` holds for any key of two maps. Values that are not maps differ if they are not equal.

@@ -35,6 +35,10 @@ pub const MET: &str = "depends-on/met";
 pub const REQUESTER: &str = "depends-on/requester";
 /// Annotation written by depgate: what a pod's sidecar gate is told of the cluster.
 pub const SIGNAL: &str = "depends-on/signal";
+/// Annotation written by depgate: the one sync that a release has let through ahead of its entries.
+pub const PASSED: &str = "depends-on/passed";
+/// Label written by depgate: `"true"` on a Flux source that a Kustomization with `when: sync` reads.
+pub const SYNC_SOURCE: &str = "depends-on/sync-source";
 /// Label written by depgate: `"true"` on a pod whose signal is kept current after its release.
 pub const FOLLOWED: &str = "depends-on/followed";
 /// Pod template label written by depgate: sends the workload's new pods to the pod webhook.
@@ -48,7 +52,7 @@ pub const GATE: &str = "depends-on/gate";
 /// The annotations that users write, beside [`DEPENDS_ON`].
 pub const SETTINGS: [&str; 8] = [MODE, WHEN, BYPASS, BYPASS_UNTIL, TIMEOUT, ON_TIMEOUT, FOLLOW, ALLOW_FROM];
 /// The annotations that only depgate writes.
-pub const MARK_ANNOTATIONS: [&str; 5] = [PARKED_BY, WAITING_FOR, MET, REQUESTER, SIGNAL];
+pub const MARK_ANNOTATIONS: [&str; 6] = [PARKED_BY, WAITING_FOR, MET, REQUESTER, SIGNAL, PASSED];
 /// The labels that only depgate writes.
 pub const MARK_LABELS: [&str; 3] = [PARKED, PROTECTS, FOLLOWED];
 

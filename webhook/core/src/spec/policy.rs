@@ -44,11 +44,13 @@ pub struct When {
     pub update: bool,
     /// The deletes of its dependencies.
     pub delete: bool,
+    /// Each new revision that a Kustomization, HelmRelease or Application would apply.
+    pub sync: bool,
 }
 
 impl Default for When {
     fn default() -> Self {
-        Self { create: true, update: true, delete: false }
+        Self { create: true, update: true, delete: false, sync: false }
     }
 }
 
@@ -219,18 +221,19 @@ fn parse_mode(value: &str) -> Result<Mode, BadInput> {
 }
 
 fn parse_when(value: &str) -> Result<When, BadInput> {
-    let mut when = When { create: false, update: false, delete: false };
+    let mut when = When { create: false, update: false, delete: false, sync: false };
     let words: Vec<String> = list_words(value).collect();
     for word in &words {
         match word.as_str() {
             "create" => when.create = true,
             "update" => when.update = true,
             "delete" => when.delete = true,
+            "sync" => when.sync = true,
             other => {
-                let suggestion = did_you_mean(other, ["create", "update", "delete"]);
+                let suggestion = did_you_mean(other, ["create", "update", "delete", "sync"]);
                 let (key, word) = (keys::WHEN, quoted(word));
                 return Err(BadInput(format!(
-                    "{key} has {word}; {suggestion}it takes any of create, update and delete"
+                    "{key} has {word}; {suggestion}it takes any of create, update, delete and sync"
                 )));
             }
         }
@@ -276,7 +279,7 @@ mod tests {
         assert_eq!(policy("depends-on/mode", " Deny\r\n").unwrap().mode, Mode::Deny);
         assert_eq!(policy("depends-on/bypass", " outage\n").unwrap().bypass.as_deref(), Some("outage"));
         let when = policy("depends-on/when", "- Delete\r\n- create,").unwrap().when;
-        assert_eq!(when, When { create: true, update: false, delete: true });
+        assert_eq!(when, When { create: true, update: false, delete: true, sync: false });
         assert_eq!(policy("depends-on/timeout", " 1H30m\r\n").unwrap().timeout, Some(Duration::from_secs(5400)));
         assert!(policy("depends-on/waiting-for", "anything").unwrap().waits());
         assert!(!policy("depends-on/mode", "warn").unwrap().waits());

@@ -33,6 +33,7 @@ pub struct Marks {
     pub met: Met,
     pub requester: Option<Arc<User>>,
     pub signal: String,
+    pub passed: String,
 }
 
 /// A field that a release has set, and that still has to go back to the field managers who owned it.
@@ -57,11 +58,12 @@ impl Marks {
             met: Met::of(object),
             requester: User::on_record(object).map(Arc::new),
             signal: words(keys::SIGNAL),
+            passed: words(keys::PASSED),
         }
     }
 
     /// Each mark's place in an object, and its value there; null if it is absent.
-    fn fields(&self) -> [([&'static str; 3], Value); 8] {
+    fn fields(&self) -> [([&'static str; 3], Value); 9] {
         let words = |words: &str| Value::from(Some(words).filter(|words| !words.is_empty()));
         let flag = |is_set: bool| Value::from(is_set.then_some("true"));
         let (parked, parked_by) = match (&self.parking, &self.hand_back) {
@@ -78,6 +80,7 @@ impl Marks {
             (annotation_path(keys::MET), self.met.to_json()),
             (annotation_path(keys::REQUESTER), self.requester.as_deref().map(User::to_mark).into()),
             (annotation_path(keys::SIGNAL), words(&self.signal)),
+            (annotation_path(keys::PASSED), words(&self.passed)),
         ]
     }
 

@@ -9,5 +9,7 @@ pub mod record;
 pub mod rollout;
 #[doc(hidden)]
 pub mod snapshot;
+#[doc(hidden)]
+pub mod sync;
 pub mod verdict;
 pub mod world;

@@ -31,6 +31,7 @@ pub enum Parking {
     /// A workload's pod template has the stamp, so that its new pods get the gate.
     Stamp,
     /// The admission policy refuses the ReplicaSet or ControllerRevision to which the controller copies this mark.
+    /// For an Application, a webhook refuses its sync.
     Step {
         /// For a parked update, the version that is in effect.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -70,6 +71,9 @@ pub struct Update {
     /// Whether it is a return to a version that has served, so that only entries with `same=` count.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub returned: bool,
+    /// The revision whose sync waits, with `when: sync`. It may be set for a parked create too.
+    #[serde(skip_serializing_if = "SmolStr::is_empty")]
+    pub sync: SmolStr,
 }
 
 impl Parking {
@@ -109,8 +113,26 @@ impl Parking {
 
     pub(crate) fn set_update(&mut self, new: Update) {
         if let Self::Field { serving: Some(_), update, .. } | Self::Step { serving: Some(_), update } = self {
-            *update = new;
+            *update = Update { sync: std::mem::take(&mut update.sync), ..new };
         }
+    }
+
+    /// The revision whose sync waits, if one does.
+    pub fn sync(&self) -> Option<&str> {
+        let (Self::Field { update, .. } | Self::Step { update, .. }) = self else { return None };
+        Some(update.sync.as_str()).filter(|revision| !revision.is_empty())
+    }
+
+    pub(crate) fn set_sync(&mut self, revision: &SmolStr) {
+        if let Self::Field { update, .. } | Self::Step { update, .. } = self {
+            update.sync.clone_from(revision);
+        }
+    }
+
+    /// Whether it is an Application's sync that waits. Nothing on the object stops Argo CD; its operation is refused.
+    #[doc(hidden)]
+    pub fn is_only_refused(&self) -> bool {
+        matches!(self, Self::Step { .. }) && self.sync().is_some()
     }
 
     /// When `object` was parked. The marks of version 1 have no time, so there it comes from the metadata.

@@ -8,6 +8,7 @@ use super::marks::{Marks, Met};
 use super::parking::Parking;
 use super::protection::Protection;
 use super::rollout::Rollout;
+use super::sync::{Artifact, Syncer};
 use super::verdict::{Outcome, Readiness};
 use crate::BadInput;
 use crate::kube::catalog::Kind;
@@ -42,6 +43,8 @@ pub struct Record {
     pub owner: Option<Box<Owner>>,
     /// The Helm release that has marked it as its own, as `namespace/name`.
     pub release: Option<Box<str>>,
+    /// The Argo CD Application that tracks it by an annotation, as `name` or `namespace_name`.
+    pub application: Option<Box<str>>,
     /// Set if it has entries or marks.
     pub dependent: Option<Box<Dependent>>,
     /// What others need to know of its spec.
@@ -72,6 +75,8 @@ pub struct Dependent {
     pub signal: String,
     /// `depends-on/waiting-for`.
     pub waiting_for: String,
+    /// `depends-on/passed`.
+    pub passed: String,
 }
 
 /// A part of a spec that bears on other objects.
@@ -91,6 +96,12 @@ pub enum Fact {
     Gate(Vec<Entry>),
     /// An established CRD serves this kind.
     Defines(Arc<Kind>),
+    /// A Kustomization, HelmRelease or Application reads these sources.
+    #[doc(hidden)]
+    Syncs(Box<Syncer>),
+    /// A Flux source has fetched this.
+    #[doc(hidden)]
+    Offers(Box<Artifact>),
 }
 
 impl Record {
@@ -102,10 +113,10 @@ impl Record {
     /// Its marks, but for the details of a hand-back.
     #[doc(hidden)]
     pub fn marks(&self) -> Marks {
-        let Dependent { parking, requester, met, signal, waiting_for, .. } =
+        let Dependent { parking, requester, met, signal, waiting_for, passed, .. } =
             self.dependent.as_deref().cloned().unwrap_or_default();
         let [protects, followed] = [keys::PROTECTS, keys::FOLLOWED].map(|key| self.labels.get(key).is_some());
-        Marks { parking, hand_back: None, protects, followed, waiting_for, met, requester, signal }
+        Marks { parking, hand_back: None, protects, followed, waiting_for, met, requester, signal, passed }
     }
 
     /// Set while the update of a Deployment, StatefulSet or DaemonSet is parked.
@@ -136,6 +147,20 @@ impl Record {
             Some(Fact::Runs(labels)) => Some(labels),
             _ => (self.key.kind == well_known::POD).then_some(&self.labels),
         }
+    }
+
+    /// Set for a Kustomization, HelmRelease or Application.
+    #[doc(hidden)]
+    pub fn syncer(&self) -> Option<&Syncer> {
+        let Fact::Syncs(syncer) = self.fact.as_deref()? else { return None };
+        Some(syncer)
+    }
+
+    /// Set for a Flux source.
+    #[doc(hidden)]
+    pub fn artifact(&self) -> Option<&Artifact> {
+        let Fact::Offers(artifact) = self.fact.as_deref()? else { return None };
+        Some(artifact)
     }
 
     /// For an established CRD, the kind that it defines.
@@ -172,11 +197,13 @@ impl Record {
             conditions,
             owner,
             release,
+            application,
             dependent,
             fact,
         } = self;
         (key, uid, readiness, outcome) != (&other.key, &other.uid, &other.readiness, &other.outcome)
             || (terminating, labels, conditions) != (&other.terminating, &other.labels, &other.conditions)
+            || *application != other.application
             || (owner, release, dependent, fact) != (&other.owner, &other.release, &other.dependent, &other.fact)
     }
 }
@@ -194,6 +221,7 @@ impl Default for Dependent {
             met: Met::default(),
             signal: String::new(),
             waiting_for: String::new(),
+            passed: String::new(),
         }
     }
 }

@@ -6,6 +6,7 @@ mod getting_through;
 mod mutate;
 mod reconcile;
 mod rollout;
+mod sync;
 mod validate;
 
 use jiff::Timestamp;

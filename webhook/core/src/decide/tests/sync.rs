@@ -1,0 +1,218 @@
+use serde_json::{Value, json};
+
+use super::{at, update, world};
+use crate::decide::answer::Refusal;
+use crate::decide::budget::Purpose;
+use crate::decide::reconcile::reconcile;
+use crate::decide::step::{Memory, Upkeep};
+use crate::decide::sync::{before_artifact, gate};
+use crate::evaluate::shortened;
+use crate::kube::request::Request;
+use crate::parking::sync::patch;
+use crate::spec::switches::Table;
+use crate::testing::{merged, object, record};
+
+fn annotated(object: Value, key: &str, value: &str) -> Value {
+    merged(object, json!({"metadata": {"annotations": {key: value}}}))
+}
+
+fn after(object: Value, entries: &str) -> Value {
+    annotated(annotated(object, "depends-on", entries), "depends-on/when", "sync")
+}
+
+fn source(revision: &str) -> Value {
+    object("GitRepository/n/git", json!({"status": {"artifact": {"revision": revision}}}))
+}
+
+/// It reads `source`, is ready at `applied`, and had applied `r0` before.
+fn kustomization(name: &str, source: &str, applied: &str) -> Value {
+    let earlier = json!({"lastReconciledStatus": "ReconciliationSucceeded", "metadata": {"revision": "r0"}});
+    let ready = json!({"type": "Ready", "status": "True"});
+    let status =
+        json!({"lastAppliedRevision": applied, "history": [earlier], "conditions": [ready], "observedGeneration": 1});
+    let spec = json!({"sourceRef": {"kind": "GitRepository", "name": source}});
+    object(&format!("Kustomization/n/{name}"), json!({"spec": spec, "status": status}))
+}
+
+fn managed_by(object: Value, name: &str) -> Value {
+    let labels = json!({"kustomize.toolkit.fluxcd.io/name": name, "kustomize.toolkit.fluxcd.io/namespace": "n"});
+    merged(object, json!({"metadata": {"labels": labels}}))
+}
+
+/// It has synced `r1`, and has last seen `seen` in this `state`.
+fn application(name: &str, url: &str, seen: &str, state: &str) -> Value {
+    let spec = json!({"source": {"repoURL": url}});
+    let sync = json!({"status": state, "revision": seen, "comparedTo": spec});
+    let status = json!({"sync": sync, "health": {"status": "Healthy"}, "history": [{"revision": "r1"}]});
+    object(&format!("Application/n/{name}"), json!({"spec": spec, "status": status}))
+}
+
+fn announcing(dependent: Value, revision: &str) -> Request {
+    let message = format!("Fetching manifests for revision {revision} with a timeout of 1m0s");
+    update(dependent, json!({"status": {"conditions": [{"type": "Reconciling", "message": message}]}}))
+}
+
+fn parked(object: Value, revision: &str, since: i64) -> Value {
+    let parking = patch(&Table::default(), &object, revision, "x", at(since)).unwrap();
+    merged(object, parking)
+}
+
+/// `admit`, or `park` or `refuse` with the reason.
+fn outcome(others: &[Value], request: &Request) -> String {
+    let gate = gate(&world(others), request, &record(&request.object)).outcome;
+    match gate.answer {
+        Ok(_) => "admit".into(),
+        Err(Refusal::Denied(words)) => format!("{}: {words}", if gate.park.is_some() { "park" } else { "refuse" }),
+        Err(other) => format!("{other:?}"),
+    }
+}
+
+#[track_caller]
+fn assert_outcome(found: &str, expected: &str, row: &str) {
+    let (verb, reason) = expected.split_once(' ').unwrap_or((expected, ""));
+    assert!(found.starts_with(verb) && found.contains(reason), "{row}: {found}");
+}
+
+#[test]
+fn a_kustomization_announces_a_revision() {
+    let app = |entries: &str| managed_by(after(kustomization("app", "git", "r1"), entries), "root");
+    let others = [
+        source("r2"),
+        kustomization("behind", "git", "r1"),
+        kustomization("current", "git", "r2"),
+        kustomization("elsewhere", "other", "e1"),
+        kustomization("root", "git", "r1"),
+        managed_by(kustomization("nested", "other", "e1"), "behind"),
+        managed_by(object("ConfigMap/n/of-behind", json!({})), "behind"),
+        managed_by(object("ConfigMap/n/of-nested", json!({})), "nested"),
+        managed_by(object("ConfigMap/n/of-root", json!({})), "root"),
+    ];
+    let waiting = || app("behind");
+    for (row, dependent, revision, expected) in [
+        ("ready at it", app("current"), "r2", "admit"),
+        ("ready at a later one", app("current"), "r1.5", "admit"),
+        ("behind", waiting(), "r2", "park Kustomization/n/behind: has not applied r2"),
+        ("another source", app("elsewhere"), "r2", "admit"),
+        ("its manager is behind", app("cm/of-behind"), "r2", "park Kustomization/n/behind, which manages it,"),
+        ("its manager's manager", app("cm/of-nested"), "r2", "park Kustomization/n/behind, which manages it,"),
+        ("the dependent's own manager", app("cm/of-root"), "r2", "admit"),
+        ("for=exists", app("cm/of-behind for=exists"), "r2", "admit"),
+        ("absent", app("cm/gone"), "r2", "park not found"),
+        ("drift correction", app("cm/gone"), "r1", "admit"),
+        ("rollback", app("cm/gone"), "r0", "admit"),
+        ("retry", merged(waiting(), json!({"status": {"lastAttemptedRevision": "r2"}})), "r2", "admit"),
+        ("passed", annotated(waiting(), "depends-on/passed", "r2"), "r2", "admit"),
+        ("another one passed", annotated(waiting(), "depends-on/passed", "r1.5"), "r2", "park"),
+        ("bypass", annotated(waiting(), "depends-on/bypass", "now"), "r2", "admit"),
+        ("warn", annotated(waiting(), "depends-on/mode", "warn"), "r2", "admit"),
+        ("no sync in when", annotated(waiting(), "depends-on/when", "create"), "r2", "admit"),
+        ("parked already", parked(waiting(), "r2", 0), "r2", "refuse depgate release"),
+        ("unreadable", annotated(waiting(), "depends-on/mode", "x"), "r2", "Forbidden"),
+    ] {
+        assert_outcome(&outcome(&others, &announcing(dependent, revision)), expected, row);
+    }
+}
+
+#[test]
+fn a_run_that_was_met_for_one_revision_does_not_count_for_the_next() {
+    let app = after(kustomization("app", "git", "r1"), "job/removed");
+    for (met, expected) in [("", "park"), (" at r1", "park"), (" at r2", "admit")] {
+        let app = annotated(app.clone(), "depends-on/met", &format!("Job/n/removed for=ready{met}"));
+        assert_outcome(&outcome(&[source("r2")], &announcing(app, "r2")), expected, met);
+    }
+}
+
+#[test]
+fn an_application_announces_a_revision() {
+    const URL: &str = "https://example.com/repo";
+    let tracked =
+        annotated(object("ConfigMap/n/map", json!({})), "argocd.argoproj.io/tracking-id", "unaware:/ConfigMap:n/map");
+    let others = [
+        application("unaware", "https://Example.com/repo.git", "r1", "Synced"),
+        application("unchanged", URL, "r2", "Synced"),
+        application("syncing", URL, "r2", "OutOfSync"),
+        application("elsewhere", "https://example.com/other", "e1", "Synced"),
+        tracked,
+    ];
+    for (entries, operation, expected) in [
+        ("unaware", json!({"revision": "r2"}), "park has not applied r2"),
+        ("cm/map", json!({"revision": "r2"}), "park Application/n/unaware, which manages it,"),
+        ("syncing", json!({"revision": "r2"}), "park has not applied r2: sync is OutOfSync"),
+        ("unchanged", json!({"revision": "r2"}), "admit"),
+        ("elsewhere", json!({"revision": "r2"}), "admit"),
+        ("cm/gone", json!({"revision": "r1"}), "admit"),
+        ("cm/gone", json!({"revision": "r2", "dryRun": true}), "admit"),
+        ("unaware", json!({"revision": "HEAD"}), "park has not applied r2"),
+        ("unaware", json!({}), "park has not applied r2"),
+    ] {
+        let app = after(application("app", URL, "r2", "OutOfSync"), entries);
+        let request = |automated: bool| {
+            update(app.clone(), json!({"operation": {"sync": operation, "initiatedBy": {"automated": automated}}}))
+        };
+        assert_outcome(&outcome(&others, &request(true)), expected, entries);
+        assert_outcome(&outcome(&others, &request(false)), &expected.replace("park", "refuse"), entries);
+    }
+}
+
+#[test]
+fn a_source_parks_the_readers_that_would_wait() {
+    let reader = |name: &str, entries: &str| after(kustomization(name, "git", "r1"), entries);
+    let readers =
+        [source("r1"), kustomization("infra", "git", "r1"), reader("app", "infra"), reader("free", "cm/here")];
+    let parks = |others: &[Value], revision: &str| {
+        let parks = before_artifact(&world(others), &update(source("r1"), source(revision))).unwrap()?;
+        Some(parks.iter().map(|park| park.object.key.name.to_string()).collect::<Vec<_>>())
+    };
+    assert_eq!(parks(&readers, "r2"), Some(vec!["app".into()]));
+    assert_eq!(parks(&readers, "r0"), Some(vec![]));
+    assert_eq!(parks(&readers[..2], "r2"), None);
+}
+
+#[test]
+fn a_parked_sync_follows_its_source() {
+    let app = |since: i64| parked(after(kustomization("app", "git", "r1"), "infra"), "r2", since);
+    for (row, dependent, offered, applied, expected) in [
+        ("behind", app(-9000), "r2", "r1", "waits for r2"),
+        ("caught up", app(-9000), "r2", "r2", "released"),
+        ("a later commit", app(-9000), "r3", "r2", "waits for r3"),
+        ("its revision is not stored yet", app(0), "r1", "r1", "waits for r2"),
+        ("its revision never came", app(-9000), "r1", "r1", "released"),
+        ("rolled back", app(-9000), "r0", "r1", "released"),
+        ("bypass", annotated(app(-9000), "depends-on/bypass", "now"), "r2", "r1", "released with r2"),
+    ] {
+        let world = world(&[source(offered), kustomization("infra", "git", applied)]);
+        let memory = Memory { outdated_since: Some(at(-9000)), ..Memory::default() };
+        let write = reconcile(&world, &record(&dependent), &memory, at(0)).outcome.write.unwrap();
+        let found = match (write.purpose, write.marks.passed.as_str()) {
+            (Purpose::Release, "") => "released".into(),
+            (Purpose::Release, passed) => format!("released with {passed}"),
+            _ => format!("waits for {}", write.marks.parking.unwrap().sync().unwrap()),
+        };
+        assert_eq!(found, expected, "{row}");
+    }
+}
+
+#[test]
+fn a_parked_sync_is_reported_and_its_laggards_are_refreshed() {
+    let settled =
+        |object: Value, reason: &str| annotated(parked(object, "r2", -9000), "depends-on/waiting-for", reason);
+    let step = |dependent: &Value, others: &[Value]| {
+        reconcile(&world(others), &record(dependent), &Memory::default(), at(0)).outcome
+    };
+    let flux = settled(after(kustomization("app", "git", "r1"), "cm/gone"), "ConfigMap/n/gone: not found");
+    assert_eq!(step(&flux, &[source("r2")]).upkeep, [Upkeep::Report]);
+    let ready = json!({"type": "Ready", "reason": "DependencyNotReady", "message": "depgate is waiting for ConfigMap/n/gone: not found"});
+    assert_eq!(step(&merged(flux, json!({"status": {"conditions": [ready]}})), &[source("r2")]).upkeep, []);
+
+    let argo = settled(after(application("app", "url", "r2", "OutOfSync"), "infra"), "x");
+    for (seen, state, expected) in [("r1", "Synced", &["infra", "app"][..]), ("r2", "OutOfSync", &[])] {
+        let refresh = step(&argo, &[application("infra", "url", seen, state)]).refresh.unwrap_or_default().1;
+        assert_eq!(Vec::from_iter(refresh.iter().map(|each| each.key.name.as_str())), expected);
+    }
+}
+
+#[test]
+fn only_hashes_are_shortened() {
+    let hash = "0123456789abcdef0123456789abcdef01234567";
+    assert_eq!(shortened(&format!("main@sha1:{hash},1.0.2,é")), "main@sha1:01234567,1.0.2,é");
+}

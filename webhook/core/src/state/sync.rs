@@ -1,0 +1,191 @@
+//! What a Kustomization, HelmRelease or Application reads and has applied, and what a Flux source offers.
+
+use serde_json::Value;
+use smol_str::SmolStr;
+
+use crate::kube::object::well_known::{APPLICATION, FLUX_SOURCES, HELM_RELEASE};
+use crate::kube::object::{GroupKind, ObjectKey, text};
+
+/// The reason of the `Ready` condition while a Flux object waits. Flux gives the same for its own `dependsOn`.
+pub const WAITING_REASON: &str = "DependencyNotReady";
+
+/// Where revisions come from. Two objects read the same source if these are equal.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Origin {
+    /// A Flux source.
+    Object(ObjectKey),
+    /// One source of an Application.
+    Repository { url: SmolStr, chart: SmolStr, target: SmolStr },
+}
+
+/// An object that syncs. The revision of one with several sources lists theirs, with commas.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Syncer {
+    pub reads: Vec<Origin>,
+    /// The revisions that count as applied: for a Flux object the last one, and for an Application its history too.
+    pub applied: Vec<SmolStr>,
+    /// Earlier revisions that it has applied. Going back to one is a rollback.
+    pub earlier: Vec<SmolStr>,
+    /// For an Application, the latest revision that Argo CD has noticed.
+    pub seen: SmolStr,
+    /// For an Application, where the Applications are whose names have no namespace.
+    pub control_plane: SmolStr,
+    /// For a HelmRelease, its Helm release.
+    pub release: Option<Release>,
+    /// For a Flux object, the message of its `Ready` condition while that says that it waits.
+    pub report: SmolStr,
+}
+
+/// Where a HelmRelease keeps its Helm release.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Release {
+    pub storage_namespace: SmolStr,
+    pub name: SmolStr,
+    pub number: u64,
+}
+
+/// What a Flux source has fetched.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Artifact {
+    /// Empty before the first fetch.
+    pub revision: SmolStr,
+    /// For a HelmChart, its own source, and the revision of that from which it was built.
+    pub upstream: Option<(ObjectKey, SmolStr)>,
+}
+
+impl Syncer {
+    pub fn of(key: &ObjectKey, object: &Value) -> Self {
+        if key.kind == APPLICATION {
+            return Self::of_application(key, object);
+        }
+        let status = &object["status"];
+        let is_waiting = |each: &&Value| each["type"] == "Ready" && each["reason"] == WAITING_REASON;
+        let report = items(&status["conditions"]).find(is_waiting).map_or("", |ready| text(&ready["message"])).into();
+        let own = if key.kind == HELM_RELEASE { Self::of_helm_release } else { Self::of_kustomization };
+        Self { report, ..own(key, object) }
+    }
+
+    fn of_kustomization(key: &ObjectKey, object: &Value) -> Self {
+        let status = &object["status"];
+        let succeeded =
+            items(&status["history"]).filter(|each| each["lastReconciledStatus"] == "ReconciliationSucceeded");
+        Self {
+            reads: Vec::from_iter(source_key(&object["spec"]["sourceRef"], key).map(Origin::Object)),
+            applied: present([text(&status["lastAppliedRevision"]).into()]),
+            earlier: present(succeeded.map(|each| text(&each["metadata"]["revision"]).into())),
+            ..Self::default()
+        }
+    }
+
+    fn of_helm_release(key: &ObjectKey, object: &Value) -> Self {
+        let (status, latest) = (&object["status"], &object["status"]["history"][0]);
+        let own_chart = text(&status["helmChart"]).split_once('/');
+        let own_chart = own_chart.map(|(namespace, name)| ObjectKey::new(source_kind("HelmChart"), namespace, name));
+        let chart = |each: &Value| text(each.get("ociDigest").unwrap_or(&each["chartVersion"])).into();
+        let release = |name: &str| Release {
+            storage_namespace: status["storageNamespace"].as_str().unwrap_or(&key.namespace).into(),
+            name: name.into(),
+            number: latest["version"].as_u64().unwrap_or_default(),
+        };
+        Self {
+            reads: Vec::from_iter(source_key(&object["spec"]["chartRef"], key).or(own_chart).map(Origin::Object)),
+            applied: present((latest["status"] == "deployed").then(|| chart(latest))),
+            earlier: present(items(&status["history"]).filter(|each| each["status"] == "superseded").map(chart)),
+            release: latest["name"].as_str().map(release),
+            ..Self::default()
+        }
+    }
+
+    fn of_application(key: &ObjectKey, object: &Value) -> Self {
+        let (spec, status) = (&object["spec"], &object["status"]);
+        let mut sources: Vec<&Value> = items(&spec["sources"]).collect();
+        if sources.is_empty() {
+            sources.extend(spec.get("source"));
+        }
+        let seen = revision_in(&status["sync"]);
+        let in_sync = (status["sync"]["status"] == "Synced").then(|| seen.clone());
+        Self {
+            reads: sources.into_iter().map(repository).collect(),
+            applied: present(items(&status["history"]).map(revision_in).chain(in_sync)),
+            seen,
+            control_plane: status["controllerNamespace"].as_str().unwrap_or(&key.namespace).into(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether it has applied `revision` of the source at `position` in [`Self::reads`].
+    pub fn has_applied(&self, position: usize, revision: &str) -> bool {
+        self.applied.iter().any(|applied| part(applied, position).is_some_and(|own| is_same(revision, own)))
+    }
+
+    /// Whether `revision` is the one in effect.
+    pub fn is_at(&self, revision: &str) -> bool {
+        self.applied.iter().any(|own| is_same(revision, own))
+    }
+
+    /// Whether a sync of `revision` is a rollback.
+    pub fn goes_back_to(&self, revision: &str) -> bool {
+        !self.is_at(revision) && self.earlier.iter().any(|own| is_same(revision, own))
+    }
+
+    /// For a HelmRelease, what names its next upgrade. That may change only values, so no revision can name it.
+    pub fn next_upgrade(&self) -> String {
+        format!("v{}", self.release.as_ref().map_or(0, |release| release.number))
+    }
+}
+
+impl Artifact {
+    pub fn of(key: &ObjectKey, object: &Value) -> Self {
+        let observed = object["status"]["observedSourceArtifactRevision"].as_str();
+        Self {
+            revision: text(&object["status"]["artifact"]["revision"]).into(),
+            upstream: source_key(&object["spec"]["sourceRef"], key).map(|it| (it, observed.unwrap_or_default().into())),
+        }
+    }
+}
+
+/// The revision in an Application's operation, sync status or history.
+pub fn revision_in(holder: &Value) -> SmolStr {
+    let several: Vec<&str> = items(&holder["revisions"]).map(text).collect();
+    if several.is_empty() { text(&holder["revision"]).into() } else { several.join(",").into() }
+}
+
+/// What a revision says of the source at `position`.
+pub fn part(revision: &str, position: usize) -> Option<&str> {
+    revision.split(',').nth(position)
+}
+
+/// A HelmRelease keeps only the digest of an OCI revision, which is `TAG@DIGEST`.
+fn is_same(revision: &str, kept: &str) -> bool {
+    revision == kept || revision.strip_suffix(kept).is_some_and(|tag| tag.ends_with('@'))
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn present(revisions: impl IntoIterator<Item = SmolStr>) -> Vec<SmolStr> {
+    revisions.into_iter().filter(|revision| !revision.is_empty()).collect()
+}
+
+fn source_kind(kind: &str) -> GroupKind {
+    GroupKind { group: SmolStr::new_static(FLUX_SOURCES), kind: kind.into() }
+}
+
+fn source_key(reference: &Value, reader: &ObjectKey) -> Option<ObjectKey> {
+    let namespace = reference["namespace"].as_str().filter(|it| !it.is_empty()).unwrap_or(&reader.namespace);
+    // These go into URLs.
+    let is_name = |name: &&str| !matches!(*name, "" | "." | "..") && !name.contains('/');
+    let (namespace, name) = Some(namespace).filter(is_name).zip(reference["name"].as_str().filter(is_name))?;
+    Some(ObjectKey::new(source_kind(reference["kind"].as_str()?), namespace, name))
+}
+
+fn repository(source: &Value) -> Origin {
+    let url = text(&source["repoURL"]).trim().to_ascii_lowercase();
+    let target = text(&source["targetRevision"]).trim();
+    Origin::Repository {
+        url: url.trim_end_matches('/').trim_end_matches(".git").into(),
+        chart: text(&source["chart"]).into(),
+        target: if target.is_empty() { "HEAD" } else { target.trim_start_matches("refs/heads/") }.into(),
+    }
+}
