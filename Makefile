@@ -14,7 +14,7 @@ CLUSTER_LAYERS := pool metrics tasks api revisions cache events controller admis
 SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -name '*.sh' -print)
 
 .PHONY: build debug-build driver tools k8s-tools demo playground generate kind test lint
-.PHONY: image test-image test-crowd fuzz chaos chaos-bugs bench
+.PHONY: controllers test-gitops image test-image test-crowd fuzz chaos chaos-bugs bench
 
 # Gives target/release/depgate.
 build:
@@ -26,6 +26,11 @@ debug-build:
 # The apply engines of Flux and Argo CD, for the end-to-end tests.
 driver:
 	tests/driver/make.sh build "$(abspath $(DEBUG_DIR))/gitops-driver"
+
+# The real controllers of Flux and Argo CD.
+controllers:
+	tests/tools.sh flux redis
+	tests/driver/make.sh controllers "$(abspath $(DEBUG_DIR))/controllers"
 
 tools:
 	tests/tools.sh
@@ -53,6 +58,9 @@ kind:
 # The end-to-end tests run the debug build of depgate. They mostly wait, so more run at once than there are cores.
 test: tools debug-build driver
 	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),4) cargo test --workspace --locked --no-fail-fast
+
+test-gitops: tools debug-build controllers
+	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),3) cargo test --workspace --locked --test e2e -- --ignored controllers::
 
 # 2,000 requests that want to be held. It takes both cores, so it runs apart from the other tests.
 test-crowd: k8s-tools debug-build driver
@@ -83,10 +91,11 @@ chaos-bugs: debug-build
 	tests/chaos/bugs.sh
 
 # Prints the tables of docs/performance.md. For some of them: make bench BENCH="--quick review fan-out"
-bench:
+bench: controllers
 	tests/tools.sh k8s opa
 	cargo build --release --locked --bin depgate --bin depgate-bench --bin empty-handler
-	"$(TARGET_DIR)/release/depgate-bench" --depgate "$(TARGET_DIR)/release/depgate" $(BENCH)
+	"$(TARGET_DIR)/release/depgate-bench" --depgate "$(TARGET_DIR)/release/depgate" \
+	  --controllers "$(DEBUG_DIR)/controllers" $(BENCH)
 
 lint:
 	tests/tools.sh shellcheck cargo-deny

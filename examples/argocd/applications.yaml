@@ -4,6 +4,7 @@ metadata:
   name: storefront
   namespace: argocd
   annotations:
+    depends-on/when: create,update,sync
     depends-on: |
       application/ingress
       application/database
@@ -26,6 +27,7 @@ metadata:
   name: ingress
   namespace: argocd
   annotations:
+    depends-on/when: create,update,sync
     depends-on: application/cert-manager
 spec:
   project: default

@@ -27,7 +27,10 @@ case ${1:-} in
     go vet "${flags[@]}" ./gitops-servers
     module() { go list -m -f '{{.Dir}}' "$1"; }
     for each in "${flux[@]}"; do install -m 644 "$(module "$each")"/config/crd/bases/*.yaml "$folder/crds"; done
-    install -m 644 "$(module github.com/argoproj/argo-cd/v3)"/manifests/crds/*-crd.yaml "$folder/crds"
+    argo=$(module github.com/argoproj/argo-cd/v3)
+    install -m 644 "$argo"/manifests/crds/*-crd.yaml "$folder/crds"
+    # The repo server calls this for every commit.
+    install -m 755 "$argo/hack/git-verify-wrapper.sh" "$folder"
     ;;
   lint)
     "$(go env GOROOT)/bin/gofmt" -d .

@@ -31,6 +31,7 @@ metadata:
   name: issuers
   namespace: flux-system
   annotations:
+    depends-on/when: create,update,sync
     depends-on: helmrelease/cert-manager
 spec:
   interval: 10m

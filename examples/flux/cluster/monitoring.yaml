@@ -42,6 +42,7 @@ metadata:
   name: prometheus
   namespace: flux-system
   annotations:
+    depends-on/when: create,update,sync
     depends-on: |
       helmrelease/prometheus-crds
       kustomization/monitoring-secrets
@@ -64,6 +65,7 @@ metadata:
   name: monitors
   namespace: flux-system
   annotations:
+    depends-on/when: create,update,sync
     depends-on: helmrelease/prometheus
 spec:
   interval: 10m

@@ -14,6 +14,7 @@ metadata:
   name: shop
   namespace: flux-system
   annotations:
+    depends-on/when: create,update,sync
     depends-on: kustomization/shop-secrets
 spec:
   interval: 1h

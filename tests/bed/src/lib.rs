@@ -24,6 +24,7 @@ mod control_plane;
 mod credentials;
 mod daemon;
 mod depgate;
+pub mod gitops;
 mod metrics;
 mod node;
 mod pki;

@@ -15,14 +15,19 @@ pub(crate) fn k8s_bin() -> PathBuf {
     }
 }
 
-/// The path of `helm3`, `helm4`, `helmfile`, `opa` or a program of the control plane.
+/// The path of `helm3`, `helm4`, `helmfile`, `opa`, `flux`, `redis-server` or a program of the control plane.
 pub fn locate(program: &str) -> Result<PathBuf> {
     let path = match program {
         "helm3" | "helm4" => tools_dir().join(program).join("bin/helm"),
-        "helmfile" | "opa" => tools_dir().join(program).join("bin").join(program),
+        "helmfile" | "opa" | "flux" => tools_dir().join(program).join("bin").join(program),
+        "redis-server" => tools_dir().join("redis/bin").join(program),
         _ => k8s_bin().join(program),
     };
-    let fix = if program == "opa" { "tests/tools.sh opa" } else { "make tools" };
+    let fix = match program {
+        "opa" => "tests/tools.sh opa",
+        "flux" | "redis-server" => "make controllers",
+        _ => "make tools",
+    };
     ensure!(path.is_file(), "{} is missing: run `{fix}`", path.display());
     Ok(path)
 }

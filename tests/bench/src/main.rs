@@ -33,6 +33,9 @@ struct Settings {
     /// The empty handler's executable [default: empty-handler, beside this program]
     #[arg(long, value_name = "PATH")]
     empty_handler: Option<PathBuf>,
+    /// The folder that `make controllers` fills, for flux-chain
+    #[arg(long, value_name = "PATH", default_value = "target/debug/controllers")]
+    controllers: PathBuf,
     /// Small sizes and few rounds, to see that everything runs
     #[arg(long)]
     quick: bool,

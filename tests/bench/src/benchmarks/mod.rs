@@ -3,6 +3,7 @@
 mod backoff;
 mod create;
 mod fan_out;
+mod flux_chain;
 mod held_chain;
 mod pod_chain;
 mod quiet;
@@ -35,6 +36,8 @@ pub enum Benchmark {
     PodChain,
     /// A chain of held ConfigMaps, beside creates in order
     HeldChain,
+    /// A commit through a chain of Kustomizations, beside Flux's own dependsOn
+    FluxChain,
     /// Many Pods parked on one dependency, beside bare patches and Events
     FanOut,
     /// Memory, review latency and CPU per event as the watched objects grow
@@ -68,6 +71,7 @@ impl Benchmark {
             Self::Wake => wake::measure(site, settings).await,
             Self::PodChain => pod_chain::measure(site, settings).await,
             Self::HeldChain => held_chain::measure(site, settings).await,
+            Self::FluxChain => flux_chain::measure(site, settings).await,
             Self::FanOut => fan_out::measure(site, settings).await,
             Self::Scale => scale::measure(site, settings).await,
             Self::Quiet => quiet::measure(site, settings).await,

@@ -63,7 +63,8 @@ fn a_suspension_made_while_parked_outlasts_the_release() {
         .ok();
         ns.apply(&[named("applied").with(suspend(true))]).ok();
         assert_has(&ns.patch(&reference("patched"), suspend(true)).ok().stderr, "is now paused by you too");
-        ns.patch(&reference("by-flux"), json!({})).arg("--field-manager=flux").ok();
+        // `flux suspend` sends an empty patch, and names no field manager.
+        ns.patch(&reference("by-flux"), json!({})).arg("--field-manager=").ok();
         ns.patch(&reference("resumed"), suspend(false)).ok();
         ns.patch(&reference("labelled"), json!({}).labelled("team", "a")).ok();
         assert!(ns.list_some("imageupdateautomations").iter().all(|each| each["spec"]["suspend"] == true));

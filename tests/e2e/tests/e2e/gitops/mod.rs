@@ -1,9 +1,9 @@
 //! depgate under the engines of Flux and Argo CD. Every test runs once for each.
 
 pub mod drift;
+mod force;
 pub mod health;
 mod lifecycle;
-mod syncs;
 
 use depgate_e2e::manifests::*;
 use depgate_e2e::*;
