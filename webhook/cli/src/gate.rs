@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use depgate_core::spec::grammar::{self, Entry, Target};
+use depgate_core::spec::grammar::{self, Entry};
 use depgate_gate::{Check, Options};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -23,7 +23,7 @@ pub struct Args {
     /// Ask a running gate: exit with 0 if it passes, else print what it waits for and exit with 1
     #[arg(long, value_enum, conflicts_with_all = ["signals", "follow", "entries"])]
     check: Option<CheckFlag>,
-    /// An entry that has a probe, such as `tcp://db:5432`
+    /// An entry that has a probe, such as `tcp://db:5432`, or `on=node`
     #[arg(value_name = "ENTRY", value_parser = parse_entry)]
     entries: Vec<Entry>,
 }
@@ -37,10 +37,9 @@ enum CheckFlag {
 }
 
 fn parse_entry(text: &str) -> Result<Entry, String> {
-    let has_probe = |entry: &Entry| entry.alternatives.iter().any(|each| matches!(each.target, Target::Probe(_)));
     match grammar::parse(text).map_err(|problem| problem.to_string())?.as_slice() {
-        [entry] if has_probe(entry) => Ok(entry.clone()),
-        _ => Err("write one entry with a tcp, http, https or dns probe in each argument".to_owned()),
+        [entry] if entry.needs_gate() => Ok(entry.clone()),
+        _ => Err("write one entry with a tcp, http, https or dns probe, or with on=node, in each argument".to_owned()),
     }
 }
 

@@ -1,4 +1,4 @@
-//! A cluster as `why`, `graph` and `wait` see it: with the user's own rights, and no depgate server needed.
+//! A cluster as `status`, `why`, `graph` and `wait` see it: with the user's own rights, and no depgate server needed.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,11 +7,14 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use depgate_cluster::api::Api;
 use depgate_cluster::cache::Cache;
-use depgate_core::evaluate::Subject;
+use depgate_core::evaluate::{Subject, evaluate};
 use depgate_core::kube::object::{GroupKind, ObjectKey};
+use depgate_core::spec::bind::{Bound, bind};
 use depgate_core::spec::config::{Config, CrossNamespace};
-use depgate_core::spec::grammar::{Reference, Target};
+use depgate_core::spec::grammar::{self, Entry, Reference, Target};
 use depgate_core::spec::policy::parse_duration;
+use depgate_core::state::record::Record;
+use depgate_core::state::world::World;
 use depgate_core::text::quoted;
 
 use crate::cluster::ClusterArgs;
@@ -36,10 +39,13 @@ pub struct Live {
 }
 
 impl LiveArgs {
+    pub fn config(&self) -> anyhow::Result<Config> {
+        Ok(self.config.as_deref().map(manifests::read_config).transpose()?.unwrap_or_default())
+    }
+
     pub async fn connect(&self) -> anyhow::Result<Live> {
-        let config = self.config.as_deref().map(manifests::read_config).transpose()?.unwrap_or_default();
         // The API server judges each read by the user's own rights.
-        let config = Config { cross_namespace: CrossNamespace::Allow, ..config };
+        let config = Config { cross_namespace: CrossNamespace::Allow, ..self.config()? };
         let cluster = self.cluster.config().await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| cluster.default_namespace.clone());
         let cache = Cache::start_for_user(Api::connect(cluster)?, config)
@@ -60,8 +66,36 @@ impl Live {
             met: Default::default(),
             requester: None,
             commit: Ok(None),
+            node: None,
         }
     }
+
+    pub fn bind(&self, reference: &Reference) -> anyhow::Result<Bound> {
+        Ok(bind(&self.cache.catalog(), self.subject().home(), reference)?)
+    }
+
+    /// The objects that `reference` names, or else why there are none.
+    pub fn find(&self, world: &dyn World, reference: &Reference, bound: &Bound) -> Result<Vec<Arc<Record>>, String> {
+        let found: Vec<_> = bound.queries.iter().flat_map(|query| world.find(query).unwrap_or_default()).collect();
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        let (subject, alternatives) = (self.subject(), vec![Reference::to(reference.target.clone())]);
+        let mut evaluation = evaluate(world, &subject, &[Entry { alternatives }]);
+        evaluation.suggest(world, &subject.key);
+        Err(evaluation.mark(&|_| true))
+    }
+}
+
+/// Reads the arguments `KIND/NAME`, `KIND/{SELECTOR}` or `KIND NAME`.
+pub fn parse_objects(arguments: &[String]) -> anyhow::Result<Reference> {
+    let entries = grammar::parse(&arguments.join("/"))?;
+    let references: Vec<_> = grammar::references(&entries).collect();
+    let [reference] = references[..] else { bail!("name one object, as KIND/NAME") };
+    if matches!(reference.target, Target::Release { .. } | Target::Probe(_)) {
+        bail!("name an object, as KIND/NAME; `depgate wait` tells how a release or an address is");
+    }
+    check_standalone(reference).map(|()| reference.clone())
 }
 
 /// Refuses what only means something on an object.
@@ -71,6 +105,9 @@ pub fn check_standalone(reference: &Reference) -> anyhow::Result<()> {
         Reference { target: Target::Named { kind: None, .. }, .. } => bail!("{entry} has no kind; write KIND/NAME"),
         Reference { same: Some(_), .. } => {
             bail!("{entry}: `same=` needs a dependent; write `KIND/{{LABEL=VALUE}}` instead")
+        }
+        Reference { on_node: true, .. } => {
+            bail!("{entry}: `on=node` needs a pod that waits; name the DaemonSet's pod instead")
         }
         _ => Ok(()),
     }

@@ -39,7 +39,7 @@ enum Command {
     Serve(Box<serve::Args>),
     /// Run the sidecar that holds a pod back; depgate injects it
     Gate(gate::Args),
-    /// Show the readiness of saved objects, offline
+    /// Show the readiness of objects, in a cluster or in files
     Status(status::Args),
     /// Show the order of manifests and check their entries, offline
     Plan(plan::Args),

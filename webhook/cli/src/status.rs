@@ -5,56 +5,77 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use depgate_cluster::api::Depth;
+use depgate_cluster::cache::{Cache, View};
+use depgate_core::decide::Confirm;
 use depgate_core::evaluate::overall_state;
+use depgate_core::kube::object::well_known::{CONFIG_MAP, SECRET};
 use depgate_core::kube::object::{ObjectKey, text};
-use depgate_core::spec::config::Config;
+use depgate_core::readiness::Explanation;
 use depgate_core::state::record::Record;
 use depgate_core::state::snapshot::{Index, Snapshot};
 use depgate_core::state::verdict::State;
+use depgate_core::state::world::World;
 use depgate_core::text::plain;
 use serde::Serialize;
-use serde_json::Value;
 
-use crate::manifests::{self, FileArgs};
+use crate::live::{LiveArgs, parse_objects};
+use crate::manifests::{FileArgs, Manifest};
 use crate::output;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  depgate status certificate/tls -n shop --explain\n  depgate status -f saved.yaml")]
 pub struct Args {
-    #[command(flatten)]
-    files: FileArgs,
+    /// In the cluster: KIND/NAME, KIND/NAMESPACE/NAME or KIND/{SELECTOR}; or KIND NAME, as for kubectl
+    #[arg(value_name = "REF", num_args = 1..=2, required_unless_present = "paths")]
+    reference: Vec<String>,
+    /// Offline: a YAML or JSON file, a folder of them, or - for standard input; repeatable
+    #[arg(long = "filename", short = 'f', value_name = "PATH", conflicts_with_all = ["reference", "namespace"])]
+    paths: Vec<PathBuf>,
     /// The form of the output
     #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "table", ignore_case = true)]
     output: Format,
-    /// The configuration file, for its readiness rules
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    /// Say which rule decided and by which fields, and what to write if it cannot tell
+    #[arg(long)]
+    explain: bool,
+    #[command(flatten)]
+    live: LiveArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     /// One line for each object
     Table,
-    /// An array of {kind, namespace, name, state, reason}
+    /// An array of {kind, namespace, name, state, reason}, with --explain also explanation
     Json,
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
-    kind: &'a str,
-    namespace: &'a str,
-    name: &'a str,
+struct Row {
+    kind: String,
+    namespace: String,
+    name: String,
     state: State,
     reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explanation: Option<Explanation>,
+    /// How an entry names it.
+    #[serde(skip)]
+    reference: String,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let config = args.config.as_deref().map(manifests::read_config).transpose()?.unwrap_or_default();
-    let mut records = Vec::new();
-    args.files.read(|manifest| records.push(Arc::new(digest(&manifest.object, &config))), output::note)?;
-    let snapshot = Snapshot { index: Index::new(&records), is_partial: true, ..Snapshot::default() };
-    let rows: Vec<Row> = records.iter().map(|record| row(&snapshot, record)).collect();
+    let rows = match if args.paths.is_empty() { live_rows(args)? } else { Ok(saved_rows(args)?) } {
+        Ok(rows) => rows,
+        Err(reason) => {
+            output::note(reason);
+            return Ok(ExitCode::FAILURE);
+        }
+    };
     output::print(|out| match args.output {
-        Format::Table => write_table(out, &rows),
+        Format::Table => {
+            write_table(out, &rows).and_then(|()| rows.iter().try_for_each(|row| write_explanation(out, row)))
+        }
         Format::Json => {
             serde_json::to_writer_pretty(&mut *out, &rows)?;
             writeln!(out)
@@ -63,21 +84,82 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn digest(object: &Value, config: &Config) -> Record {
-    let mut key = ObjectKey::of(object);
-    if key.name.is_empty() {
-        key.name = text(&object["metadata"]["generateName"]).into();
-    }
-    // With no CRD at hand, a custom kind is taken to declare a status.
-    Record::new(key, object, config.readiness.assess(object, true))
+fn saved_rows(args: &Args) -> anyhow::Result<Vec<Row>> {
+    let rules = args.live.config()?.readiness;
+    let (mut records, mut explanations) = (Vec::new(), Vec::new());
+    let digest = |Manifest { object, .. }| {
+        let mut key = ObjectKey::of(&object);
+        if key.name.is_empty() {
+            key.name = text(&object["metadata"]["generateName"]).into();
+        }
+        // With no CRD at hand, a custom kind is taken to declare a status.
+        records.push(Arc::new(Record::new(key, &object, rules.assess(&object, true))));
+        explanations.push(args.explain.then(|| rules.explain(&object, true)));
+    };
+    FileArgs::from(args.paths.clone()).read(digest, output::note)?;
+    let snapshot = Snapshot { index: Index::new(&records), is_partial: true, ..Snapshot::default() };
+    Ok(records
+        .iter()
+        .zip(explanations)
+        .map(|(record, explanation)| Row { explanation, ..row(&snapshot, record) })
+        .collect())
 }
 
-fn row<'a>(snapshot: &Snapshot, record: &'a Record) -> Row<'a> {
-    let (state, reason) = match overall_state(snapshot, record) {
+/// The inner error says why there is no such object.
+#[tokio::main]
+async fn live_rows(args: &Args) -> anyhow::Result<Result<Vec<Row>, String>> {
+    let reference = parse_objects(&args.reference)?;
+    let live = args.live.connect().await?;
+    let bound = live.bind(&reference)?;
+    let look = |view: &View<'_>| {
+        let records = live.find(view, &reference, &bound)?;
+        Ok::<Vec<_>, String>(records.into_iter().map(|record| (row(view, &record), record)).collect())
+    };
+    let found = match live.cache.view().settle(look, |_| Confirm::Unseen).await {
+        Ok(found) => found,
+        Err(reason) => return Ok(Err(reason)),
+    };
+    let mut rows = Vec::new();
+    for (row, record) in found {
+        let explanation = if args.explain { explain_stored(&live.cache, &record.key).await? } else { None };
+        rows.push(Row { explanation, ..row });
+    }
+    Ok(Ok(rows))
+}
+
+async fn explain_stored(cache: &Cache, key: &ObjectKey) -> anyhow::Result<Option<Explanation>> {
+    let Some(kind) = cache.catalog().get(&key.kind).cloned() else { return Ok(None) };
+    // The server's rules see no data of these either.
+    let depth = if [SECRET, CONFIG_MAP].contains(&key.kind) { Depth::Metadata } else { Depth::Whole };
+    let Some(mut object) = cache.api().get(&kind, key, depth).await? else { return Ok(None) };
+    (object["apiVersion"], object["kind"]) = (kind.api_version().into(), kind.id.kind.as_str().into());
+    Ok(Some(cache.config().readiness.explain(&object, kind.declares_status)))
+}
+
+fn row(world: &dyn World, record: &Record) -> Row {
+    let (state, reason) = match overall_state(world, record) {
         Ok(overall) => (overall.state, overall.reason),
         Err(blind) => (State::Waiting, blind.to_string()),
     };
-    Row { kind: &record.key.kind.kind, namespace: &record.key.namespace, name: &record.key.name, state, reason }
+    let ObjectKey { kind, namespace, name } = &record.key;
+    let slash = if namespace.is_empty() { "" } else { "/" };
+    let reference = format!("{}/{namespace}{slash}{name}", kind.full_spelling());
+    let [kind, namespace, name] = [&kind.kind, namespace, name].map(ToString::to_string);
+    Row { kind, namespace, name, state, reason, explanation: None, reference }
+}
+
+fn write_explanation(out: &mut dyn Write, row: &Row) -> io::Result<()> {
+    let Some(Explanation { rule, fields, words, suggested_rule }) = &row.explanation else { return Ok(()) };
+    let mut lines = vec![row.reference.clone(), format!("  Decided by {rule}.")];
+    lines.extend((!fields.is_empty()).then(|| format!("  It rests on {}.", fields.join(", "))));
+    if let Some(rule) = suggested_rule {
+        lines.push("  If it is ready as it is now, depend on it with one of these entries:".into());
+        lines.extend(words.iter().map(|words| format!("    {} {words}", row.reference)));
+        lines.push("  Or add a rule for its kind to the configuration:".into());
+        lines.extend(["readiness:"].into_iter().chain(rule.lines()).map(|line| format!("    {line}")));
+    }
+    writeln!(out)?;
+    lines.iter().try_for_each(|line| writeln!(out, "{}", plain(line, 1000)))
 }
 
 fn write_table(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
@@ -88,8 +170,8 @@ fn write_table(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
             State::Waiting => "waiting",
             State::Failed => "failed",
         };
-        let namespace = if row.namespace.is_empty() { "-" } else { row.namespace };
-        [plain(row.kind, 63), plain(namespace, 63), plain(row.name, 253), state.into(), plain(&row.reason, 1000)]
+        let namespace = if row.namespace.is_empty() { "-" } else { &row.namespace };
+        [plain(&row.kind, 63), plain(namespace, 63), plain(&row.name, 253), state.into(), plain(&row.reason, 1000)]
     }));
     output::table(out, &lines)
 }

@@ -103,7 +103,8 @@ pub fn incoming(object: Value) -> Arc<Record> {
 
 pub fn world(objects: &[Value]) -> Snapshot {
     let records: Vec<Arc<Record>> = objects.iter().map(record).collect();
-    Snapshot { catalog: catalog(), index: Index::new(&records), ..Snapshot::default() }
+    let contents = objects.iter().map(|object| (ObjectKey::of(object), object.clone())).collect();
+    Snapshot { catalog: catalog(), contents, index: Index::new(&records), ..Snapshot::default() }
 }
 
 /// `admin` has every right, and any other user none.

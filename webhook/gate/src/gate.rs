@@ -30,7 +30,7 @@ pub struct Options {
     pub state: PathBuf,
     /// Go on judging after the gate has passed.
     pub follow: bool,
-    /// The entries that have a probe, in the order by which the signal numbers them.
+    /// The entries that have a probe or `on=node`, in the order by which the signal numbers them.
     pub entries: Vec<Entry>,
 }
 
@@ -59,7 +59,7 @@ async fn judge(options: &Options, entries: &[Vec<Prober<'_>>], log: impl Fn(&str
     loop {
         let signals = Signals::read(&options.signals);
         let bypass = signals.bypass();
-        let unmet = if bypass.is_some() { String::new() } else { unmet(&signals, entries) };
+        let unmet = if bypass.is_some() { String::new() } else { unmet(&signals, &options.entries, entries) };
         let is_open = unmet.is_empty();
         let line = match bypass {
             Some(reason) => format!("open: bypassed: {reason}"),
@@ -83,11 +83,13 @@ async fn judge(options: &Options, entries: &[Vec<Prober<'_>>], log: impl Fn(&str
 }
 
 /// All that does not hold, on one line.
-fn unmet(signals: &Signals, entries: &[Vec<Prober>]) -> String {
-    let unmet_entries = entries.iter().enumerate().filter(|(index, _)| !signals.is_met(*index));
-    let failures = unmet_entries.filter_map(|(_, probers)| probers.iter().map(Prober::failure).collect());
-    let reasons = signals.unmet().into_iter().chain(failures.map(|failures: Vec<String>| failures.join(" || ")));
-    joined(&reasons.collect::<Vec<_>>(), "; ", UNMET_LIMIT)
+fn unmet(signals: &Signals, entries: &[Entry], probers: &[Vec<Prober>]) -> String {
+    let unmet_entries = entries.iter().zip(probers).enumerate().filter(|(index, _)| !signals.is_met(*index));
+    let failures = unmet_entries.filter_map(|(_, (entry, probers))| {
+        let failures: Vec<String> = probers.iter().map(Prober::failure).collect::<Option<_>>()?;
+        Some(if failures.is_empty() { plain(&entry.to_string(), 200) } else { failures.join(" || ") })
+    });
+    joined(&signals.unmet().into_iter().chain(failures).collect::<Vec<_>>(), "; ", UNMET_LIMIT)
 }
 
 /// One address and its latest answer. Each has its own pace, so a slow one delays no other.

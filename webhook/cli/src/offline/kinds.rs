@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use depgate_core::kube::catalog::{Catalog, Kind, is_built_in_group};
 use depgate_core::kube::object::{GroupKind, text, well_known};
+use serde_json::Value;
 
 use crate::manifests::Manifest;
 
@@ -57,10 +58,14 @@ pub fn catalog(manifests: &[Manifest]) -> Catalog {
         let namespaced = names_namespace || !sounds_cluster_scoped(&id.kind);
         by_convention(id, [], namespaced)
     });
-    let built_in = listed(&NAMESPACED, true).chain(listed(&CLUSTER_SCOPED, false));
-    let defined = objects().filter(|object| GroupKind::of(object) == well_known::CRD).filter_map(Kind::defined_by);
     // Of two with one identity, the later counts.
-    present.chain(built_in).chain(defined).map(Arc::new).collect()
+    present.chain(known_kinds(objects())).map(Arc::new).collect()
+}
+
+/// The built-in kinds, and those that the CRDs among `objects` define.
+pub fn known_kinds<'a>(objects: impl Iterator<Item = &'a Value>) -> Vec<Kind> {
+    let defined = objects.filter(|object| GroupKind::of(object) == well_known::CRD).filter_map(Kind::defined_by);
+    listed(&NAMESPACED, true).chain(listed(&CLUSTER_SCOPED, false)).chain(defined).collect()
 }
 
 /// As `ClusterIssuer` and `GatewayClass` do. Only a CRD could tell for sure.

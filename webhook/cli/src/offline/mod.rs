@@ -14,6 +14,7 @@ use depgate_core::state::record::Record;
 use depgate_core::state::snapshot::{Index, Snapshot};
 use serde_json::Value;
 
+pub use self::kinds::known_kinds;
 use crate::manifests::{FileArgs, Manifest};
 use crate::output;
 

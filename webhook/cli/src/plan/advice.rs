@@ -16,6 +16,7 @@ use depgate_core::text::{list_words, quoted, typo_distance};
 use super::demands::{Demand, Effect};
 use super::input::Input;
 use super::matches::Matches;
+use super::misspelled;
 
 /// A search for a near name may read the whole input. This bounds the objects that all searches read.
 const SEARCH_BUDGET: usize = 1_000_000;
@@ -44,6 +45,7 @@ pub fn warnings(
     found.extend(input.objects().filter_map(|object| Some((object, stopped_by_switch(input, object)?))));
     let unordered = |object: usize| on_unordered_syncs(&input.key(object).kind, &input.manifest(object).object);
     found.extend(input.objects().filter_map(|object| Some((object, unordered(object)?))));
+    found.extend(misspelled::kinds(input));
     found.extend(repeated(input));
     found.sort_by_key(|(object, _)| *object);
     found.into_iter().map(|(object, message)| input.finding("warning", object, message)).collect()
@@ -84,7 +86,7 @@ impl<'a> Adviser<'a> {
                 continue;
             }
             let summaries = self.summaries(bound);
-            let only_applied = reference.optional || reference.goal == Goal::Exists;
+            let only_applied = reference.optional || matches!(reference.goal, Goal::Exists | Goal::JsonPath { .. });
             let last = summaries.iter().filter_map(|each| if only_applied { each.last } else { each.last_to_ready });
             let later = self.last(last).filter(|last| self.turn[*last] > self.turn[dependent]);
             if reference.optional {
@@ -93,7 +95,9 @@ impl<'a> Adviser<'a> {
                 }));
                 continue;
             }
-            too_late.extend(later);
+            too_late.extend(
+                later.filter(|_| reference.ready.is_none() || matches!(reference.target, Target::Named { .. })),
+            );
             let hook = summaries.iter().find_map(|each| each.vanishing_hook);
             if let Some(hook) = hook.filter(|hook| !shares_a_phase(input, *hook, dependent)) {
                 advice.push(format!(

@@ -6,6 +6,7 @@ mod advice;
 mod demands;
 mod input;
 mod matches;
+mod misspelled;
 mod print;
 
 use std::path::PathBuf;

@@ -4,18 +4,13 @@ mod notes;
 
 use std::process::ExitCode;
 
-use anyhow::bail;
 use depgate_cluster::cache::View;
 use depgate_core::decide::Confirm;
-use depgate_core::evaluate::evaluate;
 use depgate_core::graph::{Extent, Graph};
 use depgate_core::kube::query::Query;
-use depgate_core::spec::bind::bind;
-use depgate_core::spec::grammar::{self, Target};
-use depgate_core::state::world::World;
 
 use crate::graph::Format;
-use crate::live::{LiveArgs, check_standalone};
+use crate::live::{LiveArgs, parse_objects};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -33,24 +28,11 @@ pub struct Args {
 
 #[tokio::main]
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let entries = grammar::parse(&args.reference.join("/"))?;
-    let references: Vec<_> = grammar::references(&entries).collect();
-    let [reference] = references[..] else { bail!("name one object, as KIND/NAME") };
-    if matches!(reference.target, Target::Release { .. } | Target::Probe(_)) {
-        bail!("name an object, as KIND/NAME; `depgate wait` tells how a release or an address is");
-    }
-    check_standalone(reference)?;
+    let reference = parse_objects(&args.reference)?;
     let live = args.live.connect().await?;
-    let subject = live.subject();
-    let bound = bind(&live.cache.catalog(), subject.home(), reference)?;
+    let bound = live.bind(&reference)?;
     let explain = |view: &View<'_>| {
-        let roots: Vec<_> = bound.queries.iter().flat_map(|query| view.find(query).unwrap_or_default()).collect();
-        if roots.is_empty() {
-            let mut evaluation = evaluate(view, &subject, &entries);
-            evaluation.suggest(view, &subject.key);
-            return Err(evaluation.mark(&|_| true));
-        }
-        Ok((Graph::of(view, &roots, Extent::Unmet), roots))
+        live.find(view, &reference, &bound).map(|roots| (Graph::of(view, &roots, Extent::Unmet), roots))
     };
     match live.cache.view().settle(explain, |_| Confirm::Unseen).await {
         Ok((graph, roots)) => {

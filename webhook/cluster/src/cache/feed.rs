@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use depgate_core::kube::catalog::{Catalog, Kind};
@@ -55,6 +56,8 @@ pub struct Feed {
     pub(super) health_since: Mutex<Instant>,
     listener: Option<Listener>,
     last_used: Mutex<Instant>,
+    /// Whether any waiter has asked about the content of one of its objects.
+    pub(super) has_content_readers: AtomicBool,
     /// Signalled when a read shows that the watch is behind.
     pub(super) suspected: Notify,
     pub(super) stopped: CancellationToken,
@@ -83,6 +86,7 @@ impl Feed {
             health_since: Mutex::new(Instant::now()),
             listener,
             last_used: Mutex::new(Instant::now()),
+            has_content_readers: AtomicBool::new(false),
             suspected: Notify::new(),
             stopped: CancellationToken::new(),
         }
@@ -168,7 +172,9 @@ impl Feed {
         let record = Arc::new(record);
         let old = self.records.write().put(&record, list);
         if old.as_ref().is_none_or(|old| old.differs_from(&record)) {
-            self.wake_waiters(&record, old.as_deref());
+            self.wake_waiters(&record, old.as_deref(), |_| true);
+        } else if self.has_content_readers.load(Ordering::SeqCst) {
+            self.wake_waiters(&record, None, |waiter| waiter.reads_content.load(Ordering::SeqCst));
         }
         self.tell_listener(&record.key);
     }
@@ -176,7 +182,7 @@ impl Feed {
     pub(super) fn remove(&self, key: &ObjectKey) {
         let old = self.records.write().remove(key);
         if let Some(old) = old {
-            self.wake_waiters(&old, None);
+            self.wake_waiters(&old, None, |_| true);
             self.tell_listener(key);
         }
     }
@@ -187,11 +193,12 @@ impl Feed {
         missing.iter().for_each(|record| self.remove(&record.key));
     }
 
-    fn wake_waiters(&self, record: &Arc<Record>, old: Option<&Record>) {
+    fn wake_waiters(&self, record: &Arc<Record>, old: Option<&Record>, cares: impl Fn(&Waiter) -> bool) {
         let index = self.index.lock();
         let is_affected = |query: &Query| query.matches(record) || old.is_some_and(|old| query.matches(old));
         let matching = index.matching.iter().filter(|(query, _)| is_affected(query)).map(|(_, waiters)| waiters);
-        for waiter in matching.chain(index.named.get(&Query::Named(record.key.clone()))).flat_map(Waiters::values) {
+        let waiters = matching.chain(index.named.get(&Query::Named(record.key.clone()))).flat_map(Waiters::values);
+        for waiter in waiters.filter(|waiter| cares(waiter)) {
             if record.outcome.is_some() && !record.terminating {
                 waiter.witness(record);
             }

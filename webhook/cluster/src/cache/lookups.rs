@@ -5,6 +5,7 @@ use std::time::Duration;
 use depgate_core::kube::catalog::Catalog;
 use depgate_core::kube::object::{GroupKind, ObjectKey, annotation};
 use depgate_core::kube::request::{Access, User};
+use depgate_core::spec::annotations::has_only_for_itself;
 use depgate_core::spec::config::Config;
 use depgate_core::spec::{keys, kpt};
 use depgate_core::state::world::Blind;
@@ -27,6 +28,8 @@ pub enum Lookup {
     MayPatch(GroupKind),
     /// Whether the object with this key, and this uid if one is given, has this `depends-on`.
     HasEntries(ObjectKey, Box<str>, String),
+    /// Whether the object has this `depends-on`, and that key nowhere in its spec.
+    HasEntriesOnlyForItself(ObjectKey, String),
     Exists(ObjectKey),
     /// Whether the admission policy is in force. The check is made in this namespace, where depgate may make Leases.
     HasPolicy(String),
@@ -69,7 +72,10 @@ impl Lookups {
 
 async fn ask(api: &Api, catalog: &Catalog, config: &Config, lookup: &Lookup) -> Result<bool, Error> {
     let id = match lookup {
-        Lookup::Allows(_, Access { object: key, .. }) | Lookup::HasEntries(key, ..) | Lookup::Exists(key) => &key.kind,
+        Lookup::Allows(_, Access { object: key, .. })
+        | Lookup::HasEntries(key, ..)
+        | Lookup::HasEntriesOnlyForItself(key, _)
+        | Lookup::Exists(key) => &key.kind,
         Lookup::MayPatch(id) => id,
         Lookup::HasPolicy(namespace) => return has_policy(api, namespace).await,
     };
@@ -97,6 +103,9 @@ async fn ask(api: &Api, catalog: &Catalog, config: &Config, lookup: &Lookup) -> 
             Ok((!config.read_kpt_annotation || kpt::adopt(&mut owner).is_ok())
                 && (uid.is_empty() || owner["metadata"]["uid"] == **uid)
                 && annotation(&owner, keys::DEPENDS_ON) == Some(entries))
+        }
+        Lookup::HasEntriesOnlyForItself(key, entries) => {
+            Ok(api.get(kind, key, Depth::Whole).await?.is_some_and(|owner| has_only_for_itself(&owner, entries)))
         }
         Lookup::Exists(key) => Ok(api.get_text(kind, key, Depth::Metadata).await?.is_some()),
         Lookup::HasPolicy(_) => Ok(false),

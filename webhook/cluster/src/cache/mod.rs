@@ -1,5 +1,6 @@
 //! The readiness cache: one watch for each kind that someone asks about, and who waits on what.
 
+mod answers;
 mod caught_up;
 mod confirm;
 mod digest;
@@ -10,6 +11,7 @@ mod lookups;
 mod shared;
 mod start;
 mod store;
+mod streaks;
 mod subscription;
 mod view;
 mod waiter;

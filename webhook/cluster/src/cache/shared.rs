@@ -16,6 +16,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch::{Receiver, Sender};
 
+use super::answers::Answers;
 use super::confirm::Reads;
 use super::digest::Digester;
 use super::feed::{Feed, Listener};
@@ -55,6 +56,7 @@ pub struct Cache {
     pub(super) reads: Reads,
     pub(super) lookups: Lookups,
     pub(super) helm_members: HelmMembers,
+    pub(super) answers: Answers,
     pub(super) pending: moka::sync::Cache<ObjectKey, Arc<Record>, RandomState>,
     /// Since when the writes of each object that has a deadline have been turned away.
     pub(crate) held_since: moka::sync::Cache<ObjectKey, Timestamp>,
@@ -76,6 +78,7 @@ impl Cache {
             reads: Reads::default(),
             lookups: Lookups::default(),
             helm_members: HelmMembers::default(),
+            answers: Answers::default(),
             pending: pending.build_with_hasher(RandomState::default()),
             held_since: moka::sync::Cache::builder().max_capacity(10_000).time_to_idle(ONE_WAIT_WITHIN).build(),
             own_namespace: OnceLock::new(),

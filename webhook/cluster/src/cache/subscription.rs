@@ -2,14 +2,18 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use depgate_core::kube::query::Query;
 use depgate_core::state::record::Record;
+use depgate_core::state::world::{Blind, Since};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::feed::Feed;
 use super::shared::Cache;
+use super::streaks::Streaks;
 use super::waiter::Waiter;
 
 /// One waiter's entries in the reverse index: the questions of its latest view. Dropping it removes them.
@@ -18,6 +22,7 @@ pub struct Subscription {
     waiter: Arc<Waiter>,
     /// Each with whether the latest view has asked it.
     interests: Mutex<HashMap<Query, (Arc<Feed>, bool)>>,
+    pub(super) streaks: Mutex<Streaks>,
 }
 
 impl Cache {
@@ -28,7 +33,8 @@ impl Cache {
 
     /// The same, signalled through `changed`, which others may signal too.
     pub fn subscribe_with(self: &Arc<Self>, changed: Arc<Notify>) -> Subscription {
-        Subscription { cache: self.clone(), waiter: self.waiters.add(changed), interests: Mutex::default() }
+        let (interests, streaks) = Default::default();
+        Subscription { cache: self.clone(), waiter: self.waiters.add(changed), interests, streaks }
     }
 }
 
@@ -51,7 +57,24 @@ impl Subscription {
         }
     }
 
+    /// From now on, each new version of what it asks about wakes the waiter. So does this, for one that came just before.
+    pub(super) fn follow_content(&self, feed: &Feed) {
+        let was_following = feed.has_content_readers.swap(true, Ordering::SeqCst);
+        if !self.waiter.reads_content.swap(true, Ordering::SeqCst) || !was_following {
+            self.waiter.wake();
+        }
+    }
+
+    pub(super) fn has_lasted(&self, name: &str, length: Duration, since: Since<'_>) -> Result<bool, Blind> {
+        if let Some(is_due) = self.streaks.lock().is_due(name) {
+            return Ok(is_due);
+        }
+        let since = since()?;
+        Ok(self.streaks.lock().begin(name, since, length, &self.waiter))
+    }
+
     pub(super) fn drop_unasked(&self) {
+        self.streaks.lock().drop_unasked();
         let mut interests = self.interests.lock();
         let unasked = interests.extract_if(|_, (_, is_asked)| !*is_asked);
         unasked.for_each(|(query, (feed, _))| feed.remove_waiter(&query, self.waiter.id));

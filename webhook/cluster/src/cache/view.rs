@@ -13,16 +13,19 @@ use depgate_core::kube::object::{GroupKind, ObjectKey, Owner};
 use depgate_core::kube::query::Query;
 use depgate_core::kube::request::{Access, User};
 use depgate_core::spec::config::Config;
+use depgate_core::state::question::Question;
 use depgate_core::state::record::Record;
 use depgate_core::state::rollout::Revision;
-use depgate_core::state::world::{Blind, World};
+use depgate_core::state::world::{Blind, Since, World, has_passed};
 use foldhash::HashMap;
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
+use super::answers::Asked;
 use super::caught_up::CaughtUp;
 use super::confirm::{Found, are_same_versions};
 use super::feed::{Feed, Health};
@@ -62,10 +65,11 @@ pub struct View<'a> {
     pub(crate) waits_for_long_lists: bool,
     /// A held request hands this from each of its views to the next.
     pub(crate) caught_up: CaughtUp,
-    /// Lookups, Helm member lists and revisions that were asked for: None until they are fetched.
+    /// Lookups, Helm member lists, revisions and answers that were asked for: None until they are fetched.
     lookups: Mutex<HashMap<Lookup, Fetched<bool>>>,
     members: Mutex<HashMap<helm_members::Revision, Fetched<Arc<[Member]>>>>,
     revisions: Mutex<HashMap<Workload, Fetched<Arc<[Revision]>>>>,
+    answers: Mutex<HashMap<Asked, Fetched<Value>>>,
 }
 
 impl Cache {
@@ -93,6 +97,7 @@ impl<'a> View<'a> {
             lookups: Mutex::default(),
             members: Mutex::default(),
             revisions: Mutex::default(),
+            answers: Mutex::default(),
             opened: Instant::now(),
             asked: Mutex::default(),
             syncing: Mutex::default(),
@@ -120,7 +125,8 @@ impl<'a> View<'a> {
             let syncing = std::mem::take(self.syncing.get_mut());
             let has_asked_more = !self.lookups.get_mut().is_empty()
                 || !self.members.get_mut().is_empty()
-                || !self.revisions.get_mut().is_empty();
+                || !self.revisions.get_mut().is_empty()
+                || !self.answers.get_mut().is_empty();
             // The waits are boxed, so that a decision that needs none is cheap to move.
             if has_asked_more && Box::pin(self.fetch_missing()).await {
                 continue;
@@ -147,9 +153,10 @@ impl<'a> View<'a> {
         let members =
             fill(self.members.get_mut(), deadline, |revision| cache.helm_members.fetch(api, catalog, revision));
         let list = |workload| async move { Ok(revisions::list(api, catalog, &workload).await?.into()) };
-        let (lookups, members, revisions) =
-            tokio::join!(lookups, members, fill(self.revisions.get_mut(), deadline, list));
-        lookups || members || revisions
+        let answers = fill(self.answers.get_mut(), deadline, |asked| cache.answers.fetch(api, catalog, asked));
+        let (lookups, members, revisions, answers) =
+            tokio::join!(lookups, members, fill(self.revisions.get_mut(), deadline, list), answers);
+        lookups || members || revisions || answers
     }
 
     /// Whether the answers stand.
@@ -199,6 +206,7 @@ impl<'a> View<'a> {
             || self.lookups.lock().values().flatten().any(Result::is_err)
             || self.members.lock().values().flatten().any(Result::is_err)
             || self.revisions.lock().values().flatten().any(Result::is_err)
+            || self.answers.lock().values().flatten().any(Result::is_err)
     }
 
     fn look_up(&self, lookup: Lookup) -> Result<bool, Blind> {
@@ -264,6 +272,30 @@ impl World for View<'_> {
 
     fn has_same_entries(&self, owner: &Owner, namespace: &str, entries: &str) -> Result<bool, Blind> {
         self.look_up(Lookup::HasEntries(owner.key(namespace), owner.uid.clone(), entries.into()))
+    }
+
+    fn has_entries_only_for_itself(&self, owner: &Owner, namespace: &str, entries: &str) -> Result<bool, Blind> {
+        self.look_up(Lookup::HasEntriesOnlyForItself(owner.key(namespace), entries.into()))
+    }
+
+    fn read(&self, record: &Record, question: &Question) -> Result<Value, Blind> {
+        if let Some(subscription) = self.subscription.filter(|_| question.follows_content()) {
+            self.cache.running_feed(&record.key.kind).iter().for_each(|feed| subscription.follow_content(feed));
+        }
+        let asked = (record.key.clone(), record.version.clone(), question.clone());
+        let known = self.cache.answers.known(&asked).map(Ok);
+        known.or_else(|| self.answers.lock().entry(asked).or_default().clone()).unwrap_or_else(not_fetched)
+    }
+
+    fn has_lasted(&self, name: &str, length: Duration, since: Since<'_>) -> Result<bool, Blind> {
+        match self.subscription {
+            Some(subscription) => subscription.has_lasted(name, length, since),
+            None => Ok(has_passed(length, since()?, self.now())),
+        }
+    }
+
+    fn end_streak(&self, name: &str) {
+        self.subscription.iter().for_each(|subscription| subscription.streaks.lock().end(name));
     }
 
     fn has_policy(&self) -> Result<bool, Blind> {

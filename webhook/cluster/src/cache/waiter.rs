@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use depgate_core::kube::object::ObjectKey;
 use depgate_core::state::record::Record;
@@ -17,6 +17,8 @@ pub type WaiterId = u64;
 pub struct Waiter {
     pub id: WaiterId,
     pub changed: Arc<Notify>,
+    /// Whether it asks about content, which can change while a record stays the same.
+    pub reads_content: AtomicBool,
     pub witnessed: Mutex<HashMap<ObjectKey, Arc<Record>>>,
 }
 
@@ -45,7 +47,8 @@ pub struct Registry {
 impl Registry {
     pub fn add(&self, changed: Arc<Notify>) -> Arc<Waiter> {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let waiter = Arc::new(Waiter { id, changed, witnessed: Mutex::default() });
+        let waiter =
+            Arc::new(Waiter { id, changed, reads_content: AtomicBool::new(false), witnessed: Mutex::default() });
         self.waiters.lock().insert(id, waiter.clone());
         waiter
     }

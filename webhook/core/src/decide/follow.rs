@@ -28,7 +28,7 @@ pub fn follow(world: &dyn World, pod: &Arc<Record>, now: Timestamp) -> Decision<
     let is_needed_for_good = policies.iter().any(|policy| policy.follow)
         || lineage.as_ref().is_some_and(|lineage| lineage.blocker.is_some())
         || probes(pod).is_empty()
-        || probes(pod).iter().any(|entry| entry.without_probes().is_some());
+        || probes(pod).iter().any(|entry| entry.has_probe() && entry.without_probes().is_some());
     let probing = policies.iter().filter(|policy| policy.entries.iter().any(|entry| probes(pod).contains(entry)));
     let deadlines = probing.filter(|_| !pod.is_initialized()).filter_map(|policy| Deadline::of(pod, policy, now));
     let deadline = deadlines.min_by_key(|deadline| deadline.left);

@@ -103,7 +103,8 @@ impl Look {
         let (mut evaluation, lineage) = write.evaluate(world, entries);
         if parks {
             evaluation.suggest(world, key);
-        } else if policy.waits() && lineage.is_none() {
+        } else if policy.waits() && lineage.is_none() && !write.request.is_restore() {
+            // The validating step believes the mark of a restored object, so that one gets nothing in advance.
             evaluation.met.0.extend(optimistic_met(world.catalog(), &Subject::of(record), entries).0);
         }
         if lineage.is_none() {

@@ -73,7 +73,8 @@ fn submission<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Re
         world.check_room(&mut kinds()).map_err(Refusal::Forbidden)?;
     }
     let may_wait_for_a_run = request.key.kind == well_known::POD || kinds().any(GroupKind::runs_once);
-    let is_open_ended = bounds().any(Bound::is_open_ended) && world.config().cross_namespace != CrossNamespace::Allow;
+    let needs_rights = |bound: &Bound| bound.reads_content || world.config().cross_namespace != CrossNamespace::Allow;
+    let is_open_ended = bounds().any(|bound| bound.is_open_ended() && needs_rights(bound));
     let mut policy = annotations.own;
     let exemption =
         request.is_from_template().then(|| exempting_owner(world, &record)?.exemption(world.now())).flatten();
@@ -89,7 +90,7 @@ fn submission<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Re
         if dependent.policy.as_ref() != Ok(&policy) {
             dependent.policy = Ok(policy.clone());
         }
-        dependent.met = request.old.as_ref().map(Met::of).unwrap_or_default();
+        dependent.met = request.earlier_self().map(Met::of).unwrap_or_default();
         dependent.requester = requester;
     }
     Ok(Submission {
@@ -149,10 +150,12 @@ fn annotations(
     // The record has parsed the entries already. Without entries, its policy may stand in for one that is unreadable.
     let own = match record.policy().filter(|policy| !policy.entries.is_empty()) {
         _ if is_inherited(world, request).map_err(|blind| Refusal::Retry(blind.to_string()))? => Policy::default(),
+        _ if is_from_copied_template(world, request, record) => Policy::default(),
         Some(policy) => policy.clone(),
         None => Policy::of(object)?,
     };
-    Ok((Annotations::read_templates(&request.key.kind, object, own.at(world.now()).into_owned())?, false))
+    let holder = if has_copied_template(world, request, object, record) { &Value::Null } else { object };
+    Ok((Annotations::read_templates(&request.key.kind, holder, own.at(world.now()).into_owned())?, false))
 }
 
 /// Whether a controller has copied `depends-on` from the object's owner or claim, which has had that wait already.
@@ -166,6 +169,25 @@ fn is_inherited(world: &dyn World, request: &Request) -> Result<bool, Blind> {
         return Ok(false);
     };
     world.has_same_entries(&owner, namespace, entries)
+}
+
+/// Whether an operator has copied the annotations of its own resource to the pod template of this workload.
+fn has_copied_template(world: &dyn World, request: &Request, object: &Value, record: &Record) -> bool {
+    is_operators_copy(world, record, object::pod_template(&request.key.kind, object))
+}
+
+/// Whether a workload's controller makes this pod from such a template. Nobody has asked for it to wait.
+fn is_from_copied_template(world: &dyn World, request: &Request, pod: &Record) -> bool {
+    let lineage =
+        (request.is_workload_pod() && has_entries(&request.object)).then(|| Lineage::of(world, pod)).flatten();
+    lineage.as_ref().and_then(Lineage::top_workload).is_some_and(|top| is_operators_copy(world, top, &request.object))
+}
+
+fn is_operators_copy(world: &dyn World, workload: &Record, holder: &Value) -> bool {
+    let operator = workload.dependent.as_ref().and_then(|dependent| dependent.operator.as_deref());
+    let asked = operator.filter(|owner| !owner.kind.is_workload()).zip(annotation(holder, keys::DEPENDS_ON));
+    let namespace = &workload.key.namespace;
+    asked.is_some_and(|(owner, entries)| world.has_entries_only_for_itself(owner, namespace, entries) == Ok(true))
 }
 
 /// The request's user or, for what is made from a template, the user whom its owner has on record.

@@ -8,10 +8,10 @@ use crate::spec::grammar::Entry;
 use crate::state::record::Record;
 use crate::state::world::World;
 
-/// Evaluates `entries` for `subject`. One with a probe is left to the sidecar gate, and holds here.
+/// Evaluates `entries` for `subject`. One that only a sidecar gate can wait for holds here.
 pub fn evaluate(world: &dyn World, subject: &Subject, entries: &[Entry]) -> Evaluation {
     let mut evaluation = Evaluation::default();
-    for entry in entries.iter().filter(|entry| !entry.has_probe()) {
+    for entry in entries.iter().filter(|entry| !entry.has_probe() && (subject.node.is_some() || !entry.needs_gate())) {
         let checks = entry.alternatives.iter().map(|each| reference::check(world, subject, each, &mut evaluation.met));
         let blockers: Vec<Blocker> = checks.flatten().collect();
         if blockers.len() == entry.alternatives.len() {

@@ -85,28 +85,29 @@ impl Membership {
     }
 }
 
+/// The revision and the members by which the release meets the goal, or what is in the way.
 pub(super) fn check(
     world: &dyn World,
     subject: &Subject,
     reference: &Reference,
     bound: &Bound,
-) -> Result<Option<Blocker>, Blind> {
+) -> Result<Result<Vec<Arc<Record>>, Box<Blocker>>, Blind> {
     let blocker = |cause: Cause, reason: &str| Blocker {
         sources: bound.queries.iter().map(Query::scope).collect(),
         ..Blocker::new(&bound.title, cause, reason)
     };
+    let blocked = |cause: Cause, reason: &str| Ok(Err(Box::new(blocker(cause, reason))));
     let Some(revision) = latest_revision(world, bound)? else {
-        return Ok(
-            (!reference.optional && reference.goal != Goal::Absent).then(|| blocker(Cause::Absent, "no such release"))
-        );
+        let is_fine = reference.optional || reference.goal == Goal::Absent;
+        return if is_fine { Ok(Ok(Vec::new())) } else { blocked(Cause::Absent, "no such release") };
     };
     let number = revision_number(&revision);
     match (&reference.goal, revision.labels.get("status").unwrap_or("unknown")) {
-        (Goal::Absent, _) => return Ok(Some(blocker(Cause::Progressing, "still installed"))),
-        (Goal::Exists, _) if reference.same.is_none() => return Ok(None),
+        (Goal::Absent, _) => return blocked(Cause::Progressing, "still installed"),
+        (Goal::Exists, _) if reference.same.is_none() => return Ok(Ok(vec![revision])),
         (Goal::Exists, _) | (_, "deployed") => {}
-        (_, "failed") => return Ok(Some(blocker(Cause::Failed, &format!("the release failed at revision {number}")))),
-        (_, status) => return Ok(Some(blocker(Cause::Progressing, &format!("revision {number} is {status}")))),
+        (_, "failed") => return blocked(Cause::Failed, &format!("the release failed at revision {number}")),
+        (_, status) => return blocked(Cause::Progressing, &format!("revision {number} is {status}")),
     }
     let members = memberships(world, subject, &revision)?;
     let found: Vec<_> = members.iter().map(|(member, _)| member.find(world, &revision)).collect();
@@ -117,22 +118,30 @@ pub(super) fn check(
         let mut carriers = found.iter().flatten().chain([&revision]).filter(|record| !subject.is(&record.key));
         if wanted.is_none() || !carriers.any(|record| record.labels.get(label) == wanted) {
             let reason = format!("nothing in it has {label}={}", wanted.unwrap_or("(the dependent has no such label)"));
-            return Ok(Some(blocker(Cause::OtherVersion, &reason)));
+            return blocked(Cause::OtherVersion, &reason);
         }
     }
     if reference.goal == Goal::Exists {
-        return Ok(None);
+        return Ok(Ok(vec![revision]));
     }
-    let mut lagging = Vec::new();
+    let (mut lagging, present) = (Vec::new(), found.iter().flatten().cloned().collect::<Vec<_>>());
     for ((member, expires), record) in members.iter().zip(found) {
-        lagging.extend(member_blocker(world, subject, member, *expires, record)?);
+        lagging.extend(member_blocker(world, subject, member, *expires, record, &present)?);
     }
-    let Some(worst) = lagging.iter().min_by_key(|each| each.cause != Cause::Failed) else { return Ok(None) };
+    let Some(worst) = lagging.iter().min_by_key(|each| each.cause != Cause::Failed) else {
+        return Ok(Ok([revision].into_iter().chain(present).collect()));
+    };
     let reason = format!("{}: {} ({} of {} objects to go)", worst.title, worst.reason, lagging.len(), members.len());
     let mut whole = blocker(worst.cause, &reason);
     whole.sources.extend(worst.sources.iter().cloned());
     whole.laggards = lagging.iter().flat_map(|each| each.laggards.iter().cloned()).collect();
-    Ok(Some(whole))
+    Ok(Err(Box::new(whole)))
+}
+
+/// Whether `record` is to have no pods, or is a Service of only such workloads among the `members`.
+fn is_idle(record: &Record, members: &[Arc<Record>]) -> bool {
+    let mut backends = members.iter().filter(|member| member.is_backend_of(record)).peekable();
+    record.readiness.is_idle() || backends.peek().is_some() && backends.all(|backend| backend.readiness.is_idle())
 }
 
 fn member_blocker(
@@ -141,6 +150,7 @@ fn member_blocker(
     member: &Membership,
     expires: bool,
     record: Option<Arc<Record>>,
+    members: &[Arc<Record>],
 ) -> Result<Option<Blocker>, Blind> {
     let (Membership::Open(key) | Membership::IfOwned(key)) = member else {
         let reason = "not permitted: it needs the requester's right to get it, or its namespace's allow-from";
@@ -161,6 +171,7 @@ fn member_blocker(
     let overall = overall_state(world, &record)?;
     let mut blocker = match overall.state {
         State::Ready => return Ok(None),
+        State::Waiting if is_idle(&record, members) => return Ok(None),
         State::Waiting => about(Cause::Progressing, &overall.reason),
         State::Failed => about(Cause::Failed, &overall.reason),
     };

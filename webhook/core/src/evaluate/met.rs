@@ -15,7 +15,7 @@ use crate::state::record::Record;
 /// The mark has to be written before the hold, since the validating webhook cannot change the object.
 pub fn optimistic_met(catalog: &Catalog, subject: &Subject, entries: &[Entry]) -> Met {
     let sole = entries.iter().filter_map(|entry| match &entry.alternatives[..] {
-        [reference] if !reference.optional => Some(reference),
+        [reference] if !reference.optional && reference.stable.is_none() => Some(reference),
         _ => None,
     });
     let tokens = sole.filter_map(|reference| {
@@ -30,9 +30,10 @@ pub fn optimistic_met(catalog: &Catalog, subject: &Subject, entries: &[Entry]) -
 /// How `depends-on/met` names a reference to run-once objects.
 pub fn met_token(subject: &Subject, reference: &Reference, bound: &Bound) -> Option<String> {
     let runs_once = !bound.queries.is_empty() && bound.queries.iter().all(|query| query.kind().runs_once());
-    (runs_once && reference.goal != Goal::Absent).then(|| {
+    (runs_once && !matches!(reference.goal, Goal::Absent | Goal::Available)).then(|| {
         let mut token = format!("{} for={}", bound.title, reference.goal);
         token.extend(reference.min.map(|min| format!(" min={min}")));
+        token.extend(reference.ready.map(|share| format!(" ready={share}")));
         let version = |label: &str| subject.labels.get(label).unwrap_or_default();
         token.extend(reference.same.as_ref().map(|label| format!(" {label}={}", version(label))));
         // A run that was met for one revision says nothing of the next.

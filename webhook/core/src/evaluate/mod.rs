@@ -3,6 +3,7 @@
 mod commit;
 mod entries;
 mod evaluation;
+mod goal;
 pub(crate) mod helm_release;
 mod lineage;
 mod met;
@@ -10,6 +11,7 @@ mod overall;
 pub mod protection;
 mod reference;
 mod report;
+mod stable;
 mod stall;
 mod subject;
 mod suggest;

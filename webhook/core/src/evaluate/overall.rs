@@ -1,6 +1,6 @@
 //! An object's readiness once the objects that have a say in it are counted.
 
-use smol_str::SmolStr;
+use std::sync::Arc;
 
 use crate::kube::labels::Selector;
 use crate::kube::object::{ObjectKey, well_known};
@@ -26,15 +26,8 @@ pub fn overall_state(world: &dyn World, record: &Record) -> Result<OverallState,
     let ready = |reason: &str| OverallState { state: State::Ready, reason: reason.into(), source: None };
     match record.readiness.proviso.as_deref() {
         None => Ok(own),
-        Some(Proviso::Endpoints) => {
-            let slices = world.find(&Query::Matching {
-                kind: well_known::ENDPOINT_SLICE,
-                namespace: Some(SmolStr::clone(&record.key.namespace)),
-                selector: Selector::of(&[("kubernetes.io/service-name", &record.key.name)]),
-            })?;
-            let serves = slices.iter().any(|slice| slice.readiness.state == State::Ready);
-            Ok(if serves { ready("has a ready endpoint") } else { own })
-        }
+        Some(Proviso::Endpoints) if ready_slices(world, record)?.is_empty() => Ok(own),
+        Some(Proviso::Endpoints) => Ok(ready("has a ready endpoint")),
         Some(Proviso::Services(services)) => {
             for (namespace, name) in services {
                 let key = ObjectKey::new(well_known::SERVICE, namespace, name);
@@ -60,4 +53,15 @@ pub fn overall_state(world: &dyn World, record: &Record) -> Result<OverallState,
             Ok(if binds_late { ready("binds when its first pod is scheduled") } else { own })
         }
     }
+}
+
+/// The EndpointSlices of a Service that have a ready endpoint.
+pub(super) fn ready_slices(world: &dyn World, service: &Record) -> Result<Vec<Arc<Record>>, Blind> {
+    let mut slices = world.find(&Query::Matching {
+        kind: well_known::ENDPOINT_SLICE,
+        namespace: Some(service.key.namespace.clone()),
+        selector: Selector::of(&[("kubernetes.io/service-name", &service.key.name)]),
+    })?;
+    slices.retain(|slice| slice.readiness.state == State::Ready);
+    Ok(slices)
 }

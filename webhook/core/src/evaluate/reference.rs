@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use super::commit::Behind;
+use super::goal::{Shortfall, shortfall};
 use super::met::met_token;
-use super::overall::overall_state;
+use super::stable::Streak;
 use super::unserved::confirm_not_served;
 use super::{Blocker, Cause, Subject, helm_release};
 use crate::evaluate::tenancy::{self, Denial};
-use crate::kube::object::{ObjectKey, well_known};
+use crate::kube::object::well_known;
 use crate::kube::query::Query;
 use crate::spec::bind::{Bound, bind};
 use crate::spec::grammar::{Goal, Reference, Target};
 use crate::state::marks::Met;
 use crate::state::record::Record;
-use crate::state::verdict::{Outcome, State};
 use crate::state::world::{Blind, World};
 use crate::text::quoted;
 
@@ -30,9 +29,16 @@ pub fn check(world: &dyn World, subject: &Subject, reference: &Reference, met: &
         Err(Denial::Forbidden(reason)) => return Some(Blocker::new(&bound.title, Cause::Unknown, reason)),
         Err(Denial::Blind(blind)) => Err(blind),
         Ok(()) if let Err(blind) = &subject.commit => Err(blind.clone()),
-        Ok(()) if bound.is_release => helm_release::check(world, subject, reference, &bound)
-            .map(|blocker| blocker.map(Box::new).map_or(Ok(Vec::new()), Err)),
+        Ok(()) if bound.is_release => helm_release::check(world, subject, reference, &bound),
         Ok(()) => Check { world, subject, reference, bound: &bound, was_met }.run(),
+    };
+    let verdict = match (verdict, Streak::of(world, subject, reference, &bound).filter(|_| !was_met)) {
+        (Ok(Ok(found)), Some(streak)) => streak.blocker(&found).map(|it| it.map(Box::new).map_or(Ok(found), Err)),
+        (Ok(Err(blocker)), Some(streak)) => {
+            streak.end();
+            Ok(Err(blocker))
+        }
+        (verdict, _) => verdict,
     };
     let (blocker, is_met) = match verdict {
         Ok(Ok(found)) => {
@@ -58,25 +64,32 @@ struct Check<'a> {
 /// The objects that meet the goal, or what is in the way.
 type Verdict = Result<Vec<Arc<Record>>, Box<Blocker>>;
 
-/// Why one object does not meet the goal, and another object that the reason tells of.
-type Shortfall = (Cause, String, Option<ObjectKey>);
-
 impl Check<'_> {
     fn run(&self) -> Result<Verdict, Blind> {
         if let Some(reason) = self.unknown_kind()? {
             return Ok(Err(Box::new(Blocker::new(&self.bound.title, Cause::Absent, reason))));
         }
         let found = self.find()?;
-        let mut lagging: Vec<(Arc<Record>, Shortfall)> = Vec::new();
-        for record in &found {
-            lagging.extend(self.shortfall(record)?.map(|shortfall| (record.clone(), shortfall)));
+        let may_be_empty = self.reference.goal == Goal::Absent || self.reference.optional && found.is_empty();
+        let found = if self.is_selector() { self.without_bystanders(found) } else { found };
+        let total = found.len();
+        // Every object is asked about before any error ends it, so that their reads run together.
+        let shortfalls: Vec<_> = found.iter().map(|record| self.shortfall(record)).collect();
+        let (mut meeting, mut lagging) = (Vec::new(), Vec::new());
+        for (record, shortfall) in found.into_iter().zip(shortfalls) {
+            match shortfall? {
+                Some(shortfall) => lagging.push((record, shortfall)),
+                None => meeting.push(record),
+            }
         }
-        if let Some(blocker) = self.blocker_for(lagging, found.len()) {
+        let share = self.reference.ready.filter(|_| self.is_selector()).map(|share| share.of(total));
+        let to_go = share.unwrap_or(total).saturating_sub(meeting.len());
+        if let Some(blocker) = self.blocker_for(lagging, to_go, share.unwrap_or(total)) {
             return Ok(Err(Box::new(blocker)));
         }
-        let may_be_empty = self.reference.goal == Goal::Absent || self.reference.optional && found.is_empty();
-        let needed = if may_be_empty || self.was_met { 0 } else { self.reference.min.unwrap_or(1) as usize };
-        Ok(if found.len() < needed { Err(Box::new(self.too_few(found.len(), needed))) } else { Ok(found) })
+        let needed = share.max(self.reference.min.map(|min| min as usize)).unwrap_or(1);
+        let is_enough = may_be_empty || self.was_met || total >= needed;
+        Ok(if is_enough { Ok(meeting) } else { Err(Box::new(self.too_few(total, needed))) })
     }
 
     fn is_selector(&self) -> bool {
@@ -127,67 +140,40 @@ impl Check<'_> {
     }
 
     fn shortfall(&self, record: &Record) -> Result<Option<Shortfall>, Blind> {
-        let short = |cause: Cause, reason: &str| Ok(Some((cause, reason.to_owned(), None)));
+        shortfall(self.world, self.subject, self.reference, record)
+    }
+
+    /// Leaves out of a selector's matches the pods that their controller replaces, and what is to have no pods.
+    fn without_bystanders(&self, mut found: Vec<Arc<Record>>) -> Vec<Arc<Record>> {
+        let is_replaced = |pod: &Record| {
+            let is_kept_running = pod.owner.as_ref().is_some_and(|owner| owner.kind != well_known::JOB);
+            pod.key.kind == well_known::POD && is_kept_running && (pod.is_finished() || pod.terminating)
+        };
         let goal = &self.reference.goal;
-        if !matches!(goal, Goal::Absent | Goal::Exists)
-            && let Some(Behind { cause, reason, manager }) = self.subject.behind(self.world, record)?
-        {
-            return Ok(Some((cause, reason, manager.map(|manager| manager.key.clone()))));
+        if matches!(goal, Goal::Ready | Goal::Available | Goal::Condition { .. } | Goal::JsonPath { .. }) {
+            found.retain(|record| !is_replaced(record));
         }
-        if let Some(reason) = self.other_version(record) {
-            return short(Cause::OtherVersion, &reason);
+        if matches!(goal, Goal::Ready | Goal::Available) && !found.iter().all(|record| record.readiness.is_idle()) {
+            found.retain(|record| !record.readiness.is_idle() || self.is_changing(record));
         }
-        match (goal, record.outcome) {
-            (Goal::Absent, _) if record.terminating => short(Cause::Progressing, "being deleted"),
-            (Goal::Absent, _) => short(Cause::Progressing, "still exists"),
-            (Goal::Succeeded | Goal::Finished, Some(Outcome::Succeeded)) => Ok(None),
-            (Goal::Failed | Goal::Finished, Some(Outcome::Failed)) => Ok(None),
-            (Goal::Succeeded, Some(Outcome::Failed)) => {
-                short(Cause::Skipped, "it failed, and the entry is for=succeeded")
-            }
-            (Goal::Failed, Some(Outcome::Succeeded)) => {
-                short(Cause::Skipped, "it succeeded, and the entry is for=failed")
-            }
-            _ if record.terminating => short(Cause::Progressing, "being deleted"),
-            (Goal::Exists, _) => Ok(None),
-            _ if record.parking().is_some() => short(Cause::Progressing, "parked"),
-            (Goal::Succeeded | Goal::Failed | Goal::Finished, _) => short(Cause::Progressing, "not finished"),
-            (Goal::Condition { name, status }, _) => {
-                match record.conditions.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)) {
-                    Some((_, own)) if own.eq_ignore_ascii_case(status) => Ok(None),
-                    Some((name, own)) => short(Cause::Progressing, &format!("condition {name} is {own}, not {status}")),
-                    None => short(Cause::Progressing, &format!("no current condition {name}")),
-                }
-            }
-            (Goal::Ready, _) => {
-                let overall = overall_state(self.world, record)?;
-                Ok(match overall.state {
-                    State::Ready => None,
-                    State::Waiting => Some((Cause::Progressing, overall.reason, overall.source)),
-                    State::Failed => Some((Cause::Failed, overall.reason, overall.source)),
-                })
-            }
-        }
+        found
     }
 
-    fn other_version(&self, record: &Record) -> Option<String> {
-        let label = self.reference.same.as_ref()?;
-        match (self.subject.labels.get(label), record.labels.get(label)) {
-            (None, _) => Some(format!("the dependent has no label {label}")),
-            (Some(wanted), None) => Some(format!("it has no label {label}, which must be {wanted}")),
-            (Some(wanted), Some(own)) => (wanted != own).then(|| format!("its {label} is {own}, not {wanted}")),
-        }
+    /// An idle workload may be about to get pods, by a commit that it has not taken yet.
+    fn is_changing(&self, record: &Record) -> bool {
+        !matches!(self.subject.behind(self.world, record), Ok(None))
     }
 
-    /// The blocker that gives the reason of the worst object that falls short.
-    fn blocker_for(&self, lagging: Vec<(Arc<Record>, Shortfall)>, found: usize) -> Option<Blocker> {
+    /// The blocker if `to_go` of the `lagging` objects have yet to meet the goal: the reason of the worst that it takes.
+    fn blocker_for(&self, lagging: Vec<(Arc<Record>, Shortfall)>, to_go: usize, needed: usize) -> Option<Blocker> {
         let rank =
             |cause: Cause| [Cause::Skipped, Cause::Failed, Cause::OtherVersion].iter().position(|own| *own == cause);
-        let (worst, (cause, reason, source)) =
-            lagging.iter().min_by_key(|(_, (cause, ..))| rank(*cause).unwrap_or(3))?;
+        let mut by_rank: Vec<_> = lagging.iter().collect();
+        by_rank.sort_by_key(|(_, shortfall)| rank(shortfall.cause).unwrap_or(3));
+        let (worst, Shortfall { cause, reason, source }) = by_rank.get(lagging.len().saturating_sub(to_go))?;
         let mut blocker = Blocker::new(&self.bound.title, *cause, reason);
         if self.is_selector() {
-            blocker.reason = format!("{}: {reason} ({} of {found} matches to go)", worst.key, lagging.len());
+            blocker.reason = format!("{}: {reason} ({to_go} of {needed} matches to go)", worst.key);
             blocker.sources.extend(self.bound.queries.iter().map(Query::scope));
         }
         blocker.sources.extend([worst.key.clone()].into_iter().chain(source.clone()));

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smol_str::SmolStr;
+
 use super::commit::{Behind, Commit};
 use crate::kube::labels::Labels;
 use crate::kube::object::ObjectKey;
@@ -27,6 +29,9 @@ pub struct Subject {
     /// For a sync, the revision that its dependencies must not be behind.
     #[doc(hidden)]
     pub commit: Result<Option<Arc<Commit>>, Blind>,
+    /// Set to judge the entries with `on=node` too: the pod's node, or empty before it has one.
+    #[doc(hidden)]
+    pub node: Option<SmolStr>,
 }
 
 impl Subject {
@@ -35,7 +40,7 @@ impl Subject {
         let met = record.dependent.as_ref().map(|dependent| dependent.met.clone()).unwrap_or_default();
         let requester = record.dependent.as_ref().and_then(|dependent| dependent.requester.clone());
         let (key, labels) = (record.key.clone(), record.labels.clone());
-        Self { key, labels, author: record.key.clone(), met, requester, commit: Ok(None) }
+        Self { key, labels, author: record.key.clone(), met, requester, commit: Ok(None), node: None }
     }
 
     /// The same, for the sync that `record` has before it, if it has one.

@@ -35,6 +35,11 @@ pub fn check(world: &dyn World, subject: &Subject, bound: &Bound) -> Result<(), 
         if !permits(world, subject, &access.object, has_right)? {
             return Err(Denial::Forbidden(refusal(world, subject, &access)));
         }
+        // A grant, or the same namespace, opens an object's state and not its content.
+        if bound.reads_content && !has_right()? {
+            let right = right(world, &access);
+            return Err(Denial::Forbidden(format!("not permitted: a path or a key needs {right} there")));
+        }
     }
     Ok(())
 }
@@ -74,11 +79,15 @@ pub fn is_granted(world: &dyn World, namespace: &str, home: &str) -> Result<bool
     })
 }
 
-fn refusal(world: &dyn World, subject: &Subject, Access { verb, object }: &Access) -> String {
+fn right(world: &dyn World, Access { verb, object }: &Access) -> String {
     let plural = world.catalog().get(&object.kind).map_or(&object.kind.kind, |kind| &kind.plural);
+    format!("the requester's right to {verb} {plural}")
+}
+
+fn refusal(world: &dyn World, subject: &Subject, access @ Access { object, .. }: &Access) -> String {
     let home = if subject.key.namespace.is_empty() { "*" } else { &subject.key.namespace };
     let grant = format!("`{}: {home}` on namespace {}", keys::ALLOW_FROM, object.namespace);
-    let right = format!("the requester's right to {verb} {plural}");
+    let right = right(world, access);
     match (world.config().cross_namespace, object.namespace.is_empty()) {
         _ if is_cluster_scoped(world, object) => format!("not permitted: it needs {right}"),
         (CrossNamespace::Deny, _) => {

@@ -10,7 +10,7 @@ use crate::evaluate::helm_release::{Membership, latest_revision, memberships};
 use crate::evaluate::{Lineage, Subject, overall_state};
 use crate::kube::labels::Labels;
 use crate::kube::object::ObjectKey;
-use crate::kube::object::well_known::{CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, SERVICE, STATEFUL_SET};
+use crate::kube::object::well_known::{CRON_JOB, DAEMON_SET, DEPLOYMENT, SERVICE, STATEFUL_SET};
 use crate::kube::query::Query;
 use crate::spec::bind::{Bound, bind};
 use crate::spec::grammar::{Entry, Goal};
@@ -124,11 +124,7 @@ impl<'a> Source<'a> {
         let kinds = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET].into_iter().filter(|_| !self.is_plan);
         let stored = kinds.flat_map(|kind| self.find(&Query::all(kind, Some(namespace))));
         let roots = self.by_label.get_or_init(|| Index::new(self.roots)).with_pod_label(namespace, selector);
-        // Pods that run to an end are not what a Service is for.
-        let serves = |record: &Arc<Record>| {
-            ![JOB, CRON_JOB].contains(&record.key.kind)
-                && record.pod_labels().is_some_and(|labels| selects(service, &record.key, labels))
-        };
+        let serves = |record: &Arc<Record>| record.is_backend_of(service);
         stored.filter(|record| !self.by_key.contains_key(&record.key)).chain(roots.cloned()).filter(serves).collect()
     }
 
@@ -167,19 +163,13 @@ impl<'a> Source<'a> {
     /// Whether `entry` would lead straight back to `record`: to itself, or to a Service that selects its pods.
     pub fn leads_back(&self, record: &Record, pod_labels: &Labels, entry: &Entry) -> bool {
         entry.alternatives.iter().any(|reference| {
-            let needs_pods = !matches!(reference.goal, Goal::Exists | Goal::Absent);
+            let needs_pods = !matches!(reference.goal, Goal::Exists | Goal::Absent | Goal::JsonPath { .. });
             let is_own_service = |query: &Query| {
-                *query.kind() == SERVICE && self.find(query).iter().any(|each| selects(each, &record.key, pod_labels))
+                *query.kind() == SERVICE && self.find(query).iter().any(|each| each.selects(&record.key, pod_labels))
             };
             let bound = bind(self.world.catalog(), Subject::of(record).home(), reference).unwrap_or_default();
             !bound.is_release
                 && bound.queries.iter().any(|query| query.matches(record) || needs_pods && is_own_service(query))
         })
     }
-}
-
-/// Whether `service` selects the pods of `owner`, which have these labels.
-fn selects(service: &Record, owner: &ObjectKey, pod_labels: &Labels) -> bool {
-    service.key.namespace == owner.namespace
-        && matches!(service.fact.as_deref(), Some(Fact::Selects(selector)) if pod_labels.includes(selector))
 }

@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::edges::{Edges, Source};
 use crate::evaluate::{Blocker, Cause, Lineage, Subject, evaluate, overall_state};
+use crate::kube::object::well_known::POD;
 use crate::spec::bind::{Bound, bind};
-use crate::spec::grammar::{Entry, Goal, Reference, Target};
+use crate::spec::grammar::{Entry, Reference, Target};
 use crate::state::record::{Fact, Record};
 use crate::state::verdict::State;
 use crate::state::world::World;
@@ -132,6 +133,7 @@ impl Builder<'_> {
         let shows_all = self.extent != Extent::Unmet;
         let lineage = Lineage::of(self.world, record);
         let subject = Subject::with(lineage.as_ref(), record).at_next_sync(self.world, record);
+        let subject = Subject { node: (record.key.kind == POD).then(|| record.node.clone()), ..subject };
         if let Some(blocker) = lineage.and_then(|lineage| lineage.blocker).filter(|_| record.parking().is_some()) {
             self.link(node, &blocker.laggards, "its workload");
         }
@@ -144,7 +146,11 @@ impl Builder<'_> {
             || !is_ready && matches!(record.fact.as_deref(), Some(Fact::Gate(_)));
         let own = record.policy().filter(|_| is_in_force).into_iter().flat_map(|policy| &policy.entries);
         for entry in own.chain(dependent.pod_entries.iter().filter(|_| shows_all || !is_ready)) {
-            if shows_all || entry.has_probe() || !evaluate(self.world, &subject, std::slice::from_ref(entry)).holds() {
+            if shows_all
+                || entry.has_probe()
+                || entry.needs_gate() && subject.node.is_none()
+                || !evaluate(self.world, &subject, std::slice::from_ref(entry)).holds()
+            {
                 let is_alternative = entry.alternatives.len() > 1;
                 entry
                     .alternatives
@@ -184,7 +190,9 @@ impl Builder<'_> {
         if is_named && !found.is_empty() {
             // The object's own state does not say why it fails another goal.
             let is_sync = !matches!(subject.commit, Ok(None));
-            let has_own_goal = reference.goal != Goal::Ready || reference.same.is_some() || is_sync;
+            let has_own_goal = *reference
+                != (Reference { optional: reference.optional, ..Reference::to(reference.target.clone()) })
+                || is_sync;
             found.extend(blocker.iter().filter(|_| is_sync).flat_map(|its| its.laggards.iter().skip(1).cloned()));
             let why = blocker.filter(|its| has_own_goal && its.reason != "parked" && self.extent != Extent::Declared);
             return self.link(

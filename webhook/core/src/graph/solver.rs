@@ -10,6 +10,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 pub enum Quorum {
     All,
     Any,
+    /// All but so many.
+    AllBut(usize),
 }
 
 struct Node {
@@ -81,8 +83,11 @@ impl Solver {
         }
         let mut waiters = vec![Vec::new(); self.nodes.len()];
         self.edges().for_each(|(node, need)| waiters[need].push(node));
-        let required =
-            |node: &Node| if node.quorum == Quorum::Any { node.needs.len().min(1) } else { node.needs.len() };
+        let required = |node: &Node| match node.quorum {
+            Quorum::All => node.needs.len(),
+            Quorum::Any => node.needs.len().min(1),
+            Quorum::AllBut(spare) => node.needs.len().saturating_sub(spare),
+        };
         let mut unmet: Vec<usize> = self.nodes.iter().map(required).collect();
         let (mut turns, mut met): (Vec<usize>, Vec<usize>) =
             (0..unmet.len()).filter(|node| unmet[*node] == 0).partition(|node| self.nodes[*node].is_turn);

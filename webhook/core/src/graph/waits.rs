@@ -11,7 +11,7 @@ use crate::kube::object::ObjectKey;
 use crate::kube::query::Query;
 use crate::spec::annotations::BoundEntry;
 use crate::spec::bind::{Bound, bind};
-use crate::spec::grammar::{Goal, Reference, Target};
+use crate::spec::grammar::{Goal, Reference, Share, Target};
 use crate::state::record::{Fact, Record};
 use crate::state::verdict::Proviso;
 
@@ -32,6 +32,10 @@ struct Nodes {
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
 struct Ask {
     only_exists: bool,
+    /// Whether it asks for a field, which a controller may write before any pod runs.
+    only_in_effect: bool,
+    /// Whether the version that serves already will do.
+    any_version: bool,
     optional: bool,
     /// Whether it only improves the order, and can never close a loop.
     is_soft: bool,
@@ -166,9 +170,13 @@ impl<'a> Waits<'a> {
         counts_optional: bool,
     ) -> Option<usize> {
         let only_exists = to.goal == Goal::Exists;
-        let ask = Ask { only_exists, optional: to.optional, is_soft: to.optional && (only_exists || !counts_optional) };
+        let (only_in_effect, any_version) =
+            (matches!(to.goal, Goal::JsonPath { .. }), to.goal == Goal::Available || to.on_node);
+        let is_soft = to.optional && (only_exists || !counts_optional);
+        let ask = Ask { only_exists, only_in_effect, any_version, optional: to.optional, is_soft };
         let needs: Vec<usize> = match &to.target {
             _ if to.goal == Goal::Absent || bound.is_release && only_exists => return None,
+            Target::Selected { .. } if let Some(share) = to.ready => return self.some_of(subject, bound, share, ask),
             Target::Selected { .. } => {
                 bound.queries.iter().filter_map(|query| self.selected(subject, query, ask)).collect()
             }
@@ -180,6 +188,16 @@ impl<'a> Waits<'a> {
             }
         };
         self.solver.join(Quorum::All, needs)
+    }
+
+    /// The node for a share of what a selector matches. If too few match, more may come, and then one has to do.
+    fn some_of(&mut self, subject: &Subject, bound: &Bound, share: Share, ask: Ask) -> Option<usize> {
+        let mut targets = self.source.targets(subject, bound);
+        targets.retain(|target| !subject.is(&target.key));
+        let needs: Vec<usize> = targets.iter().filter_map(|target| self.need(target, ask)).collect();
+        self.links += needs.len();
+        let spare = targets.len().checked_sub(share.of(targets.len())).unwrap_or(targets.len().saturating_sub(1));
+        (!needs.is_empty()).then(|| self.solver.add(Quorum::AllBut(spare), needs, None))
     }
 
     /// The node for all that a selector matches, but for the dependent itself.
@@ -220,17 +238,20 @@ impl<'a> Waits<'a> {
         }
         // A parked object exists while it waits, and a held one does not.
         let parks = self.source.parks(target);
-        let is_soft = ask.is_soft || ask.only_exists && (parks || edges == Edges::Waiting && target.is_stored());
+        let is_there = ask.only_exists && target.is_stored() || ask.any_version && target.serving.any;
+        let is_soft = ask.is_soft || ask.only_exists && parks || edges == Edges::Waiting && is_there;
         if is_soft && !is_plan {
             return None;
         }
         let index = self.index(target);
-        let whole = if ask.only_exists { self.nodes[index].turn } else { self.ready(target) };
+        let whole = if ask.only_exists || ask.only_in_effect { self.nodes[index].turn } else { self.ready(target) };
         let Nodes { own, pods, served_and_ready, .. } = self.nodes[index];
         let has_pod_entries = target.dependent.as_ref().is_some_and(|its| !its.pod_entries.is_empty());
         let hard = match ask {
             _ if is_soft => Vec::new(),
             Ask { only_exists: true, .. } if has_pod_entries => vec![own],
+            Ask { only_in_effect: true, optional: true, .. } if !parks => Vec::new(),
+            Ask { only_in_effect: true, .. } if has_pod_entries => vec![own],
             // While it is held it is absent, which `optional` accepts. What keeps it unready once stored still counts.
             Ask { optional: true, .. } if !parks => {
                 [pods].into_iter().chain(served_and_ready.map(|its| its.0)).collect()

@@ -2,6 +2,8 @@
 
 pub mod catalog;
 pub mod helm;
+#[doc(hidden)]
+pub mod json_path;
 pub mod labels;
 pub mod object;
 pub mod query;

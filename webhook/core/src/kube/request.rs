@@ -92,7 +92,20 @@ pub struct Request {
     pub dry_run: bool,
 }
 
+/// Velero puts this label on what it restores, and so do the tools that are built on it.
+const RESTORED: &str = "velero.io/restore-name";
+
 impl Request {
+    /// Whether a backup tool is creating the object anew.
+    pub(crate) fn is_restore(&self) -> bool {
+        self.old.is_none() && label(&self.object, RESTORED).is_some()
+    }
+
+    /// The stored object or, in a restore, the one that was backed up.
+    pub(crate) fn earlier_self(&self) -> Option<&Value> {
+        if self.is_restore() { Some(&self.object) } else { self.old.as_ref() }
+    }
+
     /// Whether the controller manager is making a workload's pod.
     pub fn is_workload_pod(&self) -> bool {
         self.key.kind == well_known::POD && WORKLOAD_CONTROLLERS.contains(&self.user.username.as_str())

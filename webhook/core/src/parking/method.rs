@@ -40,7 +40,7 @@ impl Table {
             _ if kind.group == FLUX_SOURCES && kind.kind == "HelmRepository" && object["spec"]["type"] == "oci" => {
                 return None;
             }
-            _ => self.switch(kind)?.clone(),
+            _ => self.switch(kind).filter(|_| self.suits(kind, object, old.is_some()))?.clone(),
         };
         let (was, serving) = (at(object, &path).clone(), old.map(|old| fingerprint(old, &path)));
         Some(Parking::Field { was, path, value, serving, reverted: false, update: Update::default() })

@@ -7,7 +7,7 @@ use super::{intent, rollout};
 use crate::kube::object::well_known;
 use crate::kube::request::Request;
 use crate::spec::annotations::has_entries;
-use crate::state::marks::Marks;
+use crate::state::marks::{Marks, Met};
 use crate::state::parking::{Parking, gate_entries};
 
 /// The submitted object with depgate's marks as the stored object has them.
@@ -31,6 +31,10 @@ pub fn with_true_marks(request: &Request) -> Value {
     if !are_needed {
         // The signal stays, because the pod's gate may not have read it yet.
         marks = Marks { signal: marks.signal, ..Marks::default() };
+    }
+    // The Job that it waited for is seldom in the backup.
+    if request.is_restore() {
+        marks.met = Met::of(&object);
     }
     // A PUT drops the stamp. That would change the pod template and restart every pod.
     if is_stamped(old) {

@@ -21,7 +21,7 @@ const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// What one pod's gate does.
 #[derive(Debug, Default, Eq, PartialEq)]
 pub struct Sidecar {
-    /// The entries that have a probe.
+    /// The entries that only a gate can wait for.
     probes: Vec<Entry>,
     follows: bool,
 }
@@ -33,7 +33,7 @@ impl Sidecar {
         for policy in policies.filter(|policy| policy.uses_sidecar()) {
             let Self { probes, follows } = sidecar.get_or_insert_default();
             *follows |= policy.follow;
-            for entry in policy.entries.iter().filter(|entry| entry.has_probe()) {
+            for entry in policy.entries.iter().filter(|entry| entry.needs_gate()) {
                 if !probes.contains(entry) {
                     probes.push(entry.clone());
                 }
@@ -145,11 +145,12 @@ pub fn followed_signal(world: &dyn World, pod: &Record) -> Option<String> {
         // A gate's arguments have not passed the tenancy check, so an entry counts only if an annotation has it too.
         let author =
             policies.iter().find(|(_, policy)| policy.at(world.now()).waits() && policy.entries.contains(entry));
-        if author
-            .zip(entry.without_probes())
-            .is_some_and(|((subject, _), rest)| evaluate(world, subject, &[rest]).holds())
-        {
-            signal += &format!("\nmet {index}");
+        let Some(((subject, _), rest)) = author.zip(entry.without_probes()) else { continue };
+        let evaluation = evaluate(world, &Subject { node: Some(pod.node.clone()), ..subject.clone() }, &[rest]);
+        let met = format!("met {index}");
+        let is_unknown = evaluation.blockers().any(|blocker| blocker.cause == Cause::Unknown);
+        if evaluation.holds() || is_unknown && pod.marks().signal.lines().any(|line| line == met) {
+            signal += &format!("\n{met}");
         }
     }
     Some(signal)

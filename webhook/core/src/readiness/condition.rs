@@ -4,20 +4,23 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::fields::{Fields, is_behind, truth};
+use super::fields::{Fields, generation, is_behind, truth};
 use super::reason::quoting;
 
 /// The (type, status) pairs of `status.conditions`, without the stale ones.
 ///
-/// As in `kubectl wait`, a condition is stale when its own `observedGeneration` is behind, or the object's is.
+/// As in `kubectl wait`, a condition's own `observedGeneration` decides. The object's counts for one that has none.
 pub fn conditions(object: &Value) -> Vec<(String, String)> {
-    if is_behind(&object["status"]["observedGeneration"], object) {
-        return Vec::new();
-    }
     Condition::all(object)
         .filter(|condition| !condition.is_stale(object) && !condition.status().is_empty())
         .map(|condition| (condition.name.to_owned(), condition.status().to_owned()))
         .collect()
+}
+
+/// Whether the condition that sums the object up says itself that it is about the latest generation.
+pub(super) fn has_current_summary(object: &Value) -> bool {
+    let summary = Condition::find(object, "Ready").or_else(|| Condition::find(object, "Available"));
+    summary.is_some_and(|summary| summary.is_dated() && !summary.is_stale(object))
 }
 
 /// A view of one condition.
@@ -67,8 +70,12 @@ impl<'a> Condition<'a> {
         self.body.text("reason")
     }
 
+    pub fn is_dated(self) -> bool {
+        generation(&self.body["observedGeneration"]).is_some()
+    }
+
     pub fn is_stale(self, object: &Value) -> bool {
-        is_behind(&self.body["observedGeneration"], object)
+        is_behind(&if self.is_dated() { self.body } else { &object["status"] }["observedGeneration"], object)
     }
 
     /// `lead`, then the condition's reason and message.

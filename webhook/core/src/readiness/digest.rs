@@ -21,7 +21,7 @@ use crate::state::protection::Protection;
 use crate::state::record::{Dependent, Fact, Record};
 use crate::state::rollout::Rollout;
 use crate::state::sync::{Artifact, Syncer};
-use crate::state::verdict::Readiness;
+use crate::state::verdict::{Readiness, Serving};
 use crate::text::list_words;
 
 impl Record {
@@ -30,7 +30,11 @@ impl Record {
         let metadata = &object["metadata"];
         let conditions = conditions(object).into_iter().map(|(name, status)| (name.into(), status.into()));
         let owner = Owner::of(object).filter(|owner| owner.kind.is_workload() || key.kind == well_known::REPLICA_SET);
+        let is_daemon = owner.as_ref().is_some_and(|owner| owner.kind == well_known::DAEMON_SET);
+        let keeps_node = key.kind == well_known::POD && (is_daemon || object::label(object, keys::FOLLOWED).is_some());
         Self {
+            serving: if object["status"].is_object() { Serving::of(&key.kind, object) } else { Serving::default() },
+            node: if keeps_node { text(&object["spec"]["nodeName"]).into() } else { SmolStr::default() },
             uid: text(&metadata["uid"]).into(),
             version: text(&metadata["resourceVersion"]).into(),
             readiness,
@@ -90,6 +94,9 @@ impl Dependent {
             },
             pod_entries: pod_policy.map(|policy| policy.entries).unwrap_or_default(),
             has_template_entries: has_template_entries(object),
+            operator: Owner::of(object)
+                .filter(|_| key.kind.is_workload() && has_template_entries(object))
+                .map(Box::new),
             parked_since: parking.as_ref().map_or(created, |parking| parking.since(object)).into(),
             rollout: is_parked_rollout.then(|| Box::new(Rollout::of(object))),
             parking,

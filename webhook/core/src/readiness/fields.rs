@@ -43,7 +43,7 @@ pub(super) fn is_behind(observed: &Value, object: &Value) -> bool {
     }
 }
 
-fn generation(value: &Value) -> Option<i64> {
+pub(super) fn generation(value: &Value) -> Option<i64> {
     match value {
         Value::String(digits) => digits.parse().ok(),
         // Some serializers write every number as a float.

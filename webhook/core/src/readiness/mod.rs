@@ -5,10 +5,12 @@ mod built_in;
 mod checks;
 mod condition;
 mod digest;
+mod explain;
 mod fields;
 mod generic;
 mod projects;
 mod reason;
+mod replicas;
 mod run_once;
 #[cfg(test)]
 mod tests;
@@ -16,5 +18,7 @@ mod tests;
 pub use self::assess::assess;
 pub use self::built_in::{binds_late, needs_only_metadata};
 pub use self::condition::conditions;
+#[doc(hidden)]
+pub use self::explain::Explanation;
 pub use self::run_once::outcome;
 pub use crate::deprecated::readiness::*;

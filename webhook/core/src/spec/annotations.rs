@@ -165,3 +165,10 @@ pub fn has_inherited_entries(kind: &GroupKind, object: &Value) -> bool {
         && Owner::of(object).is_some_and(|owner| owner.kind == well_known::DEPLOYMENT)
         && annotation(object, "deployment.kubernetes.io/revision").is_some()
 }
+
+/// Whether an object has these `entries` as its own `depends-on`, and has that key nowhere in its spec.
+#[doc(hidden)]
+pub fn has_only_for_itself(object: &Value, entries: &str) -> bool {
+    let mentions_key = object["spec"].to_string().contains(&format!("\"{}\":", keys::DEPENDS_ON));
+    annotation(object, keys::DEPENDS_ON) == Some(entries) && !mentions_key
+}

@@ -3,9 +3,10 @@
 use smol_str::SmolStr;
 
 use crate::BadInput;
-use crate::kube::catalog::{Catalog, Kind, Resolution};
+use crate::kube::catalog::{Catalog, Kind, Resolution, is_built_in_group};
 use crate::kube::helm;
 use crate::kube::labels::is_dns_name;
+use crate::kube::object::well_known::{CONFIG_MAP, CRON_JOB, DAEMON_SET, POD, SECRET};
 use crate::kube::object::{GroupKind, ObjectKey};
 use crate::kube::query::Query;
 use crate::spec::grammar::{Goal, Reference, Target};
@@ -31,6 +32,9 @@ pub struct Bound {
     pub unknown_kinds: Vec<SmolStr>,
     /// Whether the one query is for the revisions of a Helm release.
     pub is_release: bool,
+    /// Whether it asks about the content of what it finds.
+    #[doc(hidden)]
+    pub reads_content: bool,
 }
 
 impl Bound {
@@ -60,7 +64,7 @@ fn bind_target(catalog: &Catalog, home: Home<'_>, reference: &Reference) -> Resu
         Target::Probe(url) => return Ok(Bound { title: url.to_string(), ..Bound::default() }),
     };
     let (title, queries) = (String::with_capacity(64), Vec::with_capacity(spellings.len()));
-    let mut bound = Bound { title, queries, ..Bound::default() };
+    let mut bound = Bound { title, queries, reads_content: reference.reads_content(), ..Bound::default() };
     let mut place = namespace.as_deref().unwrap_or_default();
     for spelling in spellings {
         bound.title.extend((!bound.title.is_empty()).then_some('+'));
@@ -75,7 +79,7 @@ fn bind_target(catalog: &Catalog, home: Home<'_>, reference: &Reference) -> Resu
                 continue;
             }
         };
-        check_goal(kind, &reference.goal)?;
+        check_words(&kind.id, reference)?;
         let namespace = namespace_of(kind, namespace.as_deref(), home)?;
         place = namespace.unwrap_or(place);
         bound.title.push_str(&kind.id.kind);
@@ -114,14 +118,27 @@ fn bind_release(namespace: &str, name: &str) -> Result<Bound, String> {
     Ok(Bound { title: format!("helm/{namespace}/{name}"), queries, is_release: true, ..Bound::default() })
 }
 
-fn check_goal(kind: &Kind, goal: &Goal) -> Result<(), String> {
-    if matches!(goal, Goal::Succeeded | Goal::Failed | Goal::Finished) && !kind.id.runs_once() {
-        let kind = &kind.id.kind;
-        return Err(format!(
-            "`for={goal}` is for a Job, Pod or Workflow; for a {kind}, write `for=ready` or `for=condition=`"
-        ));
-    }
-    Ok(())
+fn check_words(id: &GroupKind, reference: &Reference) -> Result<(), String> {
+    let Reference { target, goal, ready, key, on_node, .. } = reference;
+    let (kind, is_selector) = (&id.kind, matches!(target, Target::Selected { .. }));
+    let has_no_replicas = id.runs_once() || is_built_in_group(&id.group) && (!id.is_workload() || *id == CRON_JOB);
+    Err(match goal {
+        Goal::Succeeded | Goal::Failed | Goal::Finished if !id.runs_once() => {
+            format!("`for={goal}` is for a Job, Pod or Workflow; for a {kind}, write `for=ready` or `for=condition=`")
+        }
+        Goal::Available if id.runs_once() && *id != POD => {
+            format!("a {kind} does not serve, it runs to an end; write `for=succeeded`")
+        }
+        Goal::JsonPath { .. } if *id == SECRET => "a path could reveal a Secret's value; write `key=NAME`".into(),
+        _ if key.is_some() && ![SECRET, CONFIG_MAP].contains(id) => {
+            format!("`key=` is for a Secret or ConfigMap; for a {kind}, write `for=jsonpath={{.a.b}}`")
+        }
+        _ if *on_node && *id != DAEMON_SET => format!("`on=node` is for a DaemonSet; for a {kind}, remove it"),
+        _ if ready.is_some() && !is_selector && has_no_replicas => {
+            format!("a {kind} has no replicas for `ready=` to count; name a workload, or write a selector")
+        }
+        _ => return Ok(()),
+    })
 }
 
 fn namespace_of<'a>(kind: &Kind, written: Option<&'a str>, home: Home<'a>) -> Result<Option<&'a str>, String> {
@@ -177,6 +194,14 @@ mod tests {
             ("shop", "ns/a/b", "a Namespace is cluster-scoped; leave the namespace out"),
             ("shop", "deployment:db", "no Deployment can be named `deployment:db`"),
             ("shop", "db for=succeeded", "is for a Job, Pod or Workflow"),
+            ("shop", "job/x for=available", "write `for=succeeded`"),
+            ("shop", "cm+secret/{a} for=jsonpath={.data.a}", "could reveal a Secret's value; write `key=NAME`"),
+            ("shop", "db key=a", "`key=` is for a Secret or ConfigMap"),
+            ("shop", "db on=node", "`on=node` is for a DaemonSet"),
+            ("shop", "svc/db ready=2", "a Service has no replicas"),
+            ("shop", "job/x ready=2", "a Job has no replicas"),
+            ("shop", "widget/x ready=2", "Widget/shop/x"),
+            ("shop", "job/{a} ready=2", "Job/shop/{a}"),
             ("", "deployment/db", "write `deployment/NAMESPACE/NAME`"),
         ] {
             let home = Home { namespace, kind: &well_known::DEPLOYMENT };

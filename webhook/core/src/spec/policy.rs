@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::keys;
 use crate::BadInput;
 use crate::kube::object::{annotation, text};
+#[doc(hidden)]
+pub use crate::spec::grammar::parse_duration;
 use crate::spec::grammar::{self, Entry};
 use crate::text::{did_you_mean, list_words, quoted};
 
@@ -140,7 +142,7 @@ impl Policy {
 
     /// What in it only a sidecar gate can do, in words.
     pub fn sidecar_need(&self) -> Option<String> {
-        let probe = self.entries.iter().find(|entry| entry.has_probe());
+        let probe = self.entries.iter().find(|entry| entry.needs_gate());
         let probe = probe.map(|entry| format!("depends-on entry {}", quoted(&entry.to_string())));
         let follow = || self.follow.then(|| keys::FOLLOW.to_owned());
         probe.or_else(follow).or_else(|| (self.mode == Mode::Sidecar).then(|| format!("{}: sidecar", keys::MODE)))
@@ -165,14 +167,6 @@ fn parse_time(value: &str) -> Result<Timestamp, BadInput> {
             quoted(value)
         ))
     })
-}
-
-/// A positive duration such as `30m`, `1h30m` or `2d`.
-#[doc(hidden)]
-pub fn parse_duration(text: &str) -> Option<Duration> {
-    let span = text.trim().to_ascii_lowercase().parse::<Span>().ok()?;
-    let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
-    duration.is_positive().then(|| duration.unsigned_abs())
 }
 
 /// A chart that renders an empty value means no deadline.

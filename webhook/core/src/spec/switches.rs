@@ -19,7 +19,7 @@ static BUILT_IN: LazyLock<Vec<(BuiltInRow, Switch)>> = LazyLock::new(|| {
     // A row that does not parse would be left out here, and a test fails if one is.
     let rows: Vec<BuiltInRow> = serde_saphyr::from_str(include_str!("switches.yaml")).unwrap_or_default();
     let with_switch = |row: BuiltInRow| {
-        Switch::new(row.field.as_deref(), row.annotation.as_deref(), None).map(|switch| (row, switch))
+        Switch::new(row.field.as_deref(), row.annotation.as_deref(), row.value.clone()).map(|switch| (row, switch))
     };
     rows.into_iter().flat_map(with_switch).collect()
 });
@@ -75,6 +75,13 @@ struct BuiltInRow {
     except_kinds: Vec<SmolStr>,
     field: Option<String>,
     annotation: Option<String>,
+    value: Option<Value>,
+    /// Whether the switch would harm a running object, so that an update is held instead.
+    #[serde(default)]
+    only_new: bool,
+    /// An object that sets one of these fields is held, since the switch does not keep it inert and whole.
+    #[serde(default)]
+    unless: Vec<String>,
     /// What the switch stops of the version that is running.
     stops: Option<String>,
 }
@@ -122,7 +129,7 @@ pub struct Table(Vec<Row>);
 impl Table {
     /// A kind's own switch, if it has one.
     pub fn switch(&self, kind: &GroupKind) -> Option<&Switch> {
-        let is_for_kind = |Row(own, _): &&Row| own.group == kind.group && own.kind.eq_ignore_ascii_case(&kind.kind);
+        let is_for_kind = |Row(own, _): &&Row| is_same_kind(own, kind);
         let built_in = || BUILT_IN.iter().find(|(row, _)| row.covers(kind)).map(|(_, switch)| switch);
         self.0.iter().find(is_for_kind).map(|Row(_, switch)| switch).or_else(built_in)
     }
@@ -130,12 +137,28 @@ impl Table {
     /// What a kind's switch stops of the version that is running, where that is known to matter.
     #[doc(hidden)]
     pub fn what_stops(&self, kind: &GroupKind) -> Option<&'static str> {
+        self.built_in_row(kind)?.stops.as_deref()
+    }
+
+    /// Whether the kind's switch is safe to set in this create or update.
+    pub(crate) fn suits(&self, kind: &GroupKind, object: &Value, is_update: bool) -> bool {
+        let is_set = |field: &String| object.pointer(field).is_some_and(|value| !value.is_null() && *value != false);
+        let is_own = self.0.iter().any(|Row(own, _)| is_same_kind(own, kind));
+        is_own
+            || self.built_in_row(kind).is_none_or(|row| !(row.only_new && is_update || row.unless.iter().any(is_set)))
+    }
+
+    fn built_in_row(&self, kind: &GroupKind) -> Option<&'static BuiltInRow> {
         let is_in_use = |switch: &Switch| self.switch(kind) == Some(switch);
-        BUILT_IN.iter().find(|(row, switch)| row.covers(kind) && is_in_use(switch))?.0.stops.as_deref()
+        BUILT_IN.iter().find(|(row, switch)| row.covers(kind) && is_in_use(switch)).map(|(row, _)| row)
     }
 
     /// Whether a new object of this kind can be parked.
     pub fn parks(&self, kind: &GroupKind) -> bool {
         *kind == POD || STAMPED.contains(kind) || self.switch(kind).is_some()
     }
+}
+
+fn is_same_kind(written: &GroupKind, kind: &GroupKind) -> bool {
+    written.group == kind.group && written.kind.eq_ignore_ascii_case(&kind.kind)
 }

@@ -34,3 +34,21 @@
 - {group: controlplane.cluster.x-k8s.io, kinds: [KubeadmControlPlane], annotation: cluster.x-k8s.io/paused, stops: *repair}
 
 - {group: keda.sh, kinds: [ScaledJob, ScaledObject], annotation: autoscaling.keda.sh/paused, stops: its scaling stops too}
+
+- group: monitoring.coreos.com
+  kinds: [Alertmanager, Prometheus, PrometheusAgent, ThanosRuler]
+  field: /spec/paused
+  stops: its configuration and rules stop following their sources too
+- {group: apps.kruise.io, kinds: [AdvancedCronJob], field: /spec/paused, stops: its old schedule stops too}
+- {group: postgresql.cnpg.io, kinds: [ScheduledBackup], field: /spec/suspend, stops: its old schedule stops too}
+
+# These switches keep a new object inert. On a running one they kill pods, or stop its failover or its scaling.
+- {group: postgresql.cnpg.io, kinds: [Cluster], annotation: cnpg.io/reconciliationLoop, value: disabled, onlyNew: true}
+- {group: argoproj.io, kinds: [Rollout], field: /spec/paused, onlyNew: true, unless: [/spec/strategy/blueGreen, /spec/progressDeadlineAbort]}
+- {group: apps.kruise.io, kinds: [BroadcastJob], field: /spec/paused, onlyNew: true, unless: [/spec/completionPolicy/activeDeadlineSeconds]}
+- {group: jobset.x-k8s.io, kinds: [JobSet], field: /spec/suspend, onlyNew: true}
+- {group: trainer.kubeflow.org, kinds: [TrainJob], field: /spec/suspend, onlyNew: true}
+- group: kubeflow.org
+  kinds: [JAXJob, MPIJob, PaddleJob, PyTorchJob, TFJob, XGBoostJob]
+  field: /spec/runPolicy/suspend
+  onlyNew: true

@@ -4,6 +4,8 @@ pub mod marks;
 pub mod packed;
 pub mod parking;
 pub mod protection;
+#[doc(hidden)]
+pub mod question;
 pub mod record;
 #[doc(hidden)]
 pub mod rollout;

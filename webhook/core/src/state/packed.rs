@@ -22,7 +22,7 @@ enum Form {
     /// A dependent's, which is read often and would be slow to copy.
     Whole(Arc<Record>),
     Split {
-        /// The name, labels, uid, version, and the labels in its fact.
+        /// The name, labels, uid, version, node, and the labels in its fact.
         own: Box<str>,
         /// A record in which those and the namespace are empty.
         common: Arc<Record>,
@@ -42,8 +42,8 @@ impl Packer {
         let mut common = Record::clone(record);
         let in_fact = labels_in_fact(&mut common).map(take).unwrap_or_default();
         let (name, labels) = (take(&mut common.key.name), take(&mut common.labels));
-        let (uid, version) = (take(&mut common.uid), take(&mut common.version));
-        let texts: [&str; 5] = [&name, labels.as_text(), &uid, &version, in_fact.as_text()];
+        let (uid, version, node) = (take(&mut common.uid), take(&mut common.version), take(&mut common.node));
+        let texts: [&str; 6] = [&name, labels.as_text(), &uid, &version, &node, in_fact.as_text()];
         // A role's name can be almost anything.
         if texts.iter().any(|text| text.contains(SEPARATOR)) {
             return Packed(Form::Whole(record.clone()));
@@ -84,8 +84,8 @@ impl Packed {
             Form::Whole(record) => return record.clone(),
             Form::Split { own, common } => (own.split(SEPARATOR), Record::clone(common)),
         };
-        let [name, labels, uid, version, in_fact] = [(); 5].map(|()| texts.next().unwrap_or_default());
-        (record.key.namespace, record.key.name) = (namespace.clone(), name.into());
+        let [name, labels, uid, version, node, in_fact] = [(); 6].map(|()| texts.next().unwrap_or_default());
+        (record.key.namespace, record.key.name, record.node) = (namespace.clone(), name.into(), node.into());
         (record.labels, record.uid, record.version) = (Labels::from_text(labels), uid.into(), version.into());
         if let Some(labels) = labels_in_fact(&mut record) {
             *labels = Labels::from_text(in_fact);

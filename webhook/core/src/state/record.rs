@@ -9,7 +9,7 @@ use super::parking::Parking;
 use super::protection::Protection;
 use super::rollout::Rollout;
 use super::sync::{Artifact, Syncer};
-use super::verdict::{Outcome, Readiness};
+use super::verdict::{Outcome, Readiness, Serving};
 use crate::BadInput;
 use crate::kube::catalog::Kind;
 use crate::kube::labels::Labels;
@@ -31,6 +31,12 @@ pub struct Record {
     pub version: SmolStr,
     /// What it says of itself.
     pub readiness: Readiness,
+    /// How much of it serves.
+    #[doc(hidden)]
+    pub serving: Serving,
+    /// The node of a pod that belongs to a DaemonSet or is followed. Empty for anything else.
+    #[doc(hidden)]
+    pub node: SmolStr,
     /// Set for run-once kinds.
     pub outcome: Option<Outcome>,
     /// Whether it is being deleted.
@@ -60,6 +66,9 @@ pub struct Dependent {
     pub pod_entries: Vec<Entry>,
     /// Whether any template in it has `depends-on`.
     pub has_template_entries: bool,
+    /// For a workload with such a template, its controller, which may have copied its own annotations there.
+    #[doc(hidden)]
+    pub operator: Option<Box<Owner>>,
     /// Set while it is parked.
     pub parking: Option<Parking>,
     /// While it is parked or followed: since when, in RFC 3339. For an update, that is the time of the latest change.
@@ -149,6 +158,18 @@ impl Record {
         }
     }
 
+    /// Whether it is a Service that selects the pods of `owner`, which have these labels.
+    pub(crate) fn selects(&self, owner: &ObjectKey, pod_labels: &Labels) -> bool {
+        self.key.namespace == owner.namespace
+            && matches!(self.fact.as_deref(), Some(Fact::Selects(selector)) if pod_labels.includes(selector))
+    }
+
+    /// Whether `service` is served by its pods. Pods that run to an end are not what a Service is for.
+    pub(crate) fn is_backend_of(&self, service: &Self) -> bool {
+        ![well_known::JOB, well_known::CRON_JOB].contains(&self.key.kind)
+            && self.pod_labels().is_some_and(|labels| service.selects(&self.key, labels))
+    }
+
     /// Set for a Kustomization, HelmRelease or Application.
     #[doc(hidden)]
     pub fn syncer(&self) -> Option<&Syncer> {
@@ -191,6 +212,8 @@ impl Record {
             uid,
             version: _,
             readiness,
+            serving,
+            node,
             outcome,
             terminating,
             labels,
@@ -203,7 +226,7 @@ impl Record {
         } = self;
         (key, uid, readiness, outcome) != (&other.key, &other.uid, &other.readiness, &other.outcome)
             || (terminating, labels, conditions) != (&other.terminating, &other.labels, &other.conditions)
-            || *application != other.application
+            || (application, serving, node) != (&other.application, &other.serving, &other.node)
             || (owner, release, dependent, fact) != (&other.owner, &other.release, &other.dependent, &other.fact)
     }
 }
@@ -214,6 +237,7 @@ impl Default for Dependent {
             policy: Ok(Policy::default()),
             pod_entries: Vec::new(),
             has_template_entries: false,
+            operator: None,
             parking: None,
             parked_since: SmolStr::default(),
             rollout: None,

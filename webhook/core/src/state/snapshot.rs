@@ -6,16 +6,19 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use jiff::Timestamp;
+use serde_json::Value;
 
+use super::question::Question;
 use super::record::Record;
 use super::rollout::Revision;
 use super::world::{Blind, World};
 use crate::kube::catalog::Catalog;
 use crate::kube::helm::Member;
 use crate::kube::labels::Labels;
-use crate::kube::object::{GroupKind, ObjectKey};
+use crate::kube::object::{GroupKind, ObjectKey, Owner};
 use crate::kube::query::Query;
 use crate::kube::request::{Access, User};
+use crate::spec::annotations::has_only_for_itself;
 use crate::spec::config::Config;
 
 /// Records by key and by label. Of two with one key the later counts, in the place of the earlier.
@@ -126,6 +129,8 @@ pub struct Snapshot {
     pub revisions: Arc<[Revision]>,
     /// The answer of [`World::held_since`].
     pub held_since: Option<Timestamp>,
+    /// The objects that [`World::read`] looks at.
+    pub contents: HashMap<ObjectKey, Value>,
     pub lacks_policy: bool,
     /// None for the clock's time.
     pub now: Option<Timestamp>,
@@ -175,6 +180,15 @@ impl World for Snapshot {
         let keys = |shared| self.index.having(shared).iter().map(|position| &self.index.records[*position].key);
         let elsewhere = keys(Trait::Name { kind, name }).filter(|other| other.namespace != *namespace);
         keys(Trait::Namespace { kind, namespace }).chain(elsewhere).cloned().collect()
+    }
+
+    fn read(&self, record: &Record, question: &Question) -> Result<Value, Blind> {
+        let content = self.contents.get(&record.key);
+        content.map(|object| question.answer(object)).ok_or_else(|| Blind("that takes a cluster".into()))
+    }
+
+    fn has_entries_only_for_itself(&self, owner: &Owner, namespace: &str, entries: &str) -> Result<bool, Blind> {
+        Ok(self.contents.get(&owner.key(namespace)).is_some_and(|object| has_only_for_itself(object, entries)))
     }
 
     fn now(&self) -> Timestamp {

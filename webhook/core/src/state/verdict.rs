@@ -49,3 +49,32 @@ pub struct Readiness {
 
 /// The reason of a workload that is to have no pods.
 pub(crate) const SCALED_TO_ZERO: &str = "scaled to zero";
+/// The reason of a DaemonSet that is to have none.
+pub(crate) const NO_NODE: &str = "no node to run on";
+/// The reason of a PodDisruptionBudget whose workload has none.
+pub(crate) const NO_POD_TO_GUARD: &str = "it selects no pod";
+
+impl Readiness {
+    /// Whether it waits only because no pod is wanted. Such an object does not hold up a group that it is in.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.state == State::Waiting && [SCALED_TO_ZERO, NO_NODE, NO_POD_TO_GUARD].contains(&&*self.reason)
+    }
+}
+
+/// How much of an object serves, which may be less than it takes to be ready.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub struct Serving {
+    /// Whether anything does, at any version.
+    pub any: bool,
+    /// Set if its status counts replicas.
+    pub replicas: Option<Replicas>,
+}
+
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Replicas {
+    /// How many are known to be ready at its current version.
+    pub current: u32,
+    pub desired: u32,
+}

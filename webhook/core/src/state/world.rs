@@ -2,8 +2,10 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::kube::catalog::Catalog;
 use crate::kube::helm::Member;
@@ -12,6 +14,7 @@ use crate::kube::object::{GroupKind, ObjectKey, Owner};
 use crate::kube::query::Query;
 use crate::kube::request::{Access, User};
 use crate::spec::config::Config;
+use crate::state::question::Question;
 use crate::state::record::Record;
 use crate::state::rollout::Revision;
 
@@ -23,6 +26,16 @@ impl fmt::Display for Blind {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "cannot tell: {}", self.0)
     }
+}
+
+/// Finds a time since which something has held.
+#[doc(hidden)]
+pub type Since<'a> = &'a dyn Fn() -> Result<Timestamp, Blind>;
+
+/// Whether `length` lies between the two times.
+#[doc(hidden)]
+pub fn has_passed(length: Duration, since: Timestamp, now: Timestamp) -> bool {
+    Duration::try_from(now.duration_since(since)).is_ok_and(|passed| passed >= length)
 }
 
 /// A cluster as far as it is known.
@@ -71,6 +84,28 @@ pub trait World {
     fn has_same_entries(&self, _owner: &Owner, _namespace: &str, _entries: &str) -> Result<bool, Blind> {
         Ok(false)
     }
+
+    /// The same, and only there: whoever also writes them into its spec means them for its pods.
+    #[doc(hidden)]
+    fn has_entries_only_for_itself(&self, _owner: &Owner, _namespace: &str, _entries: &str) -> Result<bool, Blind> {
+        Ok(false)
+    }
+
+    /// The answer to a question about the content of `record`'s object.
+    #[doc(hidden)]
+    fn read(&self, record: &Record, _question: &Question) -> Result<Value, Blind> {
+        Err(Blind(format!("the content of {} is not read here", record.key)))
+    }
+
+    /// Whether something that holds now has done so for `length`. `since` tells of the time before the asker looked.
+    #[doc(hidden)]
+    fn has_lasted(&self, _name: &str, length: Duration, since: Since<'_>) -> Result<bool, Blind> {
+        Ok(has_passed(length, since()?, self.now()))
+    }
+
+    /// Says that what goes by this name in [`Self::has_lasted`] does not hold now.
+    #[doc(hidden)]
+    fn end_streak(&self, _name: &str) {}
 
     /// The time, for what lapses.
     #[doc(hidden)]

@@ -22,10 +22,12 @@ pub(super) fn service(service: &Value) -> Readiness {
 }
 
 pub(super) fn endpoint_slice(slice: &Value) -> Readiness {
-    // The API defines an absent `ready` as true.
+    // An absent condition is true. Under `publishNotReadyAddresses`, `ready` always is, and only `serving` tells.
     let is_ready = |endpoint: &Value| {
         !endpoint.items("addresses").is_empty()
-            && matches!(endpoint["conditions"]["ready"], Value::Null | Value::Bool(true))
+            && ["ready", "serving"]
+                .iter()
+                .all(|it| matches!(endpoint["conditions"][it], Value::Null | Value::Bool(true)))
     };
     by_endpoints(slice.items("endpoints").iter().any(is_ready))
 }

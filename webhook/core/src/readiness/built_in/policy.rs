@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::readiness::condition::{Condition, explain};
 use crate::readiness::fields::Fields;
 use crate::readiness::reason::{no_status, quoting, ready, waiting};
-use crate::state::verdict::Readiness;
+use crate::state::verdict::{NO_POD_TO_GUARD, Readiness};
 
 /// Where `autoscaling/v1`, which has no field for conditions, carries them.
 const AUTOSCALER_CONDITIONS: &str = "autoscaling.alpha.kubernetes.io/conditions";
@@ -17,6 +17,8 @@ pub(super) fn disruption_budget(budget: &Value) -> Readiness {
         waiting(failure.explain("cannot count its pods"))
     } else if status.count("observedGeneration") == 0 {
         no_status()
+    } else if healthy < desired && status["expectedPods"] == 0 {
+        waiting(NO_POD_TO_GUARD)
     } else if healthy < desired {
         waiting(format!("{healthy} of {desired} required pods healthy"))
     } else {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::readiness::condition::Condition;
 use crate::readiness::fields::Fields;
 use crate::readiness::reason::{failed, no_status, ready, waiting};
-use crate::state::verdict::{Readiness, SCALED_TO_ZERO};
+use crate::state::verdict::{NO_NODE, Readiness, SCALED_TO_ZERO};
 
 pub(super) fn deployment(deployment: &Value) -> Readiness {
     let desired = match desired_replicas(deployment) {
@@ -79,7 +79,7 @@ pub(super) fn daemon_set(set: &Value) -> Readiness {
     if !is_observed(set) {
         no_status()
     } else if desired == 0 {
-        waiting("no node to run on")
+        waiting(NO_NODE)
     } else if available < desired {
         waiting(format!("{available} of {desired} pods available"))
     } else if set["spec"]["updateStrategy"]["type"] == "OnDelete" {

@@ -1,9 +1,8 @@
 //! Reading conditions whose types are not known beforehand.
 
-use std::collections::HashMap;
-
 use serde_json::Value;
 
+use super::condition_list::{current, unprefixed};
 use super::evidence::{Evidence, Weight};
 use super::phases::is_unfinished_run;
 use super::vocabulary::{Phrase, Tone};
@@ -21,15 +20,15 @@ const UNFINISHED: &str = "creating deleting initializing installing pending prog
 
 /// Weighs the conditions of `holder`, which is the object's status or a part of it.
 pub(super) fn read(holder: &Value, object: &Value, evidence: &mut Evidence) {
-    let conditions = latest(holder);
-    let mut dated = conditions.iter().filter(|it| !it.body["observedGeneration"].is_null()).peekable();
+    let conditions = current(holder, object);
+    let mut dated = conditions.iter().filter(|it| it.is_dated()).peekable();
     if dated.peek().is_some() && dated.all(|condition| condition.is_stale(object)) {
         return evidence.add(Weight::Veto, unobserved());
     }
 
     let mut working_parts = 0;
     for condition in conditions {
-        let name = Phrase::new(condition.name).about(object.text("kind"));
+        let name = Phrase::new(unprefixed(condition.name)).about(object.text("kind"));
         match name.tone() {
             Tone::Working | Tone::StepDone => {
                 read_positive(condition, &name, object, evidence);
@@ -37,32 +36,13 @@ pub(super) fn read(holder: &Value, object: &Value, evidence: &mut Evidence) {
             }
             Tone::Failure | Tone::Trouble => read_negative(condition, &name, object, evidence),
             Tone::Activity => read_activity(condition, &name, object, evidence),
-            Tone::Neutral => read_neutral(condition, evidence),
+            Tone::Neutral => read_neutral(condition, object, evidence),
         }
     }
     // A single part proves little: controllers add conditions as they get to them.
     if working_parts > 1 {
         evidence.add(Weight::Hint, ready("the conditions of all its parts hold"));
     }
-}
-
-/// The conditions, from a list or a map. Some controllers append to a log: then only the newest of a type counts.
-fn latest(holder: &Value) -> Vec<Condition<'_>> {
-    let mut conditions: Vec<_> = match &holder["conditions"] {
-        Value::Object(by_name) => {
-            by_name.iter().map(|(name, body)| Condition::parse(body).unwrap_or(Condition { name, body })).collect()
-        }
-        _ => holder.items("conditions").iter().filter_map(Condition::parse).collect(),
-    };
-    let mut newest = HashMap::new();
-    for condition in &conditions {
-        let time = newest.entry(condition.name).or_insert("");
-        *time = condition.body.text("lastTransitionTime").max(time);
-    }
-    conditions.retain(|condition| condition.body.text("lastTransitionTime") == newest[condition.name]);
-    // `Ready` leads, since it gives the best reason.
-    conditions.sort_by_key(|condition| condition.name != "Ready");
-    conditions
 }
 
 /// A type that is good when true: `Ready`, `Synced`, `DatabaseAvailable`.
@@ -79,15 +59,23 @@ fn read_positive(condition: Condition, name: &Phrase, object: &Value, evidence: 
     }
     let reason = Phrase::new(condition.reason());
     let is_belied = if name.is("ready") {
-        Phrase::new(condition.reason()).about(object.text("kind")).is(UNFINISHED)
+        let whole = Phrase::new(condition.reason()).about(object.text("kind"));
+        // Some controllers give one reason for all that they do, and tell the outcome in the message.
+        let has_gone_well = Phrase::new(condition.body.text("message")).mentions("successfully");
+        (whole.is(UNFINISHED) || whole.starts_with("pending")) && !has_gone_well || whole.is("error failed")
     } else {
         // `Complete` is true of a failed run too, and only the reason tells.
-        !reason.ends_well() && matches!(reason.tone(), Tone::Failure | Tone::Trouble | Tone::Activity)
+        let has_nothing_to_do = !name.is_one_word() && reason.starts_with("no");
+        !reason.ends_well() && !has_nothing_to_do && reason.tone().is_bad()
     };
+    if against == Weight::Doubt && reports_failure(condition) {
+        return evidence.add(Weight::Veto, objection(condition, Tone::Trouble));
+    }
     if condition.holds() != Some(true) || is_belied {
         return evidence.add(against, objection(condition, reason.tone()));
     }
-    if name.is("running") && is_unfinished_run(object) {
+    let has_ended = || ["Complete", "Completed", "Succeeded"].iter().any(|it| Condition::find_true(object, it).is_some());
+    if name.is("running") && is_unfinished_run(object) && !has_ended() {
         return evidence.add(Weight::Doubt, objection(condition, Tone::Activity));
     }
     let sign = || ready(format!("condition {} is True", condition.name));
@@ -118,23 +106,36 @@ fn read_activity(condition: Condition, name: &Phrase, object: &Value, evidence: 
     let reason = Phrase::new(condition.reason());
     let weight = if name.ends_in_activity() && !condition.is_stale(object) { Weight::Veto } else { Weight::Doubt };
     match condition.holds() {
-        _ if name.ends_well() => read_neutral(condition, evidence),
+        _ if name.ends_well() => read_neutral(condition, object, evidence),
         // After the pattern of Deployments, `Progressing` may stay true once the change is through.
         Some(true) if reason.ends_well() && reason.ends_with(FINISHED) => {}
         Some(true) if reason.ends_well() => evidence.add(Weight::Doubt, objection(condition, Tone::Activity)),
         Some(true) => evidence.add(weight, objection(condition, reason.tone())),
         _ if reason.tone() == Tone::Failure => evidence.add(weight, objection(condition, Tone::Failure)),
+        Some(false) if reason.ends_well() && reason.ends_with(FINISHED) && name.is_one_word() => {
+            evidence.add(Weight::Hint, ready(condition.explain(format!("condition {} is False", condition.name))));
+        }
         _ => {}
     }
 }
 
 /// A type of unknown polarity. Most types are good when true, so any other status is a question mark.
-fn read_neutral(condition: Condition, evidence: &mut Evidence) {
-    if Phrase::new(condition.reason()).tone() == Tone::Failure {
+fn read_neutral(condition: Condition, object: &Value, evidence: &mut Evidence) {
+    let reason = Phrase::new(condition.reason());
+    if reports_failure(condition) && !condition.is_stale(object) {
+        evidence.add(Weight::Veto, objection(condition, Tone::Trouble));
+    } else if reason.tone() == Tone::Failure || reason.ends_with("progress") {
         evidence.add(Weight::Doubt, objection(condition, Tone::Trouble));
-    } else if condition.holds() != Some(true) {
+    } else if condition.holds() == Some(false) && reason.ends_with("expected") {
+        // `AsExpected` says that false is the good status of this type.
+    } else if condition.status() != "enabled" && condition.holds() != Some(true) {
         evidence.add_unread(&format!("condition {}={}", condition.name, status(condition)));
     }
+}
+
+/// A part that is merely not ready may be an optional one. One that has failed is wanted, whatever the summary says.
+fn reports_failure(condition: Condition) -> bool {
+    condition.holds() == Some(false) && Phrase::new(condition.reason()).mentions("failed failing failure")
 }
 
 fn objection(condition: Condition, tone: Tone) -> Readiness {

@@ -5,12 +5,8 @@ use serde_json::Value;
 use super::evidence::{Evidence, Weight};
 use crate::readiness::fields::Fields;
 use crate::readiness::reason::{ready, waiting};
+use crate::readiness::replicas::{SERVING, UPDATED, counts, desired};
 
-const DESIRED_IN_SPEC: [&str; 4] = ["replicas", "replicaCount", "instances", "size"];
-const DESIRED_IN_STATUS: [&str; 5] = ["desiredReplicas", "desiredNumberScheduled", "replicas", "instances", "size"];
-const SERVING: [&str; 6] =
-    ["availableReplicas", "readyReplicas", "readyInstances", "numberAvailable", "numberReady", "ready"];
-const UPDATED: [&str; 4] = ["updatedReplicas", "updatedReadyReplicas", "upToDateReplicas", "updatedNumberScheduled"];
 const UNAVAILABLE: [&str; 2] = ["unavailableReplicas", "numberUnavailable"];
 
 pub(super) fn read(object: &Value, evidence: &mut Evidence) {
@@ -23,11 +19,11 @@ pub(super) fn read(object: &Value, evidence: &mut Evidence) {
     }
     let (serving, desired) = match fraction(status.text("ready")) {
         Some((serving, desired)) => (Some(serving), Some(desired)),
-        None => (
-            counts(status, &SERVING).min(),
-            counts(spec, &DESIRED_IN_SPEC).chain(counts(status, &DESIRED_IN_STATUS)).next(),
-        ),
+        None => (counts(status, &SERVING).min(), desired(object)),
     };
+    if serving == Some(0) && desired.is_none() {
+        evidence.add(Weight::Doubt, waiting("no replica is ready"));
+    }
     let Some(desired @ 1..) = desired else { return };
 
     let updated = counts(status, &UPDATED).min();
@@ -51,12 +47,32 @@ pub(super) fn read(object: &Value, evidence: &mut Evidence) {
         }
         (Some(_), _) => evidence.add(Weight::Hint, ready("all replicas ready")),
         (None, Some(_)) => evidence.add(Weight::Doubt, waiting(format!("0 of {desired} replicas ready"))),
+        (None, None) if let Some(made) = status["replicas"].as_u64().filter(|made| *made < desired) => {
+            evidence.add(Weight::Doubt, waiting(format!("{made} of {desired} replicas")));
+        }
         (None, None) => {}
     }
 }
 
-fn counts(holder: &Value, keys: &[&str]) -> impl Iterator<Item = u64> {
-    keys.iter().filter_map(|key| holder[key].as_u64())
+/// The counters of one part, such as a set of instances.
+pub(super) fn read_part(key: &str, part: &Value, evidence: &mut Evidence) {
+    let mut texts =
+        part.as_object().into_iter().flatten().filter(|(name, _)| name.to_ascii_lowercase().ends_with("replicas"));
+    let written = texts.find_map(|(_, value)| fraction(value.as_str()?));
+    let updated = counts(part, &UPDATED).min();
+    // A counter at zero is left out.
+    let counted = counts(part, &SERVING).min().or(updated.map(|_| 0)).zip(part["replicas"].as_u64());
+    match written.or(counted) {
+        Some((serving, all)) if serving < all => {
+            evidence.add(Weight::Doubt, waiting(format!("in {key}, {serving} of {all} replicas ready")));
+        }
+        Some((_, all)) if let Some(updated) = updated.filter(|updated| *updated < all) => {
+            evidence.add(Weight::Doubt, waiting(format!("in {key}, {updated} of {all} replicas updated")));
+        }
+        // What the scale subresource reads is the whole.
+        Some((_, 1..)) if key == "scale" => evidence.add(Weight::Hint, ready("all replicas ready")),
+        _ => {}
+    }
 }
 
 /// `2/3`, as written for a printer column.

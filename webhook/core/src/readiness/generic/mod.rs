@@ -2,6 +2,7 @@
 //!
 //! Each reader adds what it finds to one [`Evidence`], which weighs it. Nothing here names a kind or a group.
 
+mod condition_list;
 mod conditions;
 mod counters;
 mod evidence;
@@ -13,12 +14,18 @@ use evidence::{Evidence, Weight};
 use serde_json::Value;
 
 use super::fields::{is_behind, is_blank};
-use super::reason::{no_status, ready, unobserved, waiting};
+use super::reason::{ready, unobserved, waiting};
 use crate::state::verdict::Readiness;
 
 /// Other names for `observedGeneration`.
-const GENERATION_FIELDS: [&str; 4] =
-    ["lastAppliedGeneration", "lastObservedGeneration", "lastReconciledGeneration", "reconciledGeneration"];
+const GENERATION_FIELDS: [&str; 6] = [
+    "appliedGeneration",
+    "lastGeneration",
+    "lastAppliedGeneration",
+    "lastObservedGeneration",
+    "lastReconciledGeneration",
+    "reconciledGeneration",
+];
 
 /// Deep enough for `status.parents[0]` and `status.components.api`.
 const PART_DEPTH: usize = 2;
@@ -35,7 +42,7 @@ pub(super) fn assess(object: &Value, declares_status: bool) -> Readiness {
         }
     }
     if says_nothing(status) {
-        return no_status();
+        return waiting("no status yet; if its controller writes none, use for=exists");
     }
     if GENERATION_FIELDS.iter().any(|field| is_behind(&status[field], object)) {
         return unobserved();
@@ -45,8 +52,10 @@ pub(super) fn assess(object: &Value, declares_status: bool) -> Readiness {
     conditions::read(status, object, &mut evidence);
     phases::read(status, object, &mut evidence);
     counters::read(object, &mut evidence);
-    pairs::read(status, false, &mut evidence);
+    pairs::read(status, &object["spec"], false, &mut evidence);
+    pairs::read_version(object, &mut evidence);
     read_parts(status, object, PART_DEPTH, &mut evidence);
+    phases::read_sole_part(status, object, &mut evidence);
     evidence.verdict()
 }
 
@@ -77,7 +86,8 @@ fn read_parts(holder: &Value, object: &Value, depth: usize, evidence: &mut Evide
                 evidence.add_part(key, of_part);
             }
             phases::read_part(key, part, evidence);
-            pairs::read(part, true, evidence);
+            pairs::read(part, &object["spec"], true, evidence);
+            counters::read_part(key, part, evidence);
             read_parts(part, object, depth - 1, evidence);
         }
     }

@@ -3,19 +3,30 @@
 use serde_json::Value;
 
 use super::evidence::{Evidence, Weight};
-use super::vocabulary::{Phrase, Tone};
+use super::vocabulary::{Phrase, Tone, may_hold_parts};
 use crate::readiness::fields::{Fields, is_blank, truth};
 use crate::readiness::reason::{failed, quoting, ready, verdict, waiting};
+use crate::readiness::replicas;
 use crate::state::verdict::{Readiness, State};
 
 /// The last word of a field that holds a state.
 const STATE_FIELDS: &str = "health phase result state status";
+/// The last word of a field that may hold one, and so counts only if it is a bad one.
+const LESSER_STATE_FIELDS: &str = "progress robustness stage";
+/// The last word of a kind whose objects run to an end.
+const TASKS: &str = "backup build import initializer migration restore run";
 
 /// Whether the object looks like a task under way, for which `Running` means "not done" rather than "serving".
 pub(super) fn is_unfinished_run(object: &Value) -> bool {
     let has_any = |holder: &Value, keys: &[&str]| keys.iter().any(|key| !is_blank(&holder[key]));
     let limits = ["activeDeadlineSeconds", "backoffLimit", "completions", "runPolicy", "ttlSecondsAfterFinished"];
-    has_any(&object["spec"], &limits) || has_any(&object["status"], &["startTime", "startTimestamp", "startedAt"])
+    has_any(&object["spec"], &limits)
+        || has_any(&object["status"], &["startTime", "startTimestamp", "startedAt"])
+        || Phrase::new(object.text("kind")).ends_with(TASKS) && !is_scheduled(object)
+}
+
+fn is_scheduled(object: &Value) -> bool {
+    !is_blank(&object["spec"]["schedule"])
 }
 
 /// Weighs the fields at the top of a status.
@@ -31,12 +42,16 @@ pub(super) fn read(status: &Value, object: &Value, evidence: &mut Evidence) {
         }
         if Phrase::new(key).ends_with(STATE_FIELDS) {
             let scope = Scope::of(&name);
-            if let Some(text) = value.as_str() {
+            if let Some(flag) = truth(value).filter(|_| scope == Scope::Whole) {
+                read_flag(key, &Phrase::new("ready"), flag, evidence);
+            } else if let Some(text) = value.as_str() {
                 read_state(key, text, scope, message, object, evidence);
             }
             for (inner, text) in states(value) {
                 read_state(&format!("{key}.{inner}"), text, scope, value.text("message"), object, evidence);
             }
+        } else if let Some(text) = value.as_str().filter(|_| name.ends_with(LESSER_STATE_FIELDS)) {
+            read_complaint(key, text, Weight::Doubt, message, evidence);
         } else if let Some(flag) = truth(value) {
             read_flag(key, &name, flag, evidence);
         } else if is_error(key, &name, value) {
@@ -86,13 +101,41 @@ fn is_error(key: &str, name: &Phrase, value: &Value) -> bool {
 /// A part's state can count against the whole, but not for it.
 pub(super) fn read_part(key: &str, part: &Value, evidence: &mut Evidence) {
     for (inner, text) in states(part) {
-        let tone = Phrase::new(text).tone();
-        if matches!(tone, Tone::Failure | Tone::Trouble | Tone::Activity) && !is_switched_off(text) {
-            evidence.add(Weight::Doubt, objection(&format!("{key}.{inner}"), text, tone, part.text("message")));
-        }
+        // A summary often says only that the controller has done its work. A health that is measured knows better.
+        let is_critical = Phrase::new(text).tone() == Tone::Failure || Phrase::new(text).mentions("critical red");
+        let weight = if inner == "health" && is_critical { Weight::Veto } else { Weight::Doubt };
+        read_complaint(&format!("{key}.{inner}"), text, weight, part.text("message"), evidence);
     }
     if part["ready"] == false {
         evidence.add(Weight::Doubt, waiting(format!("field {key}.ready is false")));
+    }
+}
+
+fn read_complaint(field: &str, text: &str, weight: Weight, message: &str, evidence: &mut Evidence) {
+    let tone = Phrase::new(text).tone();
+    if tone.is_bad() && !is_switched_off(text) {
+        evidence.add(weight, objection(field, text, tone, message));
+    }
+}
+
+/// Some controllers nest their whole status in one field: `status.cluster.status`. Then that part speaks for the whole.
+pub(super) fn read_sole_part(status: &Value, object: &Value, evidence: &mut Evidence) {
+    let has_state = |part: &Value| states(part).next().is_some() || part["ready"].is_boolean();
+    let fields = status.as_object().into_iter().flatten();
+    let mut parts = fields.filter(|(key, part)| may_hold_parts(key) && has_state(part));
+    let (Some((key, part)), None) = (parts.next(), parts.next()) else { return };
+    // How the last operation went says little of the present.
+    if has_state(status) || !is_blank(&status["conditions"]) || Phrase::new(key).mentions("last latest") {
+        return;
+    }
+    let works = |text: &str| {
+        let state = Phrase::new(text);
+        state.is_one_word() && state.tone() == Tone::Working && !(state.is("running") && is_unfinished_run(object))
+    };
+    if let Some((inner, text)) = states(part).find(|(_, text)| works(text)) {
+        evidence.add(Weight::Hint, ready(format!("its {key}.{inner} is {text}")));
+    } else if part["ready"] == true {
+        evidence.add(Weight::Hint, ready(format!("field {key}.ready is true")));
     }
 }
 
@@ -107,13 +150,12 @@ fn is_switched_off(text: &str) -> bool {
 
 fn read_state(field: &str, text: &str, scope: Scope, message: &str, object: &Value, evidence: &mut Evidence) {
     let value = Phrase::new(text).about(object.text("kind"));
-    let against = if scope == Scope::Aspect { Weight::Doubt } else { Weight::Veto };
+    let against =
+        if scope == Scope::Aspect && !Phrase::new(field).mentions("health") { Weight::Doubt } else { Weight::Veto };
     let sign = || ready(format!("its {field} is {text}"));
     match value.tone() {
         _ if scope != Scope::Whole && is_switched_off(text) => {}
-        tone @ (Tone::Failure | Tone::Trouble | Tone::Activity) => {
-            evidence.add(against, objection(field, text, tone, message));
-        }
+        tone if tone.is_bad() => evidence.add(against, objection(field, text, tone, message)),
         // A change that is running has not ended, any more than a task has.
         Tone::Working if value.is("running") && (scope == Scope::Change || is_unfinished_run(object)) => {
             evidence.add(Weight::Doubt, objection(field, text, Tone::Activity, message));
@@ -125,8 +167,18 @@ fn read_state(field: &str, text: &str, scope: Scope, message: &str, object: &Val
         Tone::Working if value.ends_with("healthy") || Phrase::new(text).mentions("all") => {
             evidence.add(Weight::Hint, sign())
         }
+        // The last state of what only has to be set up, but the first of a workload or a task.
+        _ if value.is("created enabled exists registered") && !runs_pods(object) => evidence.add(Weight::Hint, sign()),
+        // It does not say how it went, so any other sign outweighs it.
+        _ if value.is("finished") => evidence.add(Weight::Hint, sign()),
+        _ if value.is("scheduled") && is_scheduled(object) => evidence.add(Weight::Hint, sign()),
         _ => evidence.add_unread(&format!("{field} {text}")),
     }
+}
+
+fn runs_pods(object: &Value) -> bool {
+    let has_template = ["image", "template"].iter().any(|key| !is_blank(&object["spec"][key]));
+    (is_unfinished_run(object) || has_template || replicas::desired(object).is_some()) && !is_scheduled(object)
 }
 
 fn read_flag(key: &str, name: &Phrase, flag: bool, evidence: &mut Evidence) {
@@ -149,7 +201,7 @@ fn read_flag(key: &str, name: &Phrase, flag: bool, evidence: &mut Evidence) {
 /// Errors are often left behind after a retry has worked, so they yield to a `Ready` condition.
 fn read_error(key: &str, value: &Value, evidence: &mut Evidence) {
     let first = value.get(0).unwrap_or(value);
-    if *first != 0 {
+    if *first != 0 && !first.as_str().is_some_and(|text| Phrase::new(text).is("nil none null")) {
         let text = first.as_str().unwrap_or(first.text("message"));
         evidence.add(Weight::Doubt, waiting(quoting(format!("an error in field {key}"), &[text])));
     }

@@ -7,8 +7,8 @@ const FAILURE: &str = "aborted backoff broken canceled cancelled conflict confli
 
 /// Unwell or stopped, which may pass.
 const TROUBLE: &str = "blocked critical degraded deleted disabled disconnected down drifted halted hibernated inactive \
-    incomplete insufficient mismatch missing notready offline orphan orphaned outdated partial partially paused red \
-    shutdown stale stopped stuck suspended terminated unavailable unbound unhealthy unknown unreachable unready \
+    incomplete insufficient mismatch missing notready offline orphan orphaned outdated partial partially paused recoverable red \
+        shutdown stale stopped stuck suspended terminated unavailable unbound unhealthy unknown unreachable unready \
     unresolved unschedulable unstable unsuccessful unsynced warn warning yellow";
 
 /// On the way somewhere.
@@ -23,13 +23,13 @@ const WORKING: &str = "available complete completed established green healthy ok
     running serving succeed succeeded success successful";
 
 /// A step went well. For many kinds it is the only step.
-const STEP_DONE: &str = "accepted active admitted applied attached bound compliant configured connected delivered \
-    deployed done enforced exists fulfilled good installed issued live normal passed processed promoted propagated \
-    provisioned published reconciled resolved satisfied stable synced synchronised synchronized uptodate valid \
+const STEP_DONE: &str = "accepted activated active admitted alive applied attached bound compliant configured connected delivered \
+    deployed done enforced exists fulfilled good installed issued live mounted normal passed processed promoted propagated \
+    provisioned published reconciled resolved satisfied stable steady synced synchronised synchronized updated uptodate valid \
     validated verified";
 
 /// Words in -ing that name a lasting state or a feature, not a change.
-const LASTING: &str = "alerting binding listening logging monitoring networking replicating routing streaming tracing \
+const LASTING: &str = "alerting billing binding listening logging mapping monitoring networking peering ping replicating routing streaming tracing \
     watching working";
 
 /// Words that leave a name about the whole object: `ReconcileSuccess`, `ResourceSynced`, `Cluster in healthy state`.
@@ -57,6 +57,12 @@ pub(super) enum Tone {
     Working,
     StepDone,
     Neutral,
+}
+
+impl Tone {
+    pub fn is_bad(self) -> bool {
+        matches!(self, Self::Failure | Self::Trouble | Self::Activity)
+    }
 }
 
 /// A name or a value, as lower-case words.
@@ -104,6 +110,10 @@ impl Phrase {
         self.is_one_word() && self.ends_with(words)
     }
 
+    pub fn starts_with(&self, words: &str) -> bool {
+        self.0.first().is_some_and(|word| is_in(words, word))
+    }
+
     pub fn ends_with(&self, words: &str) -> bool {
         self.0.last().is_some_and(|word| is_in(words, word))
     }
@@ -140,10 +150,10 @@ impl Phrase {
 
     /// `NotReady` and `NoPodsAvailable` complain. `NoErrors` and `NoChanges` do not, but prove no health either.
     fn negated_tone(&self) -> Tone {
-        let opens_with = |words| self.0.first().is_some_and(|word| is_in(words, word));
         let denies_good = self.mentions(WORKING) || self.mentions(STEP_DONE) || self.mentions("found");
         let denies_bad = self.mentions(FAILURE) || self.mentions(TROUBLE);
-        let is_harmless = !denies_good && (opens_with("no non without") || (opens_with("not") && denies_bad));
+        let is_harmless =
+            !denies_good && (self.starts_with("no non without") || (self.starts_with("not") && denies_bad));
         if is_harmless { Tone::Neutral } else { Tone::Trouble }
     }
 

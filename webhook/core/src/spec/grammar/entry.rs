@@ -1,10 +1,15 @@
 //! What the annotation says, once read. Printing an entry gives text that parses to the same entry.
 
 use std::fmt;
+use std::time::Duration;
 
+use jiff::SignedDuration;
+use jiff::fmt::friendly::{Spacing, SpanPrinter};
 use smol_str::SmolStr;
 use url::Url;
 
+use super::field;
+use crate::kube::json_path::JsonPath;
 use crate::kube::labels::Selector;
 
 /// One line of the annotation. It holds when any of its alternatives does.
@@ -27,6 +32,33 @@ pub struct Reference {
     pub min: Option<u32>,
     /// A label whose value the dependency must share with the dependent.
     pub same: Option<SmolStr>,
+    /// How many of a workload's replicas, or of a selector's matches, are enough.
+    pub ready: Option<Share>,
+    /// A key that the Secret or ConfigMap must have.
+    pub key: Option<SmolStr>,
+    /// How long it must have held without a break.
+    pub stable: Option<Duration>,
+    /// Whether only the DaemonSet's pod on the dependent's own node counts.
+    pub on_node: bool,
+}
+
+/// A part of a whole.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub enum Share {
+    /// So many.
+    Count(u32),
+    /// So many in a hundred.
+    Percent(u8),
+}
+
+impl Share {
+    /// How many of `whole` that is: rounded up, and one at least.
+    pub fn of(self, whole: usize) -> usize {
+        match self {
+            Self::Count(count) => count as usize,
+            Self::Percent(percent) => (whole * usize::from(percent)).div_ceil(100).max(1),
+        }
+    }
 }
 
 /// What a reference points at. Kinds are as spelled, in lower case.
@@ -83,6 +115,15 @@ pub enum Goal {
         /// `True` unless given.
         status: SmolStr,
     },
+    /// Something of it serves, at any version.
+    Available,
+    /// Has something at a path.
+    JsonPath {
+        /// Where to look.
+        path: JsonPath,
+        /// What must be there, if not just anything.
+        value: Option<SmolStr>,
+    },
 }
 
 /// Every alternative of every entry.
@@ -96,6 +137,11 @@ impl Entry {
         self.alternatives.iter().any(Reference::is_probe)
     }
 
+    /// Whether only a pod's sidecar gate can wait for it: it has a probe, or it is about the pod's node.
+    pub fn needs_gate(&self) -> bool {
+        self.alternatives.iter().any(|each| each.is_probe() || each.on_node)
+    }
+
     /// The alternatives that are objects, if there are any.
     pub fn without_probes(&self) -> Option<Self> {
         let alternatives: Vec<Reference> = self.alternatives.iter().filter(|each| !each.is_probe()).cloned().collect();
@@ -104,6 +150,17 @@ impl Entry {
 }
 
 impl Reference {
+    /// A reference with no words.
+    pub fn to(target: Target) -> Self {
+        let (min, same, ready, key, stable) = Default::default();
+        Self { target, goal: Goal::Ready, optional: false, min, same, ready, key, stable, on_node: false }
+    }
+
+    /// Whether it asks about an object's content, which only those may learn who can read the object.
+    pub fn reads_content(&self) -> bool {
+        self.key.is_some() || matches!(self.goal, Goal::JsonPath { .. })
+    }
+
     /// Whether it is a network address.
     pub fn is_probe(&self) -> bool {
         matches!(self.target, Target::Probe(_))
@@ -129,7 +186,22 @@ impl fmt::Display for Reference {
         if let Some(min) = self.min {
             write!(out, " min={min}")?;
         }
-        self.same.as_ref().map_or(Ok(()), |label| write!(out, " same={label}"))
+        self.same.iter().try_for_each(|label| write!(out, " same={label}"))?;
+        self.ready.iter().try_for_each(|share| write!(out, " ready={share}"))?;
+        self.key.iter().try_for_each(|key| write!(out, " key={key}"))?;
+        if let Some(length) = self.stable.and_then(|length| SignedDuration::try_from(length).ok()) {
+            write!(out, " stable={}", SpanPrinter::new().spacing(Spacing::None).duration_to_string(&length))?;
+        }
+        out.write_str(if self.on_node { " on=node" } else { "" })
+    }
+}
+
+impl fmt::Display for Share {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Count(count) => write!(out, "{count}"),
+            Self::Percent(percent) => write!(out, "{percent}%"),
+        }
     }
 }
 
@@ -158,6 +230,9 @@ impl fmt::Display for Goal {
             Self::Finished => out.write_str("finished"),
             Self::Condition { name, status } if status == "True" => write!(out, "condition={name}"),
             Self::Condition { name, status } => write!(out, "condition={name}={status}"),
+            Self::Available => out.write_str("available"),
+            Self::JsonPath { path, value: None } => write!(out, "jsonpath={path}"),
+            Self::JsonPath { path, value: Some(value) } => write!(out, "jsonpath={path}={}", field::written(value)),
         }
     }
 }

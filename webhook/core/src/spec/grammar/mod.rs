@@ -1,12 +1,15 @@
 //! The `depends-on` annotation: its one parser, and what it gives.
 
 mod entry;
+mod field;
 mod reference;
 mod split;
+mod target;
 #[cfg(test)]
 mod tests;
 
-pub use self::entry::{Entry, Goal, Reference, Target, references};
+pub use self::entry::{Entry, Goal, Reference, Share, Target, references};
+pub use self::reference::parse_duration;
 use crate::BadInput;
 
 /// The most references in one annotation, alternatives included.
@@ -37,9 +40,22 @@ pub fn parse(annotation: &str) -> Result<Vec<Entry>, BadInput> {
 
 fn parse_entry(text: &str) -> Result<Entry, BadInput> {
     let alternatives = if text.contains('|') {
-        text.split("||").map(reference::parse).collect()
+        alternatives(text).into_iter().map(reference::parse).collect()
     } else {
         reference::parse(text).map(|sole| vec![sole])
     };
     Ok(Entry { alternatives: alternatives.map_err(|problem| BadInput::in_entry(text, problem))? })
+}
+
+/// Splits at each `||` that is not in a path or its value.
+fn alternatives(mut text: &str) -> Vec<&str> {
+    let mut all = Vec::new();
+    while let Some(first) = text.find("||") {
+        let skipped = field::find(&text[..first]).map_or(0, |path| path.start + field::length(&text[path.start..]));
+        let Some(end) = text[skipped..].find("||").map(|at| skipped + at) else { break };
+        all.push(&text[..end]);
+        text = &text[end + 2..];
+    }
+    all.push(text);
+    all
 }

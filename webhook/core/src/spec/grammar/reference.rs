@@ -1,49 +1,60 @@
 //! Reads one alternative: a target and the words after it. Errors name the cause and the fix.
 
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo};
 use smol_str::SmolStr;
-use url::Url;
 
-use super::entry::{Goal, Reference, Target};
-use crate::kube::labels::{Selector, is_dns_name, is_label_key, is_namespace_name};
-use crate::text::{did_you_mean, lower_case, quoted};
+use super::entry::{Goal, Reference, Share, Target};
+use super::field;
+use super::target::parse_target;
+use crate::kube::labels::is_label_key;
+use crate::text::{did_you_mean, quoted};
 
-const FORMS: &str = "write `name`, `kind/name` or `kind/namespace/name`";
+const WORDS: [&str; 8] = ["for", "optional", "min", "same", "ready", "key", "stable", "on"];
+const GOALS: [&str; 8] = ["ready", "available", "exists", "absent", "succeeded", "failed", "finished", "jsonpath"];
+/// Stands for the path and its value while the words are cut apart.
+const PATH: &str = "jsonpath=PATH";
 
 pub fn parse(text: &str) -> Result<Reference, String> {
     let is_one_word = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
     if is_one_word {
-        return Ok(Reference {
-            target: parse_target(text)?,
-            goal: Goal::Ready,
-            optional: false,
-            min: None,
-            same: None,
-        });
+        return Ok(Reference::to(parse_target(text)?));
     }
-    let words = words(text);
+    let path = field::find(text);
+    let words =
+        path.as_ref().map_or_else(|| words(text), |at| words(&[&text[..at.start], &text[at.end..]].join("PATH")));
     let Some((target, words)) = words.split_first() else {
         return Err("`||` needs a reference on both sides".into());
     };
-    let target = parse_target(target)?;
-    let (mut goal, mut optional, mut min, mut same) = (None, None, None, None);
+    let (mut reference, mut given) = (Reference::to(parse_target(target)?), Vec::new());
     for word in words {
         let (key, value) = word.split_once('=').map_or((word.as_str(), None), |(key, value)| (key, Some(value)));
-        let repeated = match (key.to_ascii_lowercase().as_str(), value) {
-            ("for", Some(value)) => goal.replace(parse_goal(value)?).is_some(),
-            ("optional", None) => optional.replace(()).is_some(),
-            ("min", Some(value)) => min.replace(parse_min(value)?).is_some(),
-            ("same", Some(label)) if is_label_key(label) => same.replace(SmolStr::new(label)).is_some(),
-            ("same", _) => return Err("`same=` takes a label key, as in `same=app.kubernetes.io/version`".into()),
-            _ => return Err(unknown_word(word, key)),
-        };
-        if repeated {
+        let name = key.to_ascii_lowercase();
+        if given.contains(&name) {
             return Err(format!("{} is given twice; keep one, or write two entries", quoted(key)));
         }
+        match (name.as_str(), value, &path) {
+            ("for", Some(value), Some(at)) if value.eq_ignore_ascii_case(PATH) => {
+                reference.goal = field::parse(&text[at.clone()])?;
+            }
+            ("for", Some(value), _) => reference.goal = parse_goal(value)?,
+            ("optional", None, _) => reference.optional = true,
+            ("min", Some(value), _) => reference.min = Some(parse_min(value)?),
+            ("same", Some(label), _) if is_label_key(label) => reference.same = Some(label.into()),
+            ("same", ..) => return Err("`same=` takes a label key, as in `same=app.kubernetes.io/version`".into()),
+            ("ready", value, _) => reference.ready = Some(parse_share(value.unwrap_or_default())?),
+            ("key", value, _) => reference.key = Some(parse_key(value.unwrap_or_default())?),
+            ("stable", value, _) => reference.stable = Some(parse_stable(value.unwrap_or_default())?),
+            ("on", Some(place), _) if place.eq_ignore_ascii_case("node") => reference.on_node = true,
+            ("on", ..) => return Err("`on=` takes only `node`, the node of the pod that waits".into()),
+            _ => return Err(unknown_word(word, key)),
+        }
+        given.push(name);
     }
-    if matches!(target, Target::Probe(_)) && !words.is_empty() {
+    if reference.is_probe() && !words.is_empty() {
         return Err("a probe takes no words; remove what follows the address".into());
     }
-    let reference = Reference { target, goal: goal.unwrap_or(Goal::Ready), optional: optional.is_some(), min, same };
     check_combination(&reference)?;
     Ok(reference)
 }
@@ -64,86 +75,12 @@ fn words(text: &str) -> Vec<String> {
 }
 
 fn unknown_word(word: &str, key: &str) -> String {
-    let suggestion = did_you_mean(key, ["optional", "for", "min", "same"].into_iter().filter(|known| *known != key));
+    let suggestion = did_you_mean(key, WORDS.into_iter().filter(|known| *known != key));
     format!(
-        "unknown word {}; {suggestion}the words are `for=`, `optional`, `min=` and `same=`, \
-         and entries are separated by commas or new lines",
+        "unknown word {}; {suggestion}the words are `for=`, `optional`, `min=`, `same=`, `ready=`, `key=`, `stable=` \
+         and `on=`, and entries are separated by commas or new lines",
         quoted(word)
     )
-}
-
-fn parse_target(text: &str) -> Result<Target, String> {
-    if text.contains(':') && text.contains("://") {
-        return parse_probe(text);
-    }
-    if let Some((path, selector)) = text.split_once('{') {
-        return parse_selected(path, selector);
-    }
-    let mut parts = text.split('/');
-    let (kind, namespace, name) = match [(); 4].map(|()| parts.next()) {
-        [Some(name), None, ..] => (None, None, name),
-        [kind, Some(name), None, _] => (kind, None, name),
-        [kind, namespace, Some(name), None] => (kind, namespace, name),
-        _ => return Err(format!("it has too many `/`; {FORMS}, with an API group as `kind.group`")),
-    };
-    if namespace == Some("*") || kind.is_some_and(|kind| kind.contains('+')) {
-        return Err("`*` and `+` go only with a label selector, as in `deployment+job/*/{tier=backend}`".into());
-    }
-    let (kind, namespace) = (kind.map(parse_kind).transpose()?, namespace.map(parse_namespace).transpose()?);
-    let is_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b':' | b'@');
-    if !name.starts_with(|first: char| first.is_ascii_alphanumeric()) || name.len() > 253 || !name.bytes().all(is_name)
-    {
-        return Err(format!("{} is not an object's name; {FORMS}, or `kind/{{key=value}}`", quoted(name)));
-    }
-    Ok(match kind.as_deref() {
-        Some("helm") => Target::Release { namespace, name: lower_case(name) },
-        _ => Target::Named { kind, namespace, name: name.into() },
-    })
-}
-
-fn parse_selected(path: &str, selector: &str) -> Result<Target, String> {
-    let (kinds, namespace) = match path.split('/').collect::<Vec<_>>()[..] {
-        [kinds, ""] => (kinds, None),
-        [kinds, "*", ""] => (kinds, Some("*".into())),
-        [kinds, namespace, ""] => (kinds, Some(parse_namespace(namespace)?)),
-        _ => return Err("write a selector as `kind/{key=value}` or `kind/namespace/{key=value}`".into()),
-    };
-    let selector = selector.strip_suffix('}').ok_or("a selector must end at its `}`; put a space before any word")?;
-    let kinds: Vec<SmolStr> = kinds.split('+').map(parse_kind).collect::<Result<_, _>>()?;
-    if kinds.iter().any(|kind| kind == "helm") {
-        return Err("a Helm release is named, not selected; write `helm/NAME`".into());
-    }
-    Ok(Target::Selected { kinds, namespace, selector: Selector::parse(selector)? })
-}
-
-fn parse_kind(text: &str) -> Result<SmolStr, String> {
-    let kind = lower_case(text);
-    if is_dns_name(&kind) { Ok(kind) } else { Err(format!("{} is not a kind; {FORMS}", quoted(text))) }
-}
-
-fn parse_namespace(text: &str) -> Result<SmolStr, String> {
-    let name = lower_case(text);
-    if is_namespace_name(&name) { Ok(name) } else { Err(format!("{} is not a namespace; {FORMS}", quoted(text))) }
-}
-
-fn parse_probe(text: &str) -> Result<Target, String> {
-    const PROBES: &str = "write `tcp://host:port`, `http://host/path`, `https://host/path` or `dns://name`";
-    let url = Url::parse(text).map_err(|cause| format!("{cause}; {PROBES}"))?;
-    // Printed for the sidecar gate, a comma at the end would read as a separator.
-    if url.as_str().ends_with(',') {
-        return parse_probe(url.as_str().trim_end_matches(','));
-    }
-    let is_bare = matches!(url.path(), "" | "/") && url.query().is_none() && url.fragment().is_none();
-    let fits = match url.scheme() {
-        "http" | "https" => true,
-        "tcp" => is_bare && url.port().is_some(),
-        "dns" => is_bare && url.port().is_none(),
-        _ => false,
-    };
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err("a probe takes no user or password, since anyone who reads the object would see it".into());
-    }
-    if fits && url.has_host() { Ok(Target::Probe(Box::new(url))) } else { Err(format!("it is not a probe; {PROBES}")) }
 }
 
 fn parse_goal(text: &str) -> Result<Goal, String> {
@@ -158,6 +95,7 @@ fn parse_goal(text: &str) -> Result<Goal, String> {
     let word = parts.first().map(|word| word.to_ascii_lowercase()).unwrap_or_default();
     Ok(match (word.as_str(), &parts[1..]) {
         ("ready", []) => Goal::Ready,
+        ("available", []) => Goal::Available,
         ("exists", []) => Goal::Exists,
         ("absent", []) => Goal::Absent,
         ("succeeded", []) => Goal::Succeeded,
@@ -166,10 +104,10 @@ fn parse_goal(text: &str) -> Result<Goal, String> {
         ("condition", [name]) if is_word(name) => condition(name, "True"),
         ("condition", [name, status]) if is_word(name) && is_word(status) => condition(name, status),
         _ => {
-            let suggestion = did_you_mean(&word, ["ready", "exists", "absent", "succeeded", "failed", "finished"]);
+            let suggestion = did_you_mean(&word, GOALS.into_iter().filter(|known| *known != word));
             return Err(format!(
-                "cannot wait for {}; {suggestion}`for=` takes ready, exists, absent, succeeded, failed, finished \
-                 or condition=Type",
+                "cannot wait for {}; {suggestion}`for=` takes ready, available, exists, absent, succeeded, failed, \
+                 finished, condition=Type or jsonpath={{.a.b}}",
                 quoted(text)
             ));
         }
@@ -181,16 +119,56 @@ fn parse_min(text: &str) -> Result<u32, String> {
     min.ok_or_else(|| "`min=` takes a whole number from 1; to accept no match, write `optional`".into())
 }
 
+fn parse_share(text: &str) -> Result<Share, &'static str> {
+    let share = match text.strip_suffix('%') {
+        Some(percent) => percent.parse().ok().filter(|percent| (1..=100).contains(percent)).map(Share::Percent),
+        None => text.parse().ok().filter(|count| *count > 0).map(Share::Count),
+    };
+    share.ok_or("`ready=` takes a whole number from 1, or 1% to 100%, as in `ready=2` or `ready=50%`")
+}
+
+fn parse_key(text: &str) -> Result<SmolStr, &'static str> {
+    let is_key =
+        (1..=253).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    is_key.then(|| text.into()).ok_or("`key=` takes the name of one key, as in `key=tls.crt`, and no value")
+}
+
+fn parse_stable(text: &str) -> Result<Duration, &'static str> {
+    let length = parse_duration(text).filter(|length| length.subsec_nanos() == 0 && length.as_secs() <= 86_400);
+    length.ok_or("`stable=` takes whole seconds from 1s to 24h, with a unit, as in `stable=30s`")
+}
+
+/// A positive duration such as `30m`, `1h30m` or `2d`.
+#[doc(hidden)]
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let span = text.trim().to_ascii_lowercase().parse::<Span>().ok()?;
+    let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    duration.is_positive().then(|| duration.unsigned_abs())
+}
+
 fn check_combination(reference: &Reference) -> Result<(), &'static str> {
-    let Reference { target, goal, optional, min, same } = reference;
-    if min.is_some() && !matches!(target, Target::Selected { .. }) {
-        return Err("`min=` counts a selector's matches; remove it, or write `kind/{key=value} min=N`");
-    }
-    if *goal == Goal::Absent && (*optional || min.is_some() || same.is_some()) {
-        return Err("`for=absent` takes no other word; remove the others");
-    }
-    if matches!(target, Target::Release { .. }) && !matches!(goal, Goal::Ready | Goal::Exists | Goal::Absent) {
-        return Err("a Helm release takes `for=ready`, `for=exists` or `for=absent`");
-    }
-    Ok(())
+    let Reference { target, goal, min, ready, key, on_node, .. } = reference;
+    let (is_selector, is_release) =
+        (matches!(target, Target::Selected { .. }), matches!(target, Target::Release { .. }));
+    Err(match goal {
+        _ if min.is_some() && !is_selector => {
+            "`min=` counts a selector's matches; remove it, or write `kind/{key=value} min=N`"
+        }
+        Goal::Absent if *reference != (Reference { goal: Goal::Absent, ..Reference::to(target.clone()) }) => {
+            "`for=absent` takes no other word; remove the others"
+        }
+        _ if is_release && !matches!(goal, Goal::Ready | Goal::Exists | Goal::Absent) => {
+            "a Helm release takes `for=ready`, `for=exists` or `for=absent`"
+        }
+        _ if is_release && (ready.is_some() || key.is_some() || *on_node) => {
+            "a Helm release takes no `ready=`, `key=` or `on=`; name the object in it that you need"
+        }
+        _ if *on_node && (is_selector || ready.is_some() || *goal != Goal::Ready) => {
+            "`on=node` waits for one pod to be ready; write `daemonset/NAME on=node`, with no `for=` or `ready=`"
+        }
+        _ if ready.is_some() && !is_selector && *goal != Goal::Ready => {
+            "`ready=` counts the ready replicas of one object; remove `for=`, or write two entries"
+        }
+        _ => return Ok(()),
+    })
 }

@@ -1,5 +1,6 @@
 //! Cuts the annotation into the text of its entries, whichever way the list is written.
 
+use super::field;
 use crate::BadInput;
 
 /// The text of each entry, without comments, quotes and list punctuation.
@@ -106,6 +107,11 @@ fn bare(text: &str, in_list: bool) -> Result<(String, &str), BadInput> {
         }
         piece.push(character);
         rest = after;
+        if character == '=' && !in_braces && !in_url && field::announces_a_path(&piece) {
+            let (path, after) = rest.split_at(field::length(rest));
+            piece.push_str(path);
+            rest = after;
+        }
     }
     if in_braces {
         return Err(BadInput::in_entry(&piece, "the selector has no closing `}`; add it"));

@@ -35,6 +35,12 @@ pub(super) fn within<T>(evaluate: impl FnOnce() -> T) -> Option<T> {
     (STEPS.get() <= MAX_STEPS).then_some(result)
 }
 
+/// Pays for `steps` at once.
+pub(super) fn spend(steps: usize) -> Result<(), ExecutionError> {
+    STEPS.set(STEPS.get().saturating_add(steps));
+    if STEPS.get() > MAX_STEPS { Err(ExecutionError::function_error(CHARGE, "over budget")) } else { Ok(()) }
+}
+
 fn charge<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
     let range = args.pop().ok_or(ExecutionError::MissingArgumentOrTarget)?;
     if let Some(iterable) = range.as_iterable() {
@@ -43,5 +49,5 @@ fn charge<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Execu
             STEPS.set(STEPS.get() + 1);
         }
     }
-    if STEPS.get() > MAX_STEPS { Err(ExecutionError::function_error(CHARGE, "over budget")) } else { Ok(range) }
+    spend(0).map(|()| range)
 }

@@ -15,6 +15,7 @@ use super::budget::{self, MAX_STEPS};
 use super::fault::Fault;
 use super::input::{self, Absent, Paths};
 use super::zeros::without_zeros;
+use super::{optionals, sets};
 use crate::text::plain;
 
 const MAX_BYTES: usize = 4096;
@@ -25,6 +26,8 @@ const MAX_NESTED_LOOPS: usize = 3;
 static ENV: LazyLock<Result<Arc<Env>, DeclarationError>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
     env.add_extension(cel::extensions::strings)?;
+    env.add_extension(cel::extensions::encoders)?;
+    sets::declare(&mut env)?;
     budget::declare(&mut env)?;
     Ok(Arc::new(env))
 });
@@ -115,6 +118,7 @@ fn contained<T>(evaluate: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault>
 
 /// Checks the limits, notes the fields that are read, and meters the loops.
 fn prepare(node: &mut IdedExpr, depth: usize, loops: usize, paths: &mut Paths) -> Result<(), String> {
+    optionals::expand(node)?;
     let path = path(node);
     if depth + path.as_ref().map_or(0, |path| path.len() - 1) > usize::from(MAX_DEPTH) {
         return Err(format!("the expression is more than {MAX_DEPTH} levels deep: flatten it"));
@@ -132,6 +136,9 @@ fn prepare(node: &mut IdedExpr, depth: usize, loops: usize, paths: &mut Paths) -
             EntryExpr::MapEntry(entry) => descend(&mut entry.key).and_then(|()| descend(&mut entry.value)),
             EntryExpr::StructField(field) => descend(&mut field.value),
         }),
+        Expr::Comprehension(each) if optionals::is_binding(each) => {
+            [&mut each.accu_init, &mut each.result].into_iter().try_for_each(descend)
+        }
         Expr::Comprehension(_) if loops == MAX_NESTED_LOOPS => {
             Err(format!("the expression nests more than {MAX_NESTED_LOOPS} loops: chain them instead"))
         }

@@ -4,6 +4,8 @@ mod budget;
 mod expression;
 mod fault;
 mod input;
+mod optionals;
+mod sets;
 mod zeros;
 
 use std::collections::BTreeMap;
