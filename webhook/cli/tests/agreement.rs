@@ -16,8 +16,8 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 use serde_json::{Value, json};
 
-/// Every object of a graph, as apiVersion, kind and name. The Service selects the pods of `a` and `b`.
-const OBJECTS: [(&str, &str, &str); 8] = [
+/// Every object of a graph, as apiVersion, kind and name. The Service selects the pods of `a`, `b` and `i`.
+const OBJECTS: [(&str, &str, &str); 9] = [
     ("apps/v1", "Deployment", "a"),
     ("apps/v1", "StatefulSet", "b"),
     ("batch/v1", "Job", "c"),
@@ -26,6 +26,7 @@ const OBJECTS: [(&str, &str, &str); 8] = [
     ("v1", "ConfigMap", "f"),
     ("v1", "ConfigMap", "g"),
     ("v1", "Service", "h"),
+    ("apps/v1", "DaemonSet", "i"),
 ];
 
 fn reference() -> impl Strategy<Value = String> {
@@ -33,10 +34,32 @@ fn reference() -> impl Strategy<Value = String> {
     let others = ["configmap/gone", "configmap/n/f", "unknown.example.com/x", "helm/shop", "tcp://db:1", "a"];
     let selectors = ["configmap/{team=x}", "deployment,statefulset/{team}", "job/*/{team in (x,y)}", "pod/{team!=x}"];
     let target = select([&named[..], &named, &others.map(Into::into), &selectors.map(Into::into)].concat());
-    let goals = ["ready", "exists", "absent", "succeeded", "failed", "finished", "condition=Ready"];
+    let goals = [
+        "ready",
+        "exists",
+        "absent",
+        "succeeded",
+        "failed",
+        "finished",
+        "condition=Ready",
+        "available",
+        "jsonpath={.a}",
+    ];
     let goal = prop::option::weighted(0.4, select(goals.map(|goal| format!(" for={goal}")).to_vec()));
-    let word = prop::option::weighted(0.4, select(&[" optional", " optional", " same=team", " min=2"][..]));
-    (target, goal, word).prop_map(|(target, goal, word)| target + &goal.unwrap_or_default() + word.unwrap_or_default())
+    let words = [
+        "optional",
+        "optional",
+        "optional",
+        "same=team",
+        "min=2",
+        "ready=1",
+        "ready=50%",
+        "key=a",
+        "stable=1m",
+        "on=node",
+    ];
+    let word = prop::option::weighted(0.4, select(words.map(|word| format!(" {word}")).to_vec()));
+    (target, goal, word).prop_map(|(target, goal, word)| target + &goal.unwrap_or_default() + &word.unwrap_or_default())
 }
 
 fn annotations(share: f64) -> impl Strategy<Value = Value> {
@@ -61,7 +84,7 @@ fn annotations(share: f64) -> impl Strategy<Value = Value> {
 fn manifest((api_version, kind, name): (&str, &str, &str), (own, pods, team): (Value, Value, &str)) -> Value {
     let template = json!({"template": {"metadata": {"labels": {"app": "shop", "team": team}, "annotations": pods}}});
     let spec = match kind {
-        "Deployment" | "StatefulSet" | "Job" => template,
+        "Deployment" | "StatefulSet" | "DaemonSet" | "Job" => template,
         "CronJob" => json!({"jobTemplate": {"spec": template}}),
         "Service" => json!({"selector": {"app": "shop", "team": team}}),
         _ => json!({}),
@@ -138,7 +161,7 @@ fn plan_finds_a_cycle_exactly_when_the_server_refuses_one() {
         ..Config::default()
     };
     let cycles = std::cell::Cell::new(0);
-    let agree = |manifests: [Value; 8]| {
+    let agree = |manifests: [Value; 9]| {
         let (world, (code, said)) = (cluster(&manifests), plan(&manifests));
         let is_cycle = manifests.iter().any(|manifest| is_refused(&world, manifest).unwrap());
         cycles.set(cycles.get() + u32::from(is_cycle));

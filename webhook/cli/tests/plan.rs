@@ -201,3 +201,22 @@ fn a_deep_chain_needs_no_stack() {
     let objects: Vec<Value> = (0..20_000).map(link).collect();
     assert_eq!(as_json(&[], &objects)["groups"].as_array().unwrap().len(), 20_000);
 }
+
+#[test]
+fn a_kind_that_no_cluster_serves_gets_a_warning() {
+    for (api_version, kind, expected) in [
+        ("apps/v1", "Deploymnet", "did you mean `Deployment`?"),
+        ("apps/v1", "deployment", "did you mean `Deployment`?"),
+        ("v1", "Deployment", "did you mean `Deployment` of the API group `apps`?"),
+        ("apps/v1", "Service", "did you mean `Service` with `apiVersion: v1`?"),
+        ("example.com/v1", "Deploymnet", ""),
+    ] {
+        let run = plan(&[], &[config_map("first", ""), object(api_version, kind, "x", "")]);
+        assert_eq!((run.code, run.err.is_empty()), (Some(0), expected.is_empty()), "{}", run.err);
+        assert!(
+            expected.is_empty() || run.err.contains("standard input:2") && run.err.contains(expected),
+            "{}",
+            run.err
+        );
+    }
+}

@@ -75,6 +75,24 @@ fn the_configuration_brings_rules_and_a_bad_one_is_refused() {
 }
 
 #[test]
+fn explain_names_the_rule_and_its_fields_and_what_it_suggests_works() {
+    let with = |status: &str| WIDGET.replace("}}", &format!("}}, status: {status}}}"));
+    let ready = with("{url: here, conditions: [{type: Other, status: 'True'}, {type: Ready, status: 'True'}]}");
+    let expected = json!({"rule": "the generic rule", "fields": ["status.conditions[Ready]"], "words": []});
+    assert_eq!(rows(&["--explain"], &[&ready])[0]["explanation"], expected);
+
+    let odd = with("{phase: Mauve}");
+    let explanation = rows(&["--explain"], &[&odd])[0]["explanation"].take();
+    assert_eq!(explanation["words"], json!(["for=jsonpath={.status.phase}=\"Mauve\"", "for=exists"]));
+    let config = file(&format!("readiness:\n{}", explanation["suggestedRule"].as_str().unwrap()));
+    let row = rows(&["--explain", "--config", config.path().to_str().unwrap()], &[&odd])[0].take();
+    assert_eq!(
+        (&row["state"], &row["explanation"]["rule"]),
+        (&json!("ready"), &json!("your rule for widget.example.com"))
+    );
+}
+
+#[test]
 fn the_table_is_aligned_and_spells_out_control_characters() {
     let object = r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: "a\e[2J"}}"#;
     let table = String::from_utf8(finish(start(&["-f", "-"]), &[object]).stdout).unwrap();
@@ -86,7 +104,7 @@ fn the_table_is_aligned_and_spells_out_control_characters() {
 #[test]
 fn bad_usage_or_input_exits_with_2_and_prints_no_rows() {
     let cases: [(&[&str], &str); 5] = [
-        (&[], "--filename"),
+        (&[], "<REF>"),
         (&["-f", "-", "-o", "xml"], "table, json"),
         (&["-f", "no-such.yaml"], "cannot read no-such.yaml"),
         (&["-f", "-", "-f", "-"], "only once"),

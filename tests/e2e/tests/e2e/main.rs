@@ -2,6 +2,7 @@
 
 mod availability;
 mod bad_input;
+mod bystanders;
 mod cache;
 mod certificates;
 mod compatibility;
@@ -33,3 +34,4 @@ mod sidecar;
 mod switches;
 mod tenancy;
 mod upgrades;
+mod words;

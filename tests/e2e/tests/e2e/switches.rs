@@ -138,3 +138,29 @@ fn a_kind_that_depgate_may_not_patch_is_held_instead_of_parked_for_good() {
     apply.finish().ok();
     assert!(!is_parked(&ns.get(&reference)));
 }
+
+#[test]
+fn a_switch_that_would_harm_a_running_object_parks_only_a_new_one() {
+    let ns = shared().namespace("only-new");
+    let kinds = [
+        ("jobset.x-k8s.io", "JobSet", "/spec/suspend", json!(true)),
+        ("kubeflow.org", "PyTorchJob", "/spec/runPolicy/suspend", json!(true)),
+        ("argoproj.io", "Rollout", "/spec/paused", json!(true)),
+        ("postgresql.cnpg.io", "Cluster", "/metadata/annotations/cnpg.io~1reconciliationLoop", json!("disabled")),
+    ];
+    for (group, kind, pointer, value) in kinds {
+        let (reference, object) = custom(ns.cluster, group, kind);
+        ns.apply(&[widget("db", false), object.clone()]).ok();
+        assert_eq!(ns.wait_parked(&reference, "Warming").pointer(pointer), Some(&value));
+        ns.apply(&[widget("db", true)]).ok();
+        assert_eq!(ns.wait_released(&reference).pointer(pointer), None);
+
+        ns.apply(&[widget("db", false)]).ok();
+        let update = ns.apply(&[object.with(json!({"spec": {"size": 2}}))]).start();
+        let held = format!("events --field-selector reason=Held,involvedObject.kind={kind}");
+        eventually("the hold", || !ns.list(&held).is_empty());
+        ns.apply(&[widget("db", true)]).ok();
+        update.finish().ok();
+        assert_eq!(ns.get(&reference).pointer(pointer), None);
+    }
+}

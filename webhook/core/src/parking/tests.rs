@@ -115,3 +115,20 @@ fn a_field_goes_back_to_its_manager_and_no_other_entry_changes() {
         assert_eq!(pending.patch(&managed(now))["metadata"]["managedFields"], expected);
     }
 }
+
+#[test]
+fn a_switch_is_set_only_where_it_does_no_harm() {
+    let rollout = ("argoproj.io/v1alpha1", "Rollout");
+    for ((api_version, kind), spec, parks_new, parks_update) in [
+        (("monitoring.coreos.com/v1", "Prometheus"), json!({}), true, true),
+        (("postgresql.cnpg.io/v1", "Cluster"), json!({}), true, false),
+        (("kubeflow.org/v1", "PyTorchJob"), json!({}), true, false),
+        (rollout, json!({"strategy": {"canary": {}}, "progressDeadlineAbort": false}), true, false),
+        (rollout, json!({"strategy": {"blueGreen": {}}}), false, false),
+        (("serving.knative.dev/v1", "Service"), json!({}), false, false),
+    ] {
+        let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "x"}, "spec": spec});
+        let parks = |old| Table::default().parking_for(&GroupKind::of(&object), &object, old).is_some();
+        assert_eq!((parks(None), parks(Some(&object))), (parks_new, parks_update), "{object}");
+    }
+}

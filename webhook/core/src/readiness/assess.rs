@@ -66,7 +66,7 @@ fn guard(object: &Value, trusts_conditions: bool) -> Option<Readiness> {
     } else if is_parked(object) {
         Some(waiting("parked"))
     } else if is_behind(&object["status"]["observedGeneration"], object)
-        && !(trusts_conditions && has_current_summary(object))
+        && !(trusts_conditions && (has_current_summary(object) || projects::has_foreign_generation(object)))
     {
         Some(reason::unobserved())
     } else if object.text("apiVersion").is_empty() || object.text("kind").is_empty() {

@@ -51,6 +51,11 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     drop(replicas);
     let (stage, loaded) = (stages.pop().context("there is no stage")?, depgate.resident()?);
 
+    let (plain, with_path) = stage.memory_around("for=jsonpath={.spec.members[0].port}=5432").await?;
+    rows.push(
+        memory("one of them named with jsonpath", with_path).beside("before", plain).target(Target::Within(1.02)),
+    );
+
     depgate.reset_peak()?;
     let (cpu, started) = (depgate.cpu_timer()?, Instant::now());
     force_relist(site).await?;

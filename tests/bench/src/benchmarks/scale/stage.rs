@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use depgate_testbed::Depgate;
 
 use super::widgets::Widgets;
@@ -52,6 +52,15 @@ impl<'a> Stage<'a> {
     /// The latencies of one stretch of reviews, on one connection.
     pub async fn review_latencies(&self) -> Result<Vec<f64>> {
         Ok(self.reviews.load(&self.validate, 1, STRETCH, |number| self.widgets.dependent(number)).await?.latencies)
+    }
+
+    /// Has depgate answer for an entry with these words on one object. Gives its resident memory before and after.
+    pub async fn memory_around(&self, words: &str) -> Result<(f64, f64)> {
+        let (before, mut dependent) = (self.process.resident()?, self.widgets.dependent(0));
+        dependent.entries = format!("{} {words}", dependent.entries);
+        ensure!(self.reviews.allows(&self.validate, &dependent).await?, "`{words}` does not hold");
+        self.cpu_per_event().await?;
+        Ok((before, self.process.resident()?))
     }
 
     /// The mean over one round of events.

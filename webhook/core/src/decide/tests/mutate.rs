@@ -113,3 +113,14 @@ fn a_second_apply_changes_nothing() {
         assert_eq!(run(&update(stored.clone(), json!({})), &[]).0.unwrap(), stored, "{kind}");
     }
 }
+
+#[test]
+fn only_a_restored_object_keeps_what_it_had_met() {
+    let backed_up = dependent("Deployment", "job/cleaned-up", "");
+    let backed_up =
+        merged(backed_up, json!({"metadata": {"annotations": {"depends-on/met": "Job/n/cleaned-up for=ready"}}}));
+    for (labels, by) in [(json!({"velero.io/restore-name": "monday"}), "nothing"), (json!({}), "step")] {
+        let stored = run(&create(merged(backed_up.clone(), json!({"metadata": {"labels": labels}}))), &[]).0.unwrap();
+        assert_eq!((parked_by(&stored).as_str(), Marks::of(&stored).met.0.is_empty()), (by, by == "step"));
+    }
+}

@@ -36,6 +36,10 @@ fn only_a_wait_that_can_never_end_is_a_cycle() {
         (vec![depending("Deployment/n/b", "a optional")], "b", ""),
         (vec![waiting("b", "deploy/*/{x=y}")], "b", "a -> b -> a"),
         (vec![merged(waiting("b", "a"), json!({"metadata": {"annotations": {"depends-on/bypass": "now"}}}))], "b", ""),
+        (vec![waiting("b", "a for=available")], "b ready=1", "a -> b -> a"),
+        (vec![waiting("b", "a for=jsonpath={.status.x}")], "b stable=1m", "a -> b -> a"),
+        (vec![labelled(waiting("b", "a")), labelled(waiting("c", "gone"))], "deploy/{x=y} ready=1", ""),
+        (vec![labelled(waiting("b", "a")), labelled(waiting("c", "gone"))], "deploy/{x=y} ready=2", "a -> b -> a"),
         (vec![parked(depending("Job/m/j", "deploy/n/a"))], "job/m/j for=finished", "a -> Job/m/j -> a"),
     ] {
         let root = incoming(labelled(depending("Deployment/n/a", entries)));

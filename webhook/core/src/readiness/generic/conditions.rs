@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::condition_list::{current, unprefixed};
 use super::evidence::{Evidence, Weight};
-use super::phases::is_unfinished_run;
+use super::phases::{is_unfinished_run, runs_pods};
 use super::vocabulary::{Phrase, Tone};
 use crate::readiness::condition::Condition;
 use crate::readiness::fields::Fields;
@@ -18,6 +18,10 @@ const FINISHED: &str = "available complete completed done finished healthy ready
 const UNFINISHED: &str = "creating deleting initializing installing pending progress progressing provisioning \
     reconciling starting terminating updating upgrading";
 
+/// Types that turn true long before the work is done.
+const FIRST_STEPS: &str = "acknowledged adopted approved assigned claimed finalizer initialised initialized launched \
+    observed queued received requested scheduled started submitted";
+
 /// Weighs the conditions of `holder`, which is the object's status or a part of it.
 pub(super) fn read(holder: &Value, object: &Value, evidence: &mut Evidence) {
     let conditions = current(holder, object);
@@ -26,22 +30,35 @@ pub(super) fn read(holder: &Value, object: &Value, evidence: &mut Evidence) {
         return evidence.add(Weight::Veto, unobserved());
     }
 
-    let mut working_parts = 0;
+    let (count, mut good_parts, mut denials) = (conditions.len(), 0, 0);
     for condition in conditions {
         let name = Phrase::new(unprefixed(condition.name)).about(object.text("kind"));
         match name.tone() {
-            Tone::Working | Tone::StepDone => {
-                read_positive(condition, &name, object, evidence);
-                working_parts += usize::from(name.tone() == Tone::Working && condition.holds() == Some(true));
-            }
+            Tone::Working | Tone::StepDone => read_positive(condition, &name, object, evidence),
             Tone::Failure | Tone::Trouble => read_negative(condition, &name, object, evidence),
             Tone::Activity => read_activity(condition, &name, object, evidence),
-            Tone::Neutral => read_neutral(condition, object, evidence),
+            Tone::Neutral => read_neutral(condition, &name, object, evidence),
         }
+        good_parts += usize::from(name.tone() == Tone::Working && condition.holds() == Some(true));
+        denials += usize::from(name.tone().is_bad() && condition.holds() == Some(false) && condition.is_dated());
     }
     // A single part proves little: controllers add conditions as they get to them.
-    if working_parts > 1 {
+    if good_parts > 1 {
         evidence.add(Weight::Hint, ready("the conditions of all its parts hold"));
+    } else if denials > 1 && denials == count {
+        evidence.add(Weight::Hint, ready("its conditions report neither trouble nor work"));
+    }
+}
+
+/// A kind with nothing to run has one goal, and its controller may have a word of its own for it.
+pub(super) fn read_sole(status: &Value, object: &Value, evidence: &mut Evidence) {
+    let [condition] = current(status, object)[..] else { return };
+    let (name, reason) = (Phrase::new(unprefixed(condition.name)), Phrase::new(condition.reason()));
+    let is_goal = !name.tone().is_bad() && !name.ends_with(FIRST_STEPS) && !runs_pods(object);
+    let is_sure =
+        (condition.is_dated() || reason.ends_well()) && !condition.is_stale(object) && !reason.tone().is_bad();
+    if is_goal && is_sure && condition.holds() == Some(true) {
+        evidence.add(Weight::Hint, ready(format!("condition {} is True", condition.name)));
     }
 }
 
@@ -74,7 +91,8 @@ fn read_positive(condition: Condition, name: &Phrase, object: &Value, evidence: 
     if condition.holds() != Some(true) || is_belied {
         return evidence.add(against, objection(condition, reason.tone()));
     }
-    let has_ended = || ["Complete", "Completed", "Succeeded"].iter().any(|it| Condition::find_true(object, it).is_some());
+    let has_ended =
+        || ["Complete", "Completed", "Succeeded"].iter().any(|it| Condition::find_true(object, it).is_some());
     if name.is("running") && is_unfinished_run(object) && !has_ended() {
         return evidence.add(Weight::Doubt, objection(condition, Tone::Activity));
     }
@@ -106,7 +124,7 @@ fn read_activity(condition: Condition, name: &Phrase, object: &Value, evidence: 
     let reason = Phrase::new(condition.reason());
     let weight = if name.ends_in_activity() && !condition.is_stale(object) { Weight::Veto } else { Weight::Doubt };
     match condition.holds() {
-        _ if name.ends_well() => read_neutral(condition, object, evidence),
+        _ if name.ends_well() => read_neutral(condition, name, object, evidence),
         // After the pattern of Deployments, `Progressing` may stay true once the change is through.
         Some(true) if reason.ends_well() && reason.ends_with(FINISHED) => {}
         Some(true) if reason.ends_well() => evidence.add(Weight::Doubt, objection(condition, Tone::Activity)),
@@ -120,14 +138,14 @@ fn read_activity(condition: Condition, name: &Phrase, object: &Value, evidence: 
 }
 
 /// A type of unknown polarity. Most types are good when true, so any other status is a question mark.
-fn read_neutral(condition: Condition, object: &Value, evidence: &mut Evidence) {
+fn read_neutral(condition: Condition, name: &Phrase, object: &Value, evidence: &mut Evidence) {
     let reason = Phrase::new(condition.reason());
     if reports_failure(condition) && !condition.is_stale(object) {
         evidence.add(Weight::Veto, objection(condition, Tone::Trouble));
     } else if reason.tone() == Tone::Failure || reason.ends_with("progress") {
         evidence.add(Weight::Doubt, objection(condition, Tone::Trouble));
-    } else if condition.holds() == Some(false) && reason.ends_with("expected") {
-        // `AsExpected` says that false is the good status of this type.
+    } else if condition.holds() == Some(false) && (reason.ends_with("expected") || name.is("started")) {
+        // `AsExpected` says that false is the good status of this type. A task that has ended is no longer started.
     } else if condition.status() != "enabled" && condition.holds() != Some(true) {
         evidence.add_unread(&format!("condition {}={}", condition.name, status(condition)));
     }

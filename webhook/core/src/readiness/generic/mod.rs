@@ -8,6 +8,7 @@ mod counters;
 mod evidence;
 mod pairs;
 mod phases;
+mod receipts;
 mod vocabulary;
 
 use evidence::{Evidence, Weight};
@@ -50,12 +51,14 @@ pub(super) fn assess(object: &Value, declares_status: bool) -> Readiness {
 
     let mut evidence = Evidence::default();
     conditions::read(status, object, &mut evidence);
+    conditions::read_sole(status, object, &mut evidence);
     phases::read(status, object, &mut evidence);
     counters::read(object, &mut evidence);
     pairs::read(status, &object["spec"], false, &mut evidence);
     pairs::read_version(object, &mut evidence);
     read_parts(status, object, PART_DEPTH, &mut evidence);
     phases::read_sole_part(status, object, &mut evidence);
+    receipts::read(status, object, &mut evidence);
     evidence.verdict()
 }
 

@@ -15,14 +15,18 @@ const STATE_FIELDS: &str = "health phase result state status";
 const LESSER_STATE_FIELDS: &str = "progress robustness stage";
 /// The last word of a kind whose objects run to an end.
 const TASKS: &str = "backup build import initializer migration restore run";
+const START_TIMES: [&str; 4] = ["startTime", "startTimestamp", "started", "startedAt"];
 
 /// Whether the object looks like a task under way, for which `Running` means "not done" rather than "serving".
 pub(super) fn is_unfinished_run(object: &Value) -> bool {
-    let has_any = |holder: &Value, keys: &[&str]| keys.iter().any(|key| !is_blank(&holder[key]));
     let limits = ["activeDeadlineSeconds", "backoffLimit", "completions", "runPolicy", "ttlSecondsAfterFinished"];
     has_any(&object["spec"], &limits)
-        || has_any(&object["status"], &["startTime", "startTimestamp", "startedAt"])
+        || has_any(&object["status"], &START_TIMES)
         || Phrase::new(object.text("kind")).ends_with(TASKS) && !is_scheduled(object)
+}
+
+fn has_any(holder: &Value, keys: &[&str]) -> bool {
+    keys.iter().any(|key| !is_blank(&holder[key]))
 }
 
 fn is_scheduled(object: &Value) -> bool {
@@ -77,7 +81,7 @@ impl Scope {
     fn of(name: &Phrase) -> Self {
         if name.is(STATE_FIELDS) || name.is("current overall printable") {
             Self::Whole
-        } else if name.is("deploy deployment lifecycle operation provisioning rollout update upgrade") {
+        } else if name.is("deploy deployment lifecycle operation provisioning rollout transition update upgrade") {
             Self::Change
         } else {
             Self::Aspect
@@ -92,8 +96,10 @@ fn is_worded_flag(name: &Phrase, text: &str) -> bool {
 
 fn is_error(key: &str, name: &Phrase, value: &Value) -> bool {
     match key {
-        "errorMessage" | "failureMessage" | "failureReason" => true,
-        "message" | "reason" => value.as_str().is_some_and(|text| Phrase::new(text).tone() == Tone::Failure),
+        "errMsg" | "errorMsg" | "errorMessage" | "failureMessage" | "failureReason" => true,
+        "lastMessage" | "message" | "reason" => {
+            value.as_str().is_some_and(|text| Phrase::new(text).tone() == Tone::Failure)
+        }
         _ => name.is("error errors"),
     }
 }
@@ -105,6 +111,12 @@ pub(super) fn read_part(key: &str, part: &Value, evidence: &mut Evidence) {
         let is_critical = Phrase::new(text).tone() == Tone::Failure || Phrase::new(text).mentions("critical red");
         let weight = if inner == "health" && is_critical { Weight::Veto } else { Weight::Doubt };
         read_complaint(&format!("{key}.{inner}"), text, weight, part.text("message"), evidence);
+    }
+    for (inner, value) in part.as_object().into_iter().flatten() {
+        let name = Phrase::new(inner);
+        if name.starts_with("transition") && name.ends_with(STATE_FIELDS) {
+            read_complaint(&format!("{key}.{inner}"), value.as_str().unwrap_or_default(), Weight::Veto, "", evidence);
+        }
     }
     if part["ready"] == false {
         evidence.add(Weight::Doubt, waiting(format!("field {key}.ready is false")));
@@ -130,7 +142,8 @@ pub(super) fn read_sole_part(status: &Value, object: &Value, evidence: &mut Evid
     }
     let works = |text: &str| {
         let state = Phrase::new(text);
-        state.is_one_word() && state.tone() == Tone::Working && !(state.is("running") && is_unfinished_run(object))
+        let is_task = is_unfinished_run(object) || has_any(part, &START_TIMES);
+        state.is_one_word() && state.tone() == Tone::Working && !(state.is("running") && is_task)
     };
     if let Some((inner, text)) = states(part).find(|(_, text)| works(text)) {
         evidence.add(Weight::Hint, ready(format!("its {key}.{inner} is {text}")));
@@ -176,7 +189,7 @@ fn read_state(field: &str, text: &str, scope: Scope, message: &str, object: &Val
     }
 }
 
-fn runs_pods(object: &Value) -> bool {
+pub(super) fn runs_pods(object: &Value) -> bool {
     let has_template = ["image", "template"].iter().any(|key| !is_blank(&object["spec"][key]));
     (is_unfinished_run(object) || has_template || replicas::desired(object).is_some()) && !is_scheduled(object)
 }
@@ -184,6 +197,8 @@ fn runs_pods(object: &Value) -> bool {
 fn read_flag(key: &str, name: &Phrase, flag: bool, evidence: &mut Evidence) {
     let reason = || format!("field {key} is {flag}");
     match (name.tone(), flag) {
+        // A warning is advice, and often stays for good.
+        _ if name.is("warning") => {}
         (Tone::Working, true) if name.is_one_word() && !name.is("running") => {
             evidence.add(Weight::Support, ready(reason()));
         }
@@ -194,6 +209,7 @@ fn read_flag(key: &str, name: &Phrase, flag: bool, evidence: &mut Evidence) {
         }
         (Tone::Failure, true) if name.is_one_word() => evidence.add(Weight::Veto, failed(reason())),
         (Tone::Trouble | Tone::Activity, true) if name.is_one_word() => evidence.add(Weight::Veto, waiting(reason())),
+        (_, true) if name.starts_with("no") => evidence.add_unread(&format!("{key}: true")),
         _ => {}
     }
 }

@@ -7,9 +7,9 @@ const FAILURE: &str = "aborted backoff broken canceled cancelled conflict confli
 
 /// Unwell or stopped, which may pass.
 const TROUBLE: &str = "blocked critical degraded deleted disabled disconnected down drifted halted hibernated inactive \
-    incomplete insufficient mismatch missing notready offline orphan orphaned outdated partial partially paused recoverable red \
-        shutdown stale stopped stuck suspended terminated unavailable unbound unhealthy unknown unreachable unready \
-    unresolved unschedulable unstable unsuccessful unsynced warn warning yellow";
+    incomplete insufficient mismatch missing notready offline orphan orphaned outdated partial partially paused \
+    recoverable red shutdown stale stopped stuck suspended terminated unavailable unbound unhealthy unknown \
+    unreachable unready unresolved unschedulable unstable unsuccessful unsynced warn warning yellow";
 
 /// On the way somewhere.
 const ACTIVITY: &str = "applying awaiting bootstrapping building configuring creating deleting deploying draining init \
@@ -23,27 +23,29 @@ const WORKING: &str = "available complete completed established green healthy ok
     running serving succeed succeeded success successful";
 
 /// A step went well. For many kinds it is the only step.
-const STEP_DONE: &str = "accepted activated active admitted alive applied attached bound compliant configured connected delivered \
-    deployed done enforced exists fulfilled good installed issued live mounted normal passed processed promoted propagated \
-    provisioned published reconciled resolved satisfied stable steady synced synchronised synchronized updated uptodate valid \
-    validated verified";
+const STEP_DONE: &str = "accepted activated active admitted alive applied attached bound compliant configured \
+    connected delivered deployed done enforced exists fulfilled good installed issued live mounted normal pass passed \
+    processed promoted propagated provisioned published reconciled resolved satisfied stable steady synced \
+    synchronised synchronized updated uptodate valid validated verified";
 
 /// Words in -ing that name a lasting state or a feature, not a change.
-const LASTING: &str = "alerting billing binding listening logging mapping monitoring networking peering ping replicating routing streaming tracing \
-    watching working";
+const LASTING: &str = "alerting billing binding listening logging mapping monitoring networking peering ping \
+    replicating routing streaming tracing watching working";
 
 /// Words that leave a name about the whole object: `ReconcileSuccess`, `ResourceSynced`, `Cluster in healthy state`.
 const FILLER: &str = "all apply cluster health in install is last reconcile reconciliation resource resources state \
     status successfully sync";
 
 /// Endings whose words mean something else together.
-const IDIOMS: [(&str, &str); 8] = [
+const IDIOMS: [(&str, &str); 10] = [
     ("in sync", "synced"),
     ("out of date", "outdated"),
     ("out of sync", "unsynced"),
     ("ready for use", "ready"),
     ("ready to use", "ready"),
     ("resolved refs", "refs resolved"),
+    ("rolling update", "updating"),
+    ("rolling upgrade", "upgrading"),
     ("timed out", "timedout"),
     ("up to date", "uptodate"),
 ];
@@ -176,7 +178,8 @@ impl Phrase {
 
 /// Whether a status field may describe parts as they are now, rather than the past or a copy of the spec.
 pub(super) fn may_hold_parts(key: &str) -> bool {
-    !Phrase::new(key).mentions("condition conditions desired events history previous spec template")
+    let name = Phrase::new(key);
+    !name.mentions("conditions desired events history previous spec template") && !name.ends_with("condition")
 }
 
 fn is_in(words: &str, word: &str) -> bool {

@@ -5,6 +5,7 @@
 //! - `apiVersion: '*.example.com/v1'` matches `example.com` and every group under it.
 //! - `when`, if it is not true, leaves the object to the generic rule.
 //! - `reason` gives a string that says why the object is not ready; `''` leaves that to its status.
+//! - `hasForeignGeneration: true` says that `status.observedGeneration` is another object's, and tells nothing.
 //! - A missing `metadata`, `spec`, `status` or `operation` reads as an empty map.
 //!
 //! A rule that names the kind outranks one that does not; after that, the longer group wins.
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 use super::fields::group_and_kind;
 use super::reason::waiting;
+use crate::kube::catalog::is_built_in_group;
 use crate::spec::rules::{Absent, Checks, Expression};
 use crate::state::verdict::Readiness;
 
@@ -31,11 +33,14 @@ const FILES: &[(&str, &str)] = &[
     ("crunchy", include_str!("crunchy.yaml")),
     ("eck", include_str!("eck.yaml")),
     ("external-secrets", include_str!("external-secrets.yaml")),
+    ("flagger", include_str!("flagger.yaml")),
     ("flux", include_str!("flux.yaml")),
     ("gatekeeper", include_str!("gatekeeper.yaml")),
     ("gateway-api", include_str!("gateway-api.yaml")),
+    ("gloo", include_str!("gloo.yaml")),
     ("keda", include_str!("keda.yaml")),
     ("knative", include_str!("knative.yaml")),
+    ("kserve", include_str!("kserve.yaml")),
     ("kuberay", include_str!("kuberay.yaml")),
     ("longhorn", include_str!("longhorn.yaml")),
     ("minio", include_str!("minio.yaml")),
@@ -59,6 +64,8 @@ struct Rule {
     kind: Option<String>,
     #[serde(default)]
     kinds: Vec<String>,
+    #[serde(default)]
+    has_foreign_generation: bool,
     when: Option<String>,
     in_progress: Option<String>,
     failed: Option<String>,
@@ -76,8 +83,7 @@ struct Compiled {
 
 /// The verdict of the built-in rule for the object's kind, if there is one.
 pub(super) fn assess(object: &Value) -> Option<Readiness> {
-    let (group, kind) = group_and_kind(object);
-    let rule = RULES.iter().filter(|rule| rule.matches(group, kind)).max_by_key(|rule| rule.rank())?;
+    let rule = rule_for(object)?;
     match rule.compiled.get_or_init(|| rule.compile()) {
         Ok(rule) => {
             let applies = rule.when.as_ref().is_none_or(|when| matches!(when.holds(object, Absent::Empty), Ok(true)));
@@ -85,6 +91,15 @@ pub(super) fn assess(object: &Value) -> Option<Readiness> {
         }
         Err(cause) => Some(waiting(format!("its built-in rule is broken: {cause}"))),
     }
+}
+
+pub(super) fn has_foreign_generation(object: &Value) -> bool {
+    !is_built_in_group(group_and_kind(object).0) && rule_for(object).is_some_and(|rule| rule.has_foreign_generation)
+}
+
+fn rule_for(object: &Value) -> Option<&'static Rule> {
+    let (group, kind) = group_and_kind(object);
+    RULES.iter().filter(|rule| rule.matches(group, kind)).max_by_key(|rule| rule.rank())
 }
 
 fn parse(yaml: &str) -> Result<Vec<Rule>, String> {

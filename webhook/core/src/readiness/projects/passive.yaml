@@ -19,6 +19,7 @@
   kinds: [VerticalPodAutoscaler]
   when: status.?conditions.orValue([]).all(c, c.type != 'ConfigUnsupported' || c.status != 'True')
   current: 'true'
+- {apiVersion: acid.zalan.do/v1, kinds: [OperatorConfiguration, PostgresTeam], when: *silent, current: 'true'}
 - {apiVersion: cloud.google.com/v1, kinds: [BackendConfig], when: *silent, current: 'true'}
 - {apiVersion: config.gatekeeper.sh/v1alpha1, kinds: [Config], when: *silent, current: 'true'}
 - {apiVersion: configuration.konghq.com/v1, kinds: [KongClusterPlugin, KongIngress, KongPlugin], when: *silent, current: 'true'}
@@ -26,6 +27,8 @@
 - {apiVersion: kyverno.io/v2, kinds: [CleanupPolicy, ClusterCleanupPolicy], when: *silent, current: 'true'}
 - {apiVersion: networking.gke.io/v1beta1, kinds: [FrontendConfig], when: *silent, current: 'true'}
 - {apiVersion: opentelemetry.io/v1alpha1, kinds: [Instrumentation], when: *silent, current: 'true'}
+- {apiVersion: policy.linkerd.io/v1beta3, kinds: [Server], when: *silent, current: 'true'}
+- {apiVersion: projectcontour.io/v1, kinds: [TLSCertificateDelegation], when: *silent, current: 'true'}
 - {apiVersion: pulumi.com/v1, kinds: [Program], when: *silent, current: 'true'}
 - {apiVersion: redis.redis.opstreelabs.in/v1beta2, kinds: [Redis, RedisSentinel], when: *silent, current: 'true'}
 - {apiVersion: secrets-store.csi.x-k8s.io/v1, kinds: [SecretProviderClass], when: *silent, current: 'true'}

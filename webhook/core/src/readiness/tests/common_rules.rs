@@ -68,7 +68,7 @@ fn stale_conditions_are_left_out() {
     ]}});
     assert_eq!(conditions(&widget), [("New".into(), "False".into()), ("Undated".into(), "True".into())]);
     widget["status"]["observedGeneration"] = 1.into();
-    assert_eq!(conditions(&widget), []);
+    assert_eq!(conditions(&widget), [("New".into(), "False".into())]);
 }
 
 #[test]

@@ -19,6 +19,11 @@ fn good_conditions_make_it_ready() {
         ("any other gerund", "Ready=True/Warming", Ready, "condition Ready is True"),
         ("work named in passing", "Ready=True/WaitingForEvents", Ready, "condition Ready is True"),
         ("unfinished work", "Ready=True/Provisioning", Waiting, "condition Ready is True: Provisioning"),
+        ("prefixed", "X.ResourceSynced=True X.Terminal=False", Ready, "condition X.ResourceSynced is True"),
+        ("false as expected", "Synced=True Pruned=False/AsExpected", Ready, "condition Synced is True"),
+        ("a word of its own", "Advertised=True/SyncSucceeded", Ready, "condition Advertised is True"),
+        ("its only part", "RemoteSynced=True/Succeeded", Ready, "condition RemoteSynced is True"),
+        ("no longer started", "Done=True Started=False", Ready, "condition Done is True"),
         ("denied bad word", "Ready=True/NoErrors", Ready, "condition Ready is True"),
     ]);
 }
@@ -40,6 +45,10 @@ fn one_objection_outweighs_them() {
             Waiting, "condition Progressing is True: WaitingForReady"),
         ("gave up", "Available=True Progressing=False/TimedOut", Failed, "condition Progressing is False: TimedOut"),
         ("ended badly", "Complete=True/TaskFailed", Failed, "condition Complete is True: TaskFailed"),
+        ("prefixed", "X.ResourceSynced=True X.Terminal=True", Failed, "condition X.Terminal is True"),
+        ("a part has failed", "Ready=True StoreReady=False/MountFailed",
+            Waiting, "condition StoreReady is False: MountFailed"),
+        ("rolling", "Ready=True RollingUpdate=True", Waiting, "condition RollingUpdate is True"),
         ("negated", "NotReady=True", Waiting, "condition NotReady is True"),
         ("a part is down", "Available=True StoreReady=False", Waiting, "condition StoreReady is False"),
     ]);
@@ -51,7 +60,7 @@ fn weak_signs_name_the_fix() {
     check_conditions(WIDGET, &[
         ("one part", "StoreReady=True", Waiting, CANNOT_TELL),
         ("no complaint", "Degraded=False", Waiting, CANNOT_TELL),
-        ("first step", "Initialized=True", Waiting, CANNOT_TELL),
+        ("first step", "Initialized=True/SetupComplete", Waiting, CANNOT_TELL),
         ("running", "Running=True",
             Waiting, "cannot tell whether condition Running=True means ready: use for=exists or for=condition=TYPE"),
         ("unknown type", "Synced=True Warm=False",
@@ -83,6 +92,27 @@ fn conditions_count_only_while_current() {
             "status: {conditions: [{type: Ready, status: 'False', lastTransitionTime: T2}, {type: Ready, \
              status: 'True', lastTransitionTime: T1}]}",
             Waiting, "condition Ready is False"),
+        ("dated later than the object",
+            "metadata: {generation: 2}, status: {observedGeneration: 1, conditions: [{type: Ready, status: 'True', \
+             observedGeneration: 2}]}",
+            Ready, "condition Ready is True"),
+        ("log of states",
+            "status: {conditions: [{type: error, status: 'True', lastTransitionTime: T1}, {type: ready, \
+             status: 'True', lastTransitionTime: T2}]}",
+            Ready, "condition ready is True"),
+        ("log that has moved on",
+            "status: {conditions: [{type: ready, status: 'True', lastTransitionTime: T1}, {type: initializing, \
+             status: 'True', lastTransitionTime: T2}]}",
+            Waiting, "condition initializing is True"),
+        ("of a former user",
+            "metadata: {generation: 2}, status: {conditions: [{type: a.io/Ready, status: 'False', \
+             observedGeneration: 1}, {type: b.io/Ready, status: 'True', observedGeneration: 2}]}",
+            Ready, "condition b.io/Ready is True"),
+        ("nothing amiss",
+            "status: {conditions: [{type: Stalled, status: 'False', observedGeneration: 1}, {type: Reconciling, \
+             status: 'False', observedGeneration: 1}]}",
+            Ready, "its conditions report neither trouble nor work"),
+        ("sole", "status: {condition: {type: Available, status: 'True'}}", Ready, "condition Available is True"),
         ("map", "status: {conditions: {Ready: {status: true}}}", Ready, "condition Ready is True"),
     ]);
 }

@@ -7,11 +7,14 @@ use crate::state::verdict::State::{Failed, Ready, Waiting};
 #[rustfmt::skip]
 fn phases_are_read_word_by_word() {
     check(WIDGET, &[
-        ("no status", "", Waiting, "no status yet"),
+        ("no status", "", Waiting, "no status yet; if its controller writes none, use for=exists"),
         ("running", "status: {phase: Running}", Ready, "its phase is Running"),
         ("upper case", "status: {state: ACTIVE}", Ready, "its state is ACTIVE"),
         ("sentence", "status: {phase: Widget in healthy state}", Ready, "its phase is Widget in healthy state"),
         ("nested", "status: {health: {status: green}}", Ready, "its health.status is green"),
+        ("all in one part", "status: {cluster: {status: Healthy}}", Ready, "its cluster.status is Healthy"),
+        ("a task in one part", "status: {run: {status: running, started: noon}}", Waiting, CANNOT_TELL),
+        ("the last operation", "status: {lastRun: {status: Succeeded}}", Waiting, CANNOT_TELL),
         ("bare", "status: Ready", Ready, "its status is Ready"),
         ("negated", "status: {state: NOT_READY}", Waiting, "its state is NOT_READY"),
         ("prefixed", "status: {state: Unavailable}", Waiting, "its state is Unavailable"),
@@ -23,6 +26,10 @@ fn phases_are_read_word_by_word() {
         ("unknown word", "status: {phase: Mauve}",
             Waiting, "cannot tell whether phase Mauve means ready: use for=exists or for=condition=TYPE"),
         ("a wish", "status: {desiredState: Running}", Waiting, CANNOT_TELL),
+        ("a receipt", "status: {bucketArn: x}", Ready, "its status has bucketArn, and no complaint"),
+        ("a time", "status: {lastSyncTime: '2030-01-01T00:00:00Z'}", Ready, "its status has lastSyncTime, and no complaint"),
+        ("a receipt before the judgement", "status: {id: x, conditions: []}", Waiting, CANNOT_TELL),
+        ("a receipt of a workload", "spec: {image: a}, status: {id: x}", Waiting, CANNOT_TELL),
         ("only data", "status: {url: here}", Waiting, CANNOT_TELL),
     ]);
 }
@@ -32,6 +39,10 @@ fn phases_are_read_word_by_word() {
 fn good_phase_yields_to_an_objection() {
     check(WIDGET, &[
         ("health", "status: {phase: Running, health: red}", Waiting, "its health is red"),
+        ("measured health", "status: {conditions: [{type: Ready, status: 'True'}], store: {health: HEALTH_ERR}}",
+            Failed, "its store.health is HEALTH_ERR"),
+        ("a transition", "status: {conditions: [{type: Ready, status: 'True'}], model: {transitionState: Pending}}",
+            Waiting, "its model.transitionState is Pending"),
         ("out of sync", "status: {health: Healthy, sync: {status: OutOfSync}}",
             Waiting, "its sync.status is OutOfSync"),
         ("change", "status: {updateStatus: failed, conditions: [{type: Ready, status: 'True'}]}",
@@ -56,6 +67,8 @@ fn flags_count_both_ways() {
         ("to use", "status: {readyToUse: true}", Ready, "field readyToUse is true"),
         ("false", "status: {ready: false, phase: Running}", Waiting, "field ready is false"),
         ("spelled out", "status: {healthy: Unhealthy}", Waiting, "its healthy is Unhealthy"),
+        ("not passed", "status: {state: Completed, pass: false}", Waiting, "field pass is false"),
+        ("advice", "status: {state: Completed, warning: true}", Ready, "its state is Completed"),
         ("failed", "status: {failed: true}", Failed, "field failed is true"),
     ]);
 }
@@ -86,6 +99,9 @@ fn counters_must_add_up() {
         ("zero", "spec: {replicas: 0}, status: {observedGeneration: 1, phase: Running}", Waiting, "scaled to zero"),
         ("fraction", "status: {ready: 1/2}", Waiting, "1 of 2 replicas ready"),
         ("own noun", "status: {readyShards: 4, totalShards: 4}", Ready, "its readyShards is 4 of 4"),
+        ("a set of instances", "status: {phase: Running, sets: [{replicas: 2, readyReplicas: 1}]}",
+            Waiting, "its readyReplicas is 1 of 2"),
+        ("a count of the sick", "status: {phase: Running, unhealthyNodes: 1}", Waiting, "its unhealthyNodes is 1"),
         ("short part", "status: {phase: Running, proxy: {ready: 1, desired: 2}}", Waiting, "its ready is 1 of 2"),
     ]);
 }

@@ -44,6 +44,34 @@ fn expressions_in_the_style_of_flux_work() {
 }
 
 #[test]
+fn every_extension_that_flux_turns_on_works() {
+    let widget = object(
+        WIDGET,
+        "data: {a: aGk=}, status: {zones: [a, b], at: '2030-01-01T10:00:00Z', until: '2030-01-01T12:00:00Z', \
+         every: 90m, part: {size: 2}}",
+    );
+    for current in [
+        "sets.contains(status.zones, ['b']) && !sets.contains(status.zones, ['c']) && sets.contains([], [])",
+        "sets.equivalent(status.zones, ['b', 'a', 'a']) && !sets.equivalent(status.zones, ['a'])",
+        "sets.intersects(status.zones, ['c', 'a']) && !sets.intersects(status.zones, [])",
+        "string(base64.decode(data.a)) == 'hi' && base64.encode(b'hi') == data.a",
+        "timestamp(status.until) - timestamp(status.at) > duration(status.every)",
+        "timestamp(status.at) + duration('2h') == timestamp(status.until) && timestamp(status.at).getHours() == 10",
+        "duration(status.every).getMinutes() == 90",
+        "status.?part.optMap(part, part.size + 1).orValue(0) == 3 && !status.?gone.optMap(x, x.y).hasValue()",
+        "status.?part.optFlatMap(part, part.?size).value() == 2 && !status.?part.optFlatMap(p, p.?no).hasValue()",
+        "status.?gone.or(status.?every).value() == '90m' && !optional.ofNonZeroValue('').hasValue()",
+        "status.zones.first().value() == 'a' && status.zones.last().value() == 'b' && ![].last().hasValue()",
+        "[status.?every, status.?gone].unwrapOpt() == ['90m'] && optional.unwrap([status.?gone]) == []",
+        "[?status.?every, ?status.?gone] == ['90m']",
+        "'%s of %d'.format(['a', 2]) == 'a of 2' && status.zones.join('-').reverse() == 'b-a'",
+    ] {
+        assert_eq!(judge(current, &widget), (Ready, "meets its readiness rule".into()), "{current}");
+    }
+    assert!(with_current("status.?a.optMap(1, 2)").unwrap_err().contains("takes a name and an expression"));
+}
+
+#[test]
 fn guards_come_first_then_in_progress_failed_and_current() {
     let rules = parse("- {apiVersion: apps/v9, kind: Deployment, inProgress: spec.a, failed: spec.b, current: spec.c}");
     for (fields, state) in [

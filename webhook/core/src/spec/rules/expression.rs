@@ -28,6 +28,7 @@ static ENV: LazyLock<Result<Arc<Env>, DeclarationError>> = LazyLock::new(|| {
     env.add_extension(cel::extensions::strings)?;
     env.add_extension(cel::extensions::encoders)?;
     sets::declare(&mut env)?;
+    optionals::declare(&mut env)?;
     budget::declare(&mut env)?;
     Ok(Arc::new(env))
 });

@@ -1,13 +1,42 @@
-//! The macros `optMap` and `optFlatMap`, which the interpreter's small parser leaves as calls.
+//! What CEL's optional values have in Flux and lack here: the macros `optMap` and `optFlatMap`, and functions on lists.
 
 use std::mem::take;
 
-use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, ListExpr, LiteralValue, operators};
+use cel::common::types::{CelList, CelOptional, LIST_TYPE};
+use cel::common::value::{CowVal, Val};
+use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
+
+use super::sets::{Outcome, items};
 
 /// Not identifiers, so no rule can name them.
 const OPTIONAL: &str = "@optional";
 const NO_ITEM: &str = "@none";
+
+pub(super) fn declare(env: &mut Env) -> Result<(), DeclarationError> {
+    env.add_member_overload("first", "list_first", LIST_TYPE, Vec::new(), |list| {
+        end(&list, |all| all.first().copied())
+    })?;
+    env.add_member_overload("last", "list_last", LIST_TYPE, Vec::new(), |list| end(&list, |all| all.last().copied()))?;
+    env.add_member_overload("unwrapOpt", "optional_unwrap_opt", LIST_TYPE, Vec::new(), |list| present(&list))?;
+    env.add_overload("optional.unwrap", "optional_unwrap", vec![LIST_TYPE], |list| present(&list))
+}
+
+type Pick = for<'a, 'v> fn(&[&'a (dyn Val + 'v)]) -> Option<&'a (dyn Val + 'v)>;
+
+fn end<'b, 'v>(arguments: &[CowVal<'b, 'v>], pick: Pick) -> Outcome<'b, 'v> {
+    let [list] = arguments else { return Err(ExecutionError::MissingArgumentOrTarget) };
+    Ok(CowVal::owned(CelOptional::from(pick(&items(list)?).map(|item| item.clone_as_boxed()))))
+}
+
+/// The values of a list of optionals.
+fn present<'b, 'v>(arguments: &[CowVal<'b, 'v>]) -> Outcome<'b, 'v> {
+    let [list] = arguments else { return Err(ExecutionError::MissingArgumentOrTarget) };
+    let values = items(list)?
+        .into_iter()
+        .filter_map(|item| Some(item.downcast_ref::<CelOptional>()?.option()?.clone_as_boxed()));
+    Ok(CowVal::owned(CelList::from(values.collect::<Vec<_>>())))
+}
 
 /// Turns `a.optMap(x, f)` into `a.hasValue() ? optional.of(f) : optional.none()`, with `x` bound to `a.value()`.
 pub(super) fn expand(node: &mut IdedExpr) -> Result<(), String> {

@@ -6,7 +6,7 @@ use cel::{DeclarationError, Env, ExecutionError};
 
 use super::budget;
 
-type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
+pub(super) type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
 pub(super) fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     let lists = || vec![LIST_TYPE, LIST_TYPE];
@@ -25,10 +25,14 @@ fn contains(all: &[&dyn Val], some: &[&dyn Val]) -> bool {
 
 fn compare<'b, 'v>(lists: &[CowVal<'b, 'v>], test: fn(&[&dyn Val], &[&dyn Val]) -> bool) -> Outcome<'b, 'v> {
     let [left, right] = lists else { return Err(ExecutionError::MissingArgumentOrTarget) };
-    let [left, right] = [left, right].map(|list| {
-        let mut items = list.as_iterable().map(|list| list.iter());
-        std::iter::from_fn(|| items.as_mut()?.next()).collect::<Vec<_>>()
-    });
+    let (left, right) = (items(left)?, items(right)?);
     budget::spend(left.len().saturating_mul(right.len()))?;
     Ok(CowVal::owned(CelBool::from(test(&left, &right))))
+}
+
+pub(super) fn items<'a, 'v>(list: &'a CowVal<'_, 'v>) -> Result<Vec<&'a (dyn Val + 'v)>, ExecutionError> {
+    let mut all = list.as_iterable().map(|list| list.iter());
+    let items: Vec<_> = std::iter::from_fn(|| all.as_mut()?.next()).collect();
+    budget::spend(items.len())?;
+    Ok(items)
 }

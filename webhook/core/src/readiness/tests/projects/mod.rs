@@ -1,4 +1,4 @@
-//! The built-in rules of each project, one fixture a line.
+//! The built-in rules of each project, one fixture a line. The fixtures are model-labelled.
 
 mod argo;
 mod cert_manager;
@@ -11,6 +11,8 @@ mod gateway_api;
 mod keda;
 mod knative;
 mod olm;
+mod others;
+mod passive;
 mod prometheus_operator;
 mod secrets;
 mod strimzi;

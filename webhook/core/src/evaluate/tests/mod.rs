@@ -1,3 +1,6 @@
+mod groups;
+mod words;
+
 use serde_json::{Value, json};
 
 use super::*;
