@@ -2,11 +2,14 @@
 
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 HOST = $(shell rustc --print host-tuple)
+ARCH = $(if $(findstring aarch64,$(HOST)),arm64,amd64)
 IMAGE_ARCHIVE := $(abspath $(TARGET_DIR))/depgate-image.tar
 DEBUG_DIR := $(TARGET_DIR)/debug
 BED := "$(DEBUG_DIR)/depgate-bed" --depgate "$(DEBUG_DIR)/depgate"
 SHELLCHECK := "$(or $(DEPGATE_TOOLS),.tools)/shellcheck/bin/shellcheck"
 DENY := "$(or $(DEPGATE_TOOLS),.tools)/cargo-deny/bin/cargo-deny" --locked
+ACTIONLINT := "$(or $(DEPGATE_TOOLS),.tools)/actionlint/bin/actionlint"
+SYFT := "$(or $(DEPGATE_TOOLS),.tools)/syft/bin/syft"
 HELM := "$(or $(DEPGATE_TOOLS),.tools)/helm3/bin/helm"
 # Each module may import only those before it.
 CORE_LAYERS := text error kube spec state readiness evaluate graph parking decide
@@ -14,7 +17,7 @@ CLUSTER_LAYERS := pool metrics tasks api revisions cache events controller admis
 SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -name '*.sh' -print)
 
 .PHONY: build debug-build driver tools k8s-tools demo playground generate kind test lint
-.PHONY: controllers test-gitops image test-image test-crowd fuzz chaos chaos-bugs bench
+.PHONY: controllers test-gitops image test-image dist test-crowd fuzz chaos chaos-bugs bench
 
 # Gives target/release/depgate.
 build:
@@ -76,6 +79,15 @@ image:
 	  --target $(HOST) -- -C link-arg=-Wl,-z,pack-relative-relocs
 	deploy/image.sh "$(TARGET_DIR)/$(HOST)/release/depgate" "$(IMAGE_ARCHIVE)"
 
+# Gives target/dist, with the files of a release that this Linux machine can build.
+dist: export DIST = $(TARGET_DIR)/dist
+dist: image
+	tests/tools.sh helm3 syft
+	rm -rf "$(DIST)"
+	deploy/dist.sh archive "$(TARGET_DIR)/$(HOST)/release/depgate" linux $(ARCH)
+	cp "$(IMAGE_ARCHIVE)" "$(DIST)/depgate-image-$(ARCH).tar"
+	HELM=$(HELM) SYFT=$(SYFT) deploy/dist.sh finish
+
 test-image: k8s-tools debug-build image
 	DEPGATE_IMAGE="$(IMAGE_ARCHIVE)" cargo test --workspace --locked --test e2e -- --ignored --nocapture image::
 
@@ -98,7 +110,7 @@ bench: controllers
 	  --controllers "$(DEBUG_DIR)/controllers" $(BENCH)
 
 lint:
-	tests/tools.sh shellcheck cargo-deny
+	tests/tools.sh shellcheck cargo-deny actionlint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo run --quiet --locked --package depgate-layers -- webhook/core/src $(CORE_LAYERS)
@@ -108,3 +120,4 @@ lint:
 	  else echo "Advisories are not checked: $$(echo "$$why" | tail -n 1)"; fi
 	tests/driver/make.sh lint
 	$(SHELLCHECK) $(SCRIPTS)
+	$(ACTIONLINT) -shellcheck $(SHELLCHECK) .github/workflows/release.yaml

@@ -2,7 +2,8 @@
 # Installs the pinned programs that the tests need, from conda-forge, unless they are there already.
 #
 #   tests/tools.sh [k8s] [helm3] [helm4] [helmfile] [shellcheck]     (default: these five)
-#   tests/tools.sh [cargo-deny]                           (for the lint)
+#   tests/tools.sh [cargo-deny] [actionlint]              (for the lint)
+#   tests/tools.sh [syft]                                 (for a release)
 #   tests/tools.sh [opa]                                  (for the benchmarks)
 #   tests/tools.sh [flux] [redis]                         (for the real controllers)
 #   tests/tools.sh [go]                                   (unless the one on PATH is 1.21 or newer)
@@ -67,6 +68,8 @@ for tool; do
     helmfile) provide helmfile helmfile=1.5.2 ;;
     shellcheck) provide shellcheck shellcheck=0.11.0 ;;
     cargo-deny) provide cargo-deny cargo-deny=0.19.0 ;;
+    actionlint) provide actionlint actionlint=1.7.12 ;;
+    syft) provide syft syft=1.44.0 ;;
     opa) provide opa opa=1.17.0 ;;
     flux) provide flux flux=2.8.8 ;;
     redis) provide redis redis-server=8.8.0 ;;
@@ -74,7 +77,7 @@ for tool; do
     rust) provide rust rust=1.95 ;;
     make) provide make make=4.4.1 ;;
     cc) provide cc c-compiler=1 ;;
-    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, helmfile, shellcheck, cargo-deny, opa, flux," \
-      "redis, go, rust, make and cc" ;;
+    *) fail "unknown tool '$tool': choose from k8s, helm3, helm4, helmfile, shellcheck, cargo-deny," \
+      "actionlint, syft, opa, flux, redis, go, rust, make and cc" ;;
   esac
 done

@@ -1,5 +1,5 @@
 image:
-  # No image is published: build deploy/Dockerfile and push it to a registry of yours.
+  # The chart of a release names its image. In a checkout, build deploy/Dockerfile and push it to a registry of yours.
   repository: depgate
   # Default: the chart's appVersion.
   tag: ""
@@ -14,9 +14,16 @@ config:
   excludeNamespaces: [kube-system]
   podWebhookFailurePolicy: Ignore
   readKptAnnotation: false
+  # The API groups whose objects can wait. "" is the core group.
+  apiGroups: ["*"]
 
 # How long the API server waits for an answer; a request is held for two thirds of it.
 webhookTimeoutSeconds: 30
+# For both webhook configurations.
+webhookAnnotations: {}
+# For an API server that cannot reach pods. Each replica then needs a node of its own.
+hostNetwork: false
+ports: {webhook: 8443, ops: 8080}
 # More flags for `depgate serve`, and more variables, such as DEPGATE_LOG.
 extraArgs: []
 extraEnv: []
@@ -63,7 +70,6 @@ tolerations: []
 affinity: {}
 podAnnotations: {}
 podLabels: {}
-# On OpenShift, set runAsUser and runAsGroup to null.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -84,6 +90,8 @@ serviceMonitor:
 alerts:
   enabled: false
   parkedForSeconds: 3600
+  # Where docs/runbook.md can be read. Each alert links to its section.
+  runbookUrl: docs/runbook.md
   labels: {}
 dashboard:
   enabled: false

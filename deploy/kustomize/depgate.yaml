@@ -49,6 +49,8 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 data:
   config.yaml: |
+    apiGroups:
+    - '*'
     excludeNamespaces:
     - kube-system
     gateImage: depgate:0.1.0
@@ -66,7 +68,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [limitranges, namespaces], verbs: [get, list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [get, list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
@@ -290,8 +292,8 @@ spec:
               memory: 128Mi
           args:
             - serve
-            - --listen=0.0.0.0:8443
-            - --ops-listen=0.0.0.0:8080
+            - --listen=[::]:8443
+            - --ops-listen=[::]:8080
             - --namespace=depgate-system
             - --config=/etc/depgate/config.yaml
             - --webhook-timeout=30
@@ -374,14 +376,15 @@ webhooks:
         path: /mutate
     failurePolicy: Fail
     matchConditions:
-    - expression: '(((object.metadata.?annotations[?''depends-on''].hasValue() || object.metadata.?labels[?''depends-on/parked''].hasValue()
-        || object.metadata.?labels[?''depends-on/followed''].hasValue() || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
-        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
-        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
-        == map && ''depends-on'' in object.spec.template.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+    - expression: '(has(object.metadata) && ((object.metadata.?annotations[?''depends-on''].hasValue()
+        || object.metadata.?labels[?''depends-on/parked''].hasValue() || object.metadata.?labels[?''depends-on/followed''].hasValue()
+        || (has(object.spec) && type(object.spec) == map && has(object.spec.template)
+        && type(object.spec.template) == map && has(object.spec.template.metadata) &&
+        type(object.spec.template.metadata) == map && has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && ''depends-on''
+        in object.spec.template.metadata.annotations) || (has(object.spec) && type(object.spec)
+        == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate) == map
+        && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
         == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
         == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations) ||
         (has(object.spec) && type(object.spec) == map && has(object.spec.jobTemplate)
@@ -640,6 +643,34 @@ webhooks:
       scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 3
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /mutate
+    failurePolicy: Fail
+    matchConditions:
+    - expression: request.dryRun
+      name: gated
+    name: park-canary.depends-on.depgate
+    namespaceSelector: {}
+    objectSelector:
+      matchLabels:
+        depends-on/canary: "true"
+    rules:
+    - apiGroups:
+      - coordination.k8s.io
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - leases
+      scope: '*'
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
 ---
 # Source: depgate/templates/policy.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -764,14 +795,15 @@ webhooks:
         path: /validate
     failurePolicy: Fail
     matchConditions:
-    - expression: '(((object.metadata.?annotations[?''depends-on''].hasValue() || object.metadata.?labels[?''depends-on/parked''].hasValue()
-        || object.metadata.?labels[?''depends-on/followed''].hasValue() || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
-        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
-        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
-        == map && ''depends-on'' in object.spec.template.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+    - expression: '(has(object.metadata) && ((object.metadata.?annotations[?''depends-on''].hasValue()
+        || object.metadata.?labels[?''depends-on/parked''].hasValue() || object.metadata.?labels[?''depends-on/followed''].hasValue()
+        || (has(object.spec) && type(object.spec) == map && has(object.spec.template)
+        && type(object.spec.template) == map && has(object.spec.template.metadata) &&
+        type(object.spec.template.metadata) == map && has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && ''depends-on''
+        in object.spec.template.metadata.annotations) || (has(object.spec) && type(object.spec)
+        == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate) == map
+        && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
         == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
         == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations) ||
         (has(object.spec) && type(object.spec) == map && has(object.spec.jobTemplate)
@@ -1453,6 +1485,34 @@ webhooks:
       - UPDATE
       resources:
       - '*/status'
+      scope: '*'
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
+  - admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: depgate
+        namespace: depgate-system
+        path: /validate
+    failurePolicy: Fail
+    matchConditions:
+    - expression: request.dryRun
+      name: gated
+    name: hold-canary.depends-on.depgate
+    namespaceSelector: {}
+    objectSelector:
+      matchLabels:
+        depends-on/canary: "true"
+    rules:
+    - apiGroups:
+      - coordination.k8s.io
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - leases
       scope: '*'
     sideEffects: NoneOnDryRun
     timeoutSeconds: 10

@@ -61,3 +61,7 @@ env:
 {{- else }}{{ $kind }}s
 {{- end }}
 {{- end }}
+
+{{/* With --reuse-values, an upgrade from a chart without `ports` has none. */}}
+{{- define "depgate.webhookPort" }}{{ dig "webhook" 8443 (.Values.ports | default dict) }}{{ end }}
+{{- define "depgate.opsPort" }}{{ dig "ops" 8080 (.Values.ports | default dict) }}{{ end }}

@@ -28,7 +28,8 @@ data:
 {{- end }}
 {{- if .Values.alerts.enabled }}
 {{- $namespace := "namespace {{ $labels.namespace }}" }}
-{{- $advice := "Run: depgate graph -n {{ $labels.namespace }}" }}
+{{- $advice := "Run: depgate why -n {{ $labels.namespace }}" }}
+{{- $runbook := .Values.alerts.runbookUrl | default "docs/runbook.md" }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -43,47 +44,74 @@ spec:
           expr: absent(depgate_leader)
           for: 2m
           labels: {severity: critical}
-          annotations: {summary: No replica of depgate is scraped. While it is down annotated objects are refused.}
+          annotations:
+            summary: No replica of depgate is scraped. While it is down annotated objects are refused.
+            runbook_url: {{ print $runbook "#writes-fail-with-failed-calling-webhook" | quote }}
+        - alert: DepgateUnreachable
+          expr: max(depgate_webhook_called) == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: depgate runs but the API server cannot call it. Run depgate doctor.
+            runbook_url: {{ print $runbook "#writes-fail-with-failed-calling-webhook" | quote }}
         - alert: DepgateNoLeader
           expr: max(depgate_leader) == 0
           for: 2m
           labels: {severity: critical}
-          annotations: {summary: No replica holds the Lease so nothing is released.}
+          annotations:
+            summary: No replica holds the Lease so nothing is released.
+            runbook_url: {{ print $runbook "#nothing-is-released" | quote }}
         - alert: DepgateParkedTooLong
           expr: max by (namespace) (depgate_parked_namespace_oldest_seconds) > {{ int64 .Values.alerts.parkedForSeconds }}
           labels: {severity: warning}
-          annotations: {summary: "An object in {{ $namespace }} has been parked for long. {{ $advice }}"}
+          annotations:
+            summary: "An object in {{ $namespace }} has been parked for long. {{ $advice }}"
+            runbook_url: {{ print $runbook "#an-object-stays-parked" | quote }}
         - alert: DepgateParkedForGood
           expr: max by (namespace, state) (depgate_parked_namespace_objects{state=~"failed|cycle"}) > 0
           for: 10m
           labels: {severity: warning}
-          annotations: {summary: "An object in {{ $namespace }} waits for a failed dependency or in a cycle. {{ $advice }}"}
+          annotations:
+            summary: "An object in {{ $namespace }} waits for a failed dependency or in a cycle. {{ $advice }}"
+            runbook_url: {{ print $runbook "#an-object-stays-parked" | quote }}
         - alert: DepgateTimedOut
           expr: max by (namespace) (depgate_parked_namespace_objects{state="timed_out"}) > 0
           labels: {severity: warning}
-          annotations: {summary: "An object in {{ $namespace }} has outlasted its depends-on/timeout. {{ $advice }}"}
+          annotations:
+            summary: "An object in {{ $namespace }} has outlasted its depends-on/timeout. {{ $advice }}"
+            runbook_url: {{ print $runbook "#a-deadline-has-passed" | quote }}
         - alert: DepgateDeadlinePassed
           expr: sum by (action) (increase(depgate_timeouts_total[10m])) > 0
           labels: {severity: info}
-          annotations: {summary: A wait has just outlasted its depends-on/timeout. The Events with reason TimedOut name the object.}
+          annotations:
+            summary: A wait has just outlasted its depends-on/timeout. The Events with reason TimedOut name the object.
+            runbook_url: {{ print $runbook "#a-deadline-has-passed" | quote }}
         - alert: DepgateWatchBroken
           expr: max(depgate_watches{health="broken"}) > 0
           for: 5m
           labels: {severity: warning}
-          annotations: {summary: A kind cannot be watched so its dependents wait. The log names it.}
+          annotations:
+            summary: A kind cannot be watched so its dependents wait. The log names it.
+            runbook_url: {{ print $runbook "#a-reason-says-cannot-tell" | quote }}
         - alert: DepgateSlowAdmission
           expr: histogram_quantile(0.99, sum by (le) (rate(depgate_admission_duration_seconds_bucket[5m]))) > 1
           for: 10m
           labels: {severity: warning}
-          annotations: {summary: Admission takes over a second without counting the time held.}
+          annotations:
+            summary: Admission takes over a second without counting the time held.
+            runbook_url: {{ print $runbook "#writes-are-slow" | quote }}
         - alert: DepgateCertificateExpiring
           expr: min(depgate_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
           for: 15m
           labels: {severity: warning}
-          annotations: {summary: The serving certificate expires within a week.}
+          annotations:
+            summary: The serving certificate expires within a week.
+            runbook_url: {{ print $runbook "#the-certificate-is-about-to-expire" | quote }}
         - alert: DepgateConfigurationRefused
           expr: min(depgate_config_valid) == 0
           for: 5m
           labels: {severity: warning}
-          annotations: {summary: The configuration was refused and a restarted replica would not start. The log gives the line.}
+          annotations:
+            summary: The configuration was refused and a restarted replica would not start. The log gives the line.
+            runbook_url: {{ print $runbook "#the-configuration-is-refused" | quote }}
 {{- end }}

@@ -9,11 +9,11 @@ spec:
     matchLabels: {app.kubernetes.io/name: depgate}
   policyTypes: [Ingress, Egress]
   ingress:
-    - ports: [{port: 8443}]
+    - ports: [{port: {{ include "depgate.webhookPort" . }}}]
       {{- with $policy.webhookFrom }}
       from: {{ toJson . }}
       {{- end }}
-    - ports: [{port: 8080}]
+    - ports: [{port: {{ include "depgate.opsPort" . }}}]
       {{- with $policy.metricsFrom }}
       from: {{ toJson . }}
       {{- end }}

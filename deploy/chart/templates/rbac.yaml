@@ -17,7 +17,7 @@ rules:
   {{- with .Values.rbac.readGroups }}
   - {apiGroups: {{ toJson . }}, resources: ["*"], verbs: [get, list, watch]}
   {{- end }}
-  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [limitranges, namespaces], verbs: [get, list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [get, list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}

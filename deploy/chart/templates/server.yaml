@@ -7,7 +7,12 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if and .Values.hostNetwork (gt (int .Values.replicas) 1) }}
+    # A replica takes its node's ports, and there may be no node to spare.
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
+    {{- else }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "depgate.selector" . | nindent 6 }}
@@ -22,6 +27,10 @@ spec:
     spec:
       serviceAccountName: {{ .Values.serviceAccount.name | quote }}
       {{- include "depgate.pod" . | nindent 6 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}
@@ -41,8 +50,8 @@ spec:
           {{- include "depgate.container" . | nindent 10 }}
           args:
             - serve
-            - --listen=0.0.0.0:8443
-            - --ops-listen=0.0.0.0:8080
+            - --listen=[::]:{{ include "depgate.webhookPort" . }}
+            - --ops-listen=[::]:{{ include "depgate.opsPort" . }}
             - --namespace={{ .Release.Namespace }}
             - --config=/etc/depgate/config.yaml
             - --webhook-timeout={{ .Values.webhookTimeoutSeconds }}
@@ -63,8 +72,8 @@ spec:
             - {{ quote . }}
             {{- end }}
           ports:
-            - {name: webhook, containerPort: 8443}
-            - {name: ops, containerPort: 8080}
+            - {name: webhook, containerPort: {{ include "depgate.webhookPort" . }}}
+            - {name: ops, containerPort: {{ include "depgate.opsPort" . }}}
           readinessProbe:
             httpGet: {path: /readyz, port: ops}
             periodSeconds: 2

@@ -1,6 +1,5 @@
 //! `depgate annotate`.
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -16,7 +15,7 @@ use depgate_core::spec::policy::Policy;
 use depgate_core::text::{plain, quoted};
 use serde_json::{Value, json};
 
-use crate::manifests::{NewValues, Source};
+use crate::manifests::{Input, NewValues, Source};
 use crate::offline::Offline;
 use crate::output;
 
@@ -48,7 +47,8 @@ pub struct Args {
 /// Prints nothing unless every chosen object could be annotated.
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (entries, settings) = (args.entries()?, args.settings()?);
-    let source = Source::read(Path::new("-"))?;
+    let input = Input::File("-".into());
+    let source = Source::of(input.text()?, &input.name())?;
     let namespace = args.namespace.as_deref().unwrap_or(UNKNOWN_NAMESPACE);
     let Offline { world, records } = Offline::new(&source.manifests, namespace, Config::default());
     let (kinds, edges) = (args.kinds(&world.catalog)?, edges::Source::of_plan(&world, &records));
@@ -67,7 +67,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             let (key, entry) = (plain(&ObjectKey::of(object).to_string(), 400), quoted(&entry.to_string()));
             output::note(format_args!("{key} does not get {entry}: it would wait for itself"));
         }
-        changes.push(change(object, &others, &settings).with_context(|| manifest.place.to_string())?);
+        changes.push(change(kind, object, &others, &settings, "\n").with_context(|| manifest.place.to_string())?);
     }
     if !is_any_chosen && !source.manifests.is_empty() {
         output::note("no object is chosen, so nothing will wait; check --kind and -l");
@@ -115,7 +115,13 @@ impl Args {
 }
 
 /// The annotations that have to change. The entries that are there stay as typed.
-fn change(object: &Value, entries: &[&Entry], settings: &NewValues) -> anyhow::Result<NewValues> {
+pub fn change(
+    kind: &GroupKind,
+    object: &Value,
+    entries: &[&Entry],
+    settings: &NewValues,
+    separator: &str,
+) -> anyhow::Result<NewValues> {
     if entries.is_empty() {
         return Ok(NewValues::new());
     }
@@ -130,12 +136,12 @@ fn change(object: &Value, entries: &[&Entry], settings: &NewValues) -> anyhow::R
     for &entry in entries {
         if !present.contains(entry) {
             present.push(entry.clone());
-            value = if value.is_empty() { entry.to_string() } else { format!("{value}\n{entry}") };
+            value = if value.is_empty() { entry.to_string() } else { format!("{value}{separator}{entry}") };
             change.insert(keys::DEPENDS_ON.into(), value.as_str().into());
         }
     }
     let mut annotated = json!({"metadata": {"annotations": annotations}});
     change.iter().for_each(|(key, value)| annotated["metadata"]["annotations"][key] = value.clone());
-    Annotations::read(&GroupKind::of(object), &annotated).map_err(|error| anyhow!("with the new entries, {error}"))?;
+    Annotations::read(kind, &annotated).map_err(|error| anyhow!("with the new entries, {error}"))?;
     Ok(change)
 }

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use depgate_core::spec::grammar::{self, Entry};
 use depgate_gate::{Check, Options};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::output;
 
@@ -59,11 +58,10 @@ fn run_gate(options: &Options) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
         // As process 1, the gate would ignore a signal that it has no handler for.
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let stop = crate::signals::stop()?;
         tokio::select! {
             Err(error) = depgate_gate::run(options, |line| output::note(line)) => Err(error.into()),
-            _ = terminate.recv() => Ok(ExitCode::SUCCESS),
-            _ = interrupt.recv() => Ok(ExitCode::SUCCESS),
+            () = stop => Ok(ExitCode::SUCCESS),
         }
     });
     // A name lookup cannot be cancelled, and must not delay the exit.

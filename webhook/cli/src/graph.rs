@@ -1,38 +1,39 @@
 //! `depgate graph`.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use depgate_cluster::api::{Collection, Depth};
-use depgate_cluster::cache::{Cache, View};
+use anyhow::anyhow;
+use depgate_cluster::cache::View;
 use depgate_core::decide::Confirm;
 use depgate_core::graph::{Extent, Graph, Node, Status};
-use depgate_core::kube::catalog::Kind;
-use depgate_core::kube::labels::Selector;
-use depgate_core::kube::object::{ObjectKey, Owner, well_known};
-use depgate_core::spec::annotations::has_entries;
+use depgate_core::kube::object::GroupKind;
+use depgate_core::spec::bind::{Home, bind};
+use depgate_core::spec::grammar::Reference;
+use depgate_core::state::record::Record;
 use depgate_core::state::world::World;
-use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
 
-use crate::live::LiveArgs;
+use crate::live::{LiveArgs, parse_objects};
+use crate::manifests::FileArgs;
 use crate::offline::Offline;
-use crate::output;
-
-const PARALLEL_LISTS: usize = 8;
+use crate::{census, output};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  depgate graph -A\n  depgate graph -o dot | dot -Tsvg > order.svg\n  depgate graph -f manifests/ -o mermaid"
+    after_help = "Examples:\n  depgate graph -A\n  depgate graph -o dot | dot -Tsvg > order.svg\n  depgate graph -f manifests/ -o mermaid\n  depgate graph statefulset/db --dependents"
 )]
 pub struct Args {
-    /// Draw these files, folders or - instead of the cluster; repeatable
-    #[arg(long = "filename", short = 'f', value_name = "PATH", conflicts_with = "all_namespaces")]
-    paths: Vec<PathBuf>,
+    /// Only what this depends on: KIND/NAME, KIND/NAMESPACE/NAME or KIND/{SELECTOR}; or KIND NAME, as for kubectl
+    #[arg(value_name = "REF", num_args = 1..=2)]
+    reference: Vec<String>,
+    /// Instead show what would wait if REF went away, in any namespace
+    #[arg(long, requires = "reference")]
+    dependents: bool,
+    #[command(flatten)]
+    files: FileArgs,
     /// All namespaces, and cluster-scoped objects
-    #[arg(long, short = 'A', conflicts_with = "namespace")]
+    #[arg(long, short = 'A', conflicts_with_all = ["namespace", "paths", "kustomizations"])]
     all_namespaces: bool,
     /// The form of the output
     #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "tree", ignore_case = true)]
@@ -69,69 +70,78 @@ fn state_in_words(node: &Node) -> String {
     if node.state == Status::Unknown && node.reason.is_empty() {
         return String::new();
     }
-    let since = node.since.as_ref().and_then(|since| since.parse::<Timestamp>().ok());
-    let waited = since.map(|since| {
-        format!(" for {:#}", SignedDuration::from_secs((Timestamp::now().as_second() - since.as_second()).max(0)))
-    });
+    let waited = node.since.as_deref().and_then(age).map(|age| format!(" for {age}"));
     let reason = if node.reason.is_empty() { String::new() } else { format!(": {}", node.reason) };
     format!("{}{}{reason}", output::coloured(node.state), waited.unwrap_or_default())
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let graph = if args.paths.is_empty() { live_graph(args)? } else { declared_graph(args)? };
-    if graph.nodes.is_empty() {
-        output::note("nothing here has depends-on");
-    }
-    args.output.print(&graph).map(|()| ExitCode::SUCCESS)
+/// The time since then, as in `2m 10s`.
+pub fn age(since: &str) -> Option<String> {
+    let seconds = Timestamp::now().as_second() - since.parse::<Timestamp>().ok()?.as_second();
+    Some(format!("{:#}", SignedDuration::from_secs(seconds.max(0))))
 }
 
-fn declared_graph(args: &Args) -> anyhow::Result<Graph> {
-    let Offline { world, .. } =
-        Offline::read(&args.paths.clone().into(), args.live.namespace.as_deref().unwrap_or("default"))?;
-    let roots: Vec<_> = world.index.records().iter().filter(|record| record.dependent.is_some()).cloned().collect();
-    Ok(Graph::of(&world, &roots, Extent::Declared))
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let reference = (!args.reference.is_empty()).then(|| parse_objects(&args.reference)).transpose()?;
+    let drawn = if args.files.is_empty() { live_graph(args, reference) } else { declared_graph(args, reference) };
+    let graph = match drawn? {
+        Ok(graph) => graph,
+        Err(reason) => {
+            output::note(reason);
+            return Ok(args.files.exit_code(ExitCode::FAILURE));
+        }
+    };
+    if graph.nodes.is_empty() {
+        output::note("nothing here has depends-on");
+    } else if args.dependents && graph.nodes.iter().all(|node| node.edges.is_empty()) {
+        output::note("nothing depends on it");
+    }
+    let is_turned = args.dependents && matches!(args.output, Format::Tree);
+    args.output.print(&if is_turned { graph.turned() } else { graph })?;
+    Ok(args.files.exit_code(ExitCode::SUCCESS))
+}
+
+/// `named` is what REF names, if it is given.
+fn draw(args: &Args, world: &dyn World, named: Option<Vec<Arc<Record>>>, all: &[Arc<Record>], extent: Extent) -> Graph {
+    match named {
+        Some(named) if args.dependents => Graph::behind(world, &named, all, extent),
+        named => Graph::of(world, named.as_deref().unwrap_or(all), extent),
+    }
+}
+
+/// The inner error says why REF names nothing.
+fn declared_graph(args: &Args, reference: Option<Reference>) -> anyhow::Result<Result<Graph, String>> {
+    let (mut manifests, namespace) = (Vec::new(), args.live.namespace.as_deref().unwrap_or("default"));
+    args.files.read(|manifest| manifests.push(manifest), output::note)?;
+    let Offline { world, .. } = Offline::new(&manifests, namespace, args.live.config()?);
+    let mut named = None;
+    if let Some(reference) = reference {
+        let bound = bind(&world.catalog, Home { namespace, kind: &GroupKind::fixed("", "") }, &reference)?;
+        let found = bound.queries.iter().map(|query| world.find(query)).collect::<Result<Vec<_>, _>>();
+        if named.insert(found.map_err(|blind| anyhow!("{blind}"))?.concat()).is_empty() {
+            return Ok(Err(format!("{reference} is not in the input")));
+        }
+    }
+    let all: Vec<_> = world.index.records().iter().filter(|record| record.dependent.is_some()).cloned().collect();
+    Ok(Ok(draw(args, &world, named, &all, Extent::Declared)))
 }
 
 #[tokio::main]
-async fn live_graph(args: &Args) -> anyhow::Result<Graph> {
+async fn live_graph(args: &Args, reference: Option<Reference>) -> anyhow::Result<Result<Graph, String>> {
     let live = args.live.connect().await?;
-    let keys = dependents(&live.cache, if args.all_namespaces { "" } else { &live.namespace }).await;
-    let draw = |view: &View<'_>| {
-        let roots: Vec<_> = keys.iter().filter_map(|key| view.get(key).ok()?).collect();
-        Graph::of(view, &roots, Extent::All)
-    };
-    Ok(live.cache.view().settle(draw, |_| Confirm::Unseen).await)
-}
-
-/// No selector finds an annotation, so each kind is listed once. What a workload makes is shown by that workload.
-async fn dependents(cache: &Cache, namespace: &str) -> Vec<ObjectKey> {
-    let catalog = cache.catalog();
-    let kinds = catalog.kinds().filter(|kind| kind.plural != "events" && (kind.namespaced || namespace.is_empty()));
-    let list = async |kind: &Arc<Kind>| {
-        let depth =
-            if kind.id.is_workload() && kind.id != well_known::REPLICA_SET { Depth::Whole } else { Depth::Metadata };
-        let mut keys = Vec::new();
-        let note_dependent = |json: &str| {
-            let object: Value = serde_json::from_str(json).unwrap_or_default();
-            if has_entries(&object) && !Owner::of(&object).is_some_and(|owner| owner.kind.is_workload()) {
-                keys.push(ObjectKey { kind: kind.id.clone(), ..ObjectKey::of(&object) });
-            }
-        };
-        let listed = cache
-            .api()
-            .list(Collection { kind, namespace, selector: &Selector::default(), depth }, note_dependent)
-            .await;
-        listed.map(|_| keys)
-    };
-    let lists: Vec<_> = stream::iter(kinds).map(list).buffer_unordered(PARALLEL_LISTS).collect().await;
-    let mut errors = lists.iter().filter_map(|listed| listed.as_ref().err());
-    if let Some(first) = errors.next() {
-        output::note(format_args!(
-            "{} kinds are left out, since they cannot be listed; the first: {first}",
-            errors.count() + 1
-        ));
+    let bound = reference.as_ref().map(|reference| live.bind(reference)).transpose()?;
+    let mut keys = Vec::new();
+    if args.all_namespaces || args.dependents {
+        keys = census::dependents(&live.cache, "").await;
     }
-    let mut keys: Vec<ObjectKey> = lists.into_iter().flatten().flatten().collect();
-    keys.sort();
-    keys
+    // Who may not list every namespace still sees their own.
+    if keys.is_empty() && !args.all_namespaces && (args.dependents || reference.is_none()) {
+        keys = census::dependents(&live.cache, &live.namespace).await;
+    }
+    let look = |view: &View<'_>| {
+        let named = reference.as_ref().zip(bound.as_ref()).map(|(reference, bound)| live.find(view, reference, bound));
+        let all: Vec<_> = keys.iter().filter_map(|key| view.get(key).ok()?).collect();
+        Ok(draw(args, view, named.transpose()?, &all, Extent::All))
+    };
+    Ok(live.cache.view().settle(look, |_| Confirm::Unseen).await)
 }

@@ -18,15 +18,15 @@ use depgate_core::state::world::World;
 use depgate_core::text::quoted;
 
 use crate::cluster::ClusterArgs;
-use crate::manifests;
 use crate::serve::parse_namespace;
+use crate::{installation, manifests};
 
 #[derive(clap::Args)]
 pub struct LiveArgs {
     /// The namespace [default: the context's]
     #[arg(long, short, value_name = "NS", value_parser = parse_namespace)]
     pub namespace: Option<String>,
-    /// The server's configuration file, for its readiness rules
+    /// The server's configuration file, for its rules [default: the chart's, if you may read it]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     #[command(flatten)]
@@ -44,11 +44,12 @@ impl LiveArgs {
     }
 
     pub async fn connect(&self) -> anyhow::Result<Live> {
-        // The API server judges each read by the user's own rights.
-        let config = Config { cross_namespace: CrossNamespace::Allow, ..self.config()? };
         let cluster = self.cluster.config().await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| cluster.default_namespace.clone());
-        let cache = Cache::start_for_user(Api::connect(cluster)?, config)
+        let api = Api::connect(cluster)?;
+        let config = if self.config.is_some() { self.config()? } else { installation::config(&api).await };
+        // The API server judges each read by the user's own rights.
+        let cache = Cache::start_for_user(api, Config { cross_namespace: CrossNamespace::Allow, ..config })
             .await
             .context("cannot discover the cluster's kinds")?;
         Ok(Live { cache, namespace })
@@ -58,16 +59,7 @@ impl LiveArgs {
 impl Live {
     /// What stands in for a dependent on the command line.
     pub fn subject(&self) -> Subject {
-        let key = ObjectKey::new(GroupKind::fixed("", ""), &self.namespace, "");
-        Subject {
-            author: key.clone(),
-            key,
-            labels: Default::default(),
-            met: Default::default(),
-            requester: None,
-            commit: Ok(None),
-            node: None,
-        }
+        Subject::named(ObjectKey::new(GroupKind::fixed("", ""), &self.namespace, ""))
     }
 
     pub fn bind(&self, reference: &Reference) -> anyhow::Result<Bound> {

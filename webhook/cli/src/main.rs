@@ -1,9 +1,14 @@
 //! The one binary, `depgate`.
 
 mod annotate;
+mod apply;
+mod census;
 mod cluster;
+mod doctor;
 mod gate;
 mod graph;
+mod import;
+mod installation;
 mod live;
 mod manifests;
 mod offline;
@@ -12,6 +17,7 @@ mod plan;
 mod pods;
 mod release;
 mod serve;
+mod signals;
 mod status;
 mod wait;
 mod webhooks;
@@ -43,9 +49,13 @@ enum Command {
     Status(status::Args),
     /// Show the order of manifests and check their entries, offline
     Plan(plan::Args),
+    /// Apply manifests in their order; needs no depgate server
+    Apply(apply::Args),
+    /// Turn the ordering of Flux, Argo CD, Helmfile, kpt, kapp or init containers into depends-on
+    Import(import::Args),
     /// Add entries to the manifests on standard input, and print them
     Annotate(annotate::Args),
-    /// Show why an object waits, down to the root cause
+    /// Show why an object waits, or every root cause in a namespace
     Why(why::Args),
     /// Show what depends on what, in a cluster or in files
     Graph(graph::Args),
@@ -53,6 +63,8 @@ enum Command {
     Wait(wait::Args),
     /// Release parked objects by hand
     Release(release::Args),
+    /// Check an installation, and give the fix for each finding
+    Doctor(doctor::Args),
     /// Print a script that completes commands in a shell
     #[command(after_help = "Example:\n  source <(depgate completion bash)")]
     Completion {
@@ -70,6 +82,9 @@ fn main() -> ExitCode {
         Command::Gate(args) => gate::run(args),
         Command::Status(args) => status::run(&args),
         Command::Plan(args) => plan::run(&args),
+        Command::Apply(args) => apply::run(&args),
+        Command::Import(args) => import::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
         Command::Annotate(args) => annotate::run(&args),
         Command::Why(args) => why::run(args),
         Command::Graph(args) => graph::run(&args),

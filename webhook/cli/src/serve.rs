@@ -8,7 +8,6 @@ use std::time::Duration;
 use depgate_cluster::cache::Consistency;
 use depgate_core::kube::labels::is_namespace_name;
 use depgate_server::CertificateFiles;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 use url::Url;
@@ -95,13 +94,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         .init();
 
     let stop = CancellationToken::new();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, stop) = (signal(kind)?, stop.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            stop.cancel();
-        });
-    }
+    let (signal, guard) = (crate::signals::stop()?, stop.clone().drop_guard());
+    tokio::spawn(async move {
+        signal.await;
+        drop(guard);
+    });
     let shutdown_delay = args.shutdown_delay.unwrap_or(if args.url.is_some() { 0 } else { 5 });
     let files = args.tls_cert_file.zip(args.tls_key_file);
     let options = depgate_server::Options {

@@ -1,7 +1,6 @@
 //! `depgate status`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -27,11 +26,10 @@ use crate::output;
 #[command(after_help = "Examples:\n  depgate status certificate/tls -n shop --explain\n  depgate status -f saved.yaml")]
 pub struct Args {
     /// In the cluster: KIND/NAME, KIND/NAMESPACE/NAME or KIND/{SELECTOR}; or KIND NAME, as for kubectl
-    #[arg(value_name = "REF", num_args = 1..=2, required_unless_present = "paths")]
+    #[arg(value_name = "REF", num_args = 1..=2, required_unless_present_any = ["paths", "kustomizations"], conflicts_with_all = ["paths", "kustomizations"])]
     reference: Vec<String>,
-    /// Offline: a YAML or JSON file, a folder of them, or - for standard input; repeatable
-    #[arg(long = "filename", short = 'f', value_name = "PATH", conflicts_with_all = ["reference", "namespace"])]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    files: FileArgs,
     /// The form of the output
     #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "table", ignore_case = true)]
     output: Format,
@@ -65,7 +63,7 @@ struct Row {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let rows = match if args.paths.is_empty() { live_rows(args)? } else { Ok(saved_rows(args)?) } {
+    let rows = match if args.files.is_empty() { live_rows(args)? } else { Ok(saved_rows(args)?) } {
         Ok(rows) => rows,
         Err(reason) => {
             output::note(reason);
@@ -81,7 +79,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             writeln!(out)
         }
     })?;
-    Ok(ExitCode::SUCCESS)
+    Ok(args.files.exit_code(ExitCode::SUCCESS))
 }
 
 fn saved_rows(args: &Args) -> anyhow::Result<Vec<Row>> {
@@ -96,7 +94,7 @@ fn saved_rows(args: &Args) -> anyhow::Result<Vec<Row>> {
         records.push(Arc::new(Record::new(key, &object, rules.assess(&object, true))));
         explanations.push(args.explain.then(|| rules.explain(&object, true)));
     };
-    FileArgs::from(args.paths.clone()).read(digest, output::note)?;
+    args.files.read(digest, output::note)?;
     let snapshot = Snapshot { index: Index::new(&records), is_partial: true, ..Snapshot::default() };
     Ok(records
         .iter()

@@ -3,23 +3,36 @@
 use std::process::ExitCode;
 
 use depgate_core::spec::config::{Config, FailurePolicy};
-use depgate_server::{Site, admission_policy, definitions};
+use depgate_server::{Site, admission_policy, audit_condition, definitions, rule_conditions};
 use serde_json::{Value, json};
 
 use crate::output;
 
 pub fn run() -> anyhow::Result<ExitCode> {
-    let variants = json!({"withoutKpt": with_placeholders(false), "withKpt": with_placeholders(true), "policy": admission_policy()});
-    output::print(|out| writeln!(out, "{variants:#}"))?;
+    let sample =
+        Config::parse("{audit: [sample], rules: [{match: {kinds: [sample], selector: sample}, dependsOn: [a/b]}]}")?;
+    let [without_kpt, with_kpt] = [false, true].map(|reads_kpt| with_placeholders(&sample, reads_kpt));
+    let variants = json!({"withoutKpt": without_kpt, "withKpt": with_kpt, "policy": admission_policy()});
+    let mut text = format!("{variants:#}").replace(&audit_condition(&sample).unwrap_or_default(), "@AUDITED@");
+    for object in ["object", "oldObject"] {
+        let rule: String = rule_conditions(&sample, object).collect();
+        text = text.replace(&format!(" || {rule}"), &format!("@RULES:{object}@"));
+    }
+    output::print(|out| writeln!(out, "{text}"))?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// A setting that is not text cannot hold a placeholder, so its places are found by changing it.
-fn with_placeholders(read_kpt_annotation: bool) -> Value {
+fn with_placeholders(sample: &Config, read_kpt_annotation: bool) -> Value {
     let define = |pod_webhook_failure_policy, timeout_seconds| {
         let exclude_namespaces = vec!["@EXCLUDED@".into()];
-        let config =
-            Config { exclude_namespaces, pod_webhook_failure_policy, read_kpt_annotation, ..Config::default() };
+        let config = Config {
+            exclude_namespaces,
+            pod_webhook_failure_policy,
+            read_kpt_annotation,
+            api_groups: vec!["@GROUPS@".into()],
+            ..sample.clone()
+        };
         let site = Site { namespace: "@NAMESPACE@".into(), own_user: "@USER@".into(), url: None, timeout_seconds };
         json!(definitions(&config, &site))
     };

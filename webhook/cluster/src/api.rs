@@ -11,7 +11,7 @@ use depgate_core::spec::keys;
 use depgate_core::state::world::Blind;
 use depgate_core::text::plain;
 use futures::{AsyncBufReadExt, AsyncReadExt, Stream, TryStreamExt};
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, CONTENT_TYPE, WARNING};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -26,6 +26,7 @@ pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
 /// A list's pages are sized to come near this, by the objects seen so far.
 const PAGE_BYTES: usize = 1024 * 1024;
 const MAX_PAGE: usize = 1000;
+const APPLY_PATCH: &str = "application/apply-patch+yaml";
 const MERGE_PATCH: &str = "application/merge-patch+json";
 /// How long the API server keeps a watch open. It bounds how long a silently dead one goes unnoticed.
 pub const WATCH_SECONDS: u64 = 60;
@@ -242,6 +243,55 @@ impl Api {
     /// Asks whether a delete would pass admission, and deletes nothing.
     pub(crate) async fn dry_run_delete(&self, kind: &Kind, key: &ObjectKey) -> Result<(), Error> {
         self.send(http::Request::delete(format!("{}?dryRun=All", object_path(kind, key))), Vec::new()).await.map(drop)
+    }
+
+    /// A server-side apply, or a create if `key` has no name. Gives the object as stored, and the warnings.
+    #[doc(hidden)]
+    pub async fn apply(
+        &self,
+        kind: &Kind,
+        key: &ObjectKey,
+        object: &Value,
+        options: &str,
+    ) -> Result<(Value, Vec<String>), Error> {
+        let query = format!("?fieldManager={}&fieldValidation=Strict{options}", self.field_manager);
+        let request = match key.name.is_empty() {
+            true => {
+                http::Request::post(kind_path(kind, &key.namespace) + &query).header(CONTENT_TYPE, "application/json")
+            }
+            false => http::Request::patch(object_path(kind, key) + &query).header(CONTENT_TYPE, APPLY_PATCH),
+        };
+        let (outcome, warnings) = self.send_for_warnings(request, object).await;
+        Ok((outcome?, warnings))
+    }
+
+    /// The answer to a write, and the API server's warnings, which a refusal can have too.
+    #[doc(hidden)]
+    pub async fn send_for_warnings(
+        &self,
+        request: http::request::Builder,
+        body: &Value,
+    ) -> (Result<Value, Error>, Vec<String>) {
+        let mut warnings = Vec::new();
+        let outcome = async {
+            let request = build(request, body.to_string().into_bytes())?.map(Into::into);
+            let (head, body) = self.in_time(self.client().send(request)).await?.into_parts();
+            // As in `299 - "text"`, where the text is quoted as in JSON.
+            let words = |header: &http::HeaderValue| {
+                serde_json::from_slice(header.as_bytes().splitn(3, |it| *it == b' ').nth(2)?).ok()
+            };
+            warnings = head.headers.get_all(WARNING).iter().filter_map(words).collect();
+            let answer = serde_json::from_slice::<Value>(&self.in_time(body.collect_bytes()).await?);
+            if head.status.is_success() {
+                return answer.map_err(|_| Error::Unreadable);
+            }
+            let message = answer.ok().and_then(|status| Some(status["message"].as_str()?.to_owned()));
+            Err(Error::Refused {
+                code: head.status.as_u16(),
+                message: message.unwrap_or_else(|| head.status.to_string()),
+            })
+        };
+        (outcome.await, warnings)
     }
 
     /// Posts `object` to the collection at `path`.

@@ -39,3 +39,14 @@ impl Cache {
         self.watch_selected(kind, selector, listener)
     }
 }
+
+impl crate::admission::Admission {
+    /// The earlier name of [`Self::adopt_entries`].
+    #[deprecated(note = "use `adopt_entries`")]
+    pub fn adopt_kpt(
+        &self,
+        request: &mut depgate_core::kube::request::Request,
+    ) -> Result<(), depgate_core::decide::answer::Refusal> {
+        self.adopt_entries(request)
+    }
+}

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use depgate_core::decide::answer::{Answer, Reason, Refusal};
+use depgate_core::decide::audit::Finding;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
@@ -40,6 +41,8 @@ pub struct Metrics {
     pub leader: Gauge,
     /// 0 while the configuration file is refused.
     pub config_valid: Gauge,
+    /// 1 once a call of the API server has reached the webhook.
+    pub webhook_called: Gauge,
     pub(crate) held: Gauge,
     pub(crate) watches: Family<Labels<1>, Gauge>,
     pub(crate) task_failures: Family<Labels<1>, Counter>,
@@ -53,6 +56,7 @@ pub struct Metrics {
     namespace_objects: Family<NamespaceLabels, Gauge>,
     namespace_oldest: Family<NamespaceLabels, Gauge>,
     timeouts: Family<Labels<1>, Counter>,
+    audited: Family<Labels<1>, Counter>,
     parked: Mutex<HashMap<u64, Parked>>,
     registry: Registry,
 }
@@ -97,6 +101,8 @@ impl Metrics {
                 "Waits that outlasted their deadline",
                 zeroed("action", &["wait", "release"]),
             ),
+            audited: add(to, "audited", "Writes that only audit let through", zeroed("would", &["wait", "refuse"])),
+            webhook_called: add(to, "webhook_called", "Whether the API server has reached the webhook", gauge()),
             watches: add(to, "watches", "Watches on the API server", zeroed("health", &["live", "syncing", "broken"])),
             writes: add(to, "writes", "depgate's own writes to dependents", by_purpose()),
             writes_deferred: add(to, "writes_deferred", "Writes that an object's budget put off", by_purpose()),
@@ -149,6 +155,12 @@ impl Metrics {
 
     pub(crate) fn count_timeout(&self, is_released: bool) {
         self.timeouts.get_or_create(&[("action", if is_released { "release" } else { "wait" })]).inc();
+    }
+
+    pub(crate) fn count_audited(&self, finding: &Finding) {
+        self.audited
+            .get_or_create(&[("would", if matches!(finding, Finding::Waits(_)) { "wait" } else { "refuse" })])
+            .inc();
     }
 
     /// Counts and times one answer.

@@ -1,18 +1,19 @@
-//! Tells whether the API server can call both webhooks, with a request that stores nothing and needs no permission.
+//! Tells whether the API server can call both webhooks, with a request that stores nothing.
 
 use std::time::Duration;
 
-use axum::http::header::{CONTENT_TYPE, WARNING};
-use axum::http::{HeaderValue, Request};
-use depgate_cluster::api::Api;
-use depgate_core::kube::object::{GroupKind, text};
+use axum::http::Request;
+use axum::http::header::CONTENT_TYPE;
+use depgate_cluster::api::{Api, Error};
+use depgate_cluster::metrics::METRICS;
+use depgate_core::kube::object::{GroupKind, well_known};
 use depgate_core::spec::keys;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::lease;
 use crate::routes::Step;
 
-pub const KIND: GroupKind = GroupKind::fixed("authentication.k8s.io", "SelfSubjectReview");
+const REVIEW: GroupKind = GroupKind::fixed("authentication.k8s.io", "SelfSubjectReview");
 pub const PATH: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
 
 const NO_LEADER: &str = "depgate has no leader";
@@ -28,6 +29,13 @@ pub enum Health {
     Down(String),
     /// The API server calls no webhook of depgate's.
     NotCalled,
+    /// This user may not send the canary.
+    Unknown,
+}
+
+/// The match conditions send depgate no other create of these kinds.
+pub fn is_canary(kind: &GroupKind, operation: &str) -> bool {
+    operation == "CREATE" && (*kind == REVIEW || *kind == well_known::LEASE)
 }
 
 /// What a step answers the canary with.
@@ -39,39 +47,42 @@ fn signature(step: Step) -> String {
     format!("depgate answers at {}", step.path())
 }
 
-pub async fn wait_until_called(api: &Api) {
+pub async fn wait_until_called(api: &Api, namespace: &str) {
     let mut delay = Duration::from_millis(20);
-    while let problem @ (Health::Down(_) | Health::NotCalled) = health(api).await {
+    while let problem @ (Health::Down(_) | Health::NotCalled | Health::Unknown) = health(api, namespace).await {
         if delay > Duration::from_secs(1) {
-            tracing::warn!(?problem, "the API server cannot call depgate yet");
+            tracing::warn!(?problem, "the API server cannot call depgate yet; `depgate doctor` gives the fix");
         }
         tokio::time::sleep(delay).await;
         delay = Duration::from_secs(5).min(delay * 2);
     }
+    METRICS.webhook_called.set(1);
 }
 
-/// Sends the canary.
-pub async fn health(api: &Api) -> Health {
-    send(api).await.unwrap_or_else(Health::Down)
-}
-
-async fn send(api: &Api) -> Result<Health, String> {
-    let body = json!({"metadata": {"annotations": {keys::DEPENDS_ON: ""}}}).to_string().into_bytes();
-    let request = Request::post(PATH).header(CONTENT_TYPE, "application/json").body(body.into());
-    let request = request.map_err(|error| error.to_string())?;
-    let response = api.in_time(api.client().send(request)).await.map_err(|error| error.to_string())?;
-    if response.status().is_server_error() {
-        let body = response.into_body().collect_bytes().await.unwrap_or_default();
-        let status: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-        return Err(text(&status["message"]).to_owned());
+/// Sends the canary: the dry run of a Lease in `namespace`.
+///
+/// For a user who may not create one there, it is a SelfSubjectReview. No webhook gets those from Kubernetes 1.37 on.
+pub async fn health(api: &Api, namespace: &str) -> Health {
+    let leases = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases?dryRun=All");
+    let by_lease = send(api, &leases, json!({"generateName": "depgate-", "labels": {keys::CANARY: "true"}})).await;
+    if !matches!(by_lease, Health::NotCalled | Health::Unknown) {
+        return by_lease;
     }
-    let says = |words: &str| {
-        let is_it = |header: &HeaderValue| header.to_str().is_ok_and(|header| header.contains(words));
-        response.headers().get_all(WARNING).iter().any(is_it)
-    };
-    Ok(match says(&signature(Step::Mutate)) && says(&signature(Step::Validate)) {
-        true if says(NO_LEADER) => Health::NoLeader,
-        true => Health::Working,
-        false => Health::NotCalled,
-    })
+    match send(api, PATH, json!({"annotations": {keys::DEPENDS_ON: ""}})).await {
+        Health::NotCalled => by_lease,
+        by_review => by_review,
+    }
+}
+
+async fn send(api: &Api, path: &str, metadata: Value) -> Health {
+    let request = Request::post(path).header(CONTENT_TYPE, "application/json");
+    let (outcome, warnings) = api.send_for_warnings(request, &json!({"metadata": metadata})).await;
+    let says = |words: &str| warnings.iter().any(|warning| warning == words);
+    match outcome {
+        _ if says(NO_LEADER) => Health::NoLeader,
+        _ if says(&signature(Step::Mutate)) && says(&signature(Step::Validate)) => Health::Working,
+        Ok(_) => Health::NotCalled,
+        Err(Error::Refused { code: ..500, .. }) => Health::Unknown,
+        Err(error) => Health::Down(error.to_string()),
+    }
 }

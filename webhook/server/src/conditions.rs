@@ -5,9 +5,11 @@
 
 use depgate_core::kube::object::TEMPLATE_PATHS;
 use depgate_core::kube::request::{CLEANERS, HOUSEKEEPING_CONTROLLERS, JOB_MAKERS, WORKLOAD_CONTROLLERS};
+use depgate_core::spec::audit::Audit;
 use depgate_core::spec::change::{NOT_CONTENT, SCALE_AND_PAUSE};
 use depgate_core::spec::config::Config;
 use depgate_core::spec::keys;
+use smol_str::SmolStr;
 
 /// Past this many keys in a map, comparing key by key would exceed CEL's cost limit, so depgate is asked.
 const MAX_KEYS: usize = 500;
@@ -33,7 +35,13 @@ pub fn objects(config: &Config, own_user: &str) -> String {
         format!("!{}", is_from_controller_manager()),
         any([changes_a_key(config), changes_a_parked_object(), changes_content()]),
     ]);
-    all([is_involved, format!("!{never_gated}"), any([IS_CREATE.into(), is_reviewed_update])])
+    // Some of OpenShift's kinds have no metadata.
+    all([
+        "has(object.metadata)".into(),
+        is_involved,
+        format!("!{never_gated}"),
+        any([IS_CREATE.into(), is_reviewed_update]),
+    ])
 }
 
 /// A release or a bypass by `depgate release`, which has to work with depgate down.
@@ -124,7 +132,42 @@ pub fn parked_updates() -> String {
 fn is_dependent(config: &Config, object: &str) -> String {
     let own = entry_keys(config).map(|key| format!("{object}.metadata.?annotations[?'{key}'].hasValue()"));
     let templates = TEMPLATE_PATHS.map(|path| has_template_entries(object, path));
-    any(own.chain([keys::PARKED, keys::FOLLOWED].map(|label| has_label(object, label))).chain(templates))
+    any(own
+        .chain([keys::PARKED, keys::FOLLOWED].map(|label| has_label(object, label)))
+        .chain(templates)
+        .chain(rules(config, object)))
+}
+
+/// For each rule of the configuration, whether it matches. The chart's `depgate.rules` writes the same text.
+pub fn rules(config: &Config, object: &str) -> impl Iterator<Item = String> {
+    const KIND: &str = "request.kind.kind.lowerAscii()";
+    const GROUP: &str = "(request.kind.group == '' ? 'core' : request.kind.group)";
+    let term = move |(key, values, is_negated): (&str, &[SmolStr], bool)| {
+        let test = match values {
+            [] => "hasValue()".into(),
+            _ => format!("orValue('?') in {}", list(values.iter().map(SmolStr::as_str))),
+        };
+        format!("{}({object}.metadata.?labels[?'{key}'].{test})", if is_negated { "!" } else { "" })
+    };
+    config.rules.iter().map(move |rule| {
+        let kinds = list(rule.kinds.iter().map(String::as_str));
+        let is_kind = format!("({KIND} in {kinds} || {KIND} + '.' + {GROUP} in {kinds})");
+        let place = (!rule.namespaces.is_empty()).then(|| is_in_one_of(&rule.namespaces));
+        all([is_kind].into_iter().chain(place).chain(rule.selector.terms().map(term)))
+    })
+}
+
+/// Whether the request is one that depgate only reports on. None if there are no such.
+pub fn audited(config: &Config) -> Option<String> {
+    match &config.audit {
+        Audit::Off => None,
+        Audit::Everywhere => Some("true".into()),
+        Audit::In(namespaces) => Some(is_in_one_of(namespaces)),
+    }
+}
+
+fn is_in_one_of(namespaces: &[String]) -> String {
+    format!("request.?namespace.orValue('') in {}", list(namespaces.iter().map(String::as_str)))
 }
 
 fn entry_keys(config: &Config) -> impl Iterator<Item = &'static str> {
@@ -232,4 +275,26 @@ pub fn any(terms: impl IntoIterator<Item = String>) -> String {
 
 pub fn all(terms: impl IntoIterator<Item = String>) -> String {
     format!("({})", terms.into_iter().collect::<Vec<_>>().join(" && "))
+}
+
+#[cfg(test)]
+mod tests {
+    use cel::parser::PrattParser;
+    use serde_json::json;
+
+    use super::*;
+
+    /// As for OpenShift's own SubjectAccessReview.
+    #[test]
+    fn an_object_without_metadata_matches_nothing_and_fails_nothing() {
+        let request = json!({"operation": "CREATE", "userInfo": {"username": "someone"},
+            "resource": {"group": "authorization.openshift.io", "resource": "subjectaccessreviews"}});
+        let mut context = cel::Context::default();
+        for (name, value) in [("request", request), ("object", json!({"verb": "get"})), ("oldObject", json!(null))] {
+            context.add_variable(name, value).unwrap();
+        }
+        let tree =
+            PrattParser::new().enable_optional_syntax(true).parse(&objects(&Config::default(), "depgate")).unwrap();
+        assert_eq!(context.resolve(&tree), Ok(false.into()));
+    }
 }

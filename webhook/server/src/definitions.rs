@@ -1,6 +1,6 @@
 //! The webhook configurations: the one source for `--url` mode and for the chart.
 
-use depgate_core::kube::object::well_known::{APPLICATION, FLUX_SOURCES, HELM_RELEASE, KUSTOMIZATION};
+use depgate_core::kube::object::well_known::{APPLICATION, FLUX_SOURCES, HELM_RELEASE, KUSTOMIZATION, LEASE};
 use depgate_core::spec::config::Config;
 use depgate_core::spec::keys;
 use depgate_core::state::protection;
@@ -44,8 +44,7 @@ impl Site {
             &conditions::objects(config, &self.own_user),
         );
         objects["failurePolicy"] = "Fail".into();
-        objects["rules"] =
-            json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "UPDATE"]}]);
+        objects["rules"] = creates_and_updates(config);
         let mut pods = self.webhook(config, step, &format!("{verb}-pods.depends-on.depgate"), &pods);
         pods["failurePolicy"] = json!(config.pod_webhook_failure_policy);
         pods["rules"] = json!([{"apiGroups": ["", "batch"], "apiVersions": ["v1"], "resources": ["pods", "jobs"], "operations": ["CREATE"]}]);
@@ -57,6 +56,11 @@ impl Site {
         } else {
             webhooks.push(self.observed_generation(config));
         }
+        if let Some(audited) = conditions::audited(config) {
+            webhooks.iter_mut().for_each(|webhook| add_condition(webhook, "enforced", &format!("!({audited})")));
+            webhooks.extend((step == Step::Validate).then(|| self.audit(config, &audited)));
+        }
+        webhooks.push(self.canary(config, step, verb));
         // Server-side apply compares a list of rules whole, so a rule without its default scope would conflict once stored.
         for rules in webhooks.iter_mut().filter_map(|webhook| webhook.get_mut("rules")?.as_array_mut()) {
             rules.iter_mut().for_each(|rule| rule["scope"] = "*".into());
@@ -69,6 +73,30 @@ impl Site {
         })
     }
 
+    /// Stands in for all the others where `audit` is on. It fails open, and holds nothing.
+    fn audit(&self, config: &Config, audited: &str) -> Value {
+        let is_gated =
+            conditions::any([conditions::objects(config, &self.own_user), conditions::templated_pods(config)]);
+        let condition = conditions::all(["has(object.metadata)".into(), is_gated]);
+        let mut webhook = self.webhook(config, Step::Audit, "audit.depends-on.depgate", &condition);
+        add_condition(&mut webhook, "audited", audited);
+        webhook["failurePolicy"] = "Ignore".into();
+        webhook["timeoutSeconds"] = 5.into();
+        webhook["rules"] = creates_and_updates(config);
+        webhook
+    }
+
+    /// Gets only the dry run by which depgate and its commands check that a call arrives, in any namespace.
+    fn canary(&self, config: &Config, step: Step, verb: &str) -> Value {
+        let mut webhook = self.webhook(config, step, &format!("{verb}-canary.depends-on.depgate"), "request.dryRun");
+        webhook["failurePolicy"] = "Fail".into();
+        webhook["timeoutSeconds"] = 10.into();
+        webhook["namespaceSelector"] = json!({});
+        webhook["objectSelector"] = json!({"matchLabels": {keys::CANARY: "true"}});
+        webhook["rules"] = json!([{"apiGroups": [LEASE.group], "apiVersions": ["v1"], "resources": ["leases"], "operations": ["CREATE"]}]);
+        webhook
+    }
+
     /// Keeps the status of a parked update behind. It fails open, so that status writes work with depgate down.
     fn observed_generation(&self, config: &Config) -> Value {
         let mut webhook =
@@ -76,8 +104,7 @@ impl Site {
         webhook["failurePolicy"] = "Ignore".into();
         webhook["timeoutSeconds"] = 3.into();
         webhook["objectSelector"] = json!({"matchLabels": {keys::PARKED: "true"}});
-        webhook["rules"] =
-            json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*/status"], "operations": ["UPDATE"]}]);
+        webhook["rules"] = json!([{"apiGroups": config.api_groups, "apiVersions": ["*"], "resources": ["*/status"], "operations": ["UPDATE"]}]);
         webhook
     }
 
@@ -119,8 +146,7 @@ impl Site {
         );
         parked["failurePolicy"] = "Ignore".into();
         parked["objectSelector"] = json!({"matchExpressions": [{"key": keys::PARKED, "operator": "Exists"}]});
-        parked["rules"] =
-            json!([{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["DELETE"]}]);
+        parked["rules"] = json!([{"apiGroups": config.api_groups, "apiVersions": ["*"], "resources": ["*"], "operations": ["DELETE"]}]);
         [ordered, parked]
     }
 
@@ -170,4 +196,15 @@ impl Site {
             "matchConditions": [{"name": "gated", "expression": condition}],
         })
     }
+}
+
+fn creates_and_updates(config: &Config) -> Value {
+    json!([{"apiGroups": config.api_groups, "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "UPDATE"]}])
+}
+
+fn add_condition(webhook: &mut Value, name: &str, expression: &str) {
+    webhook["matchConditions"]
+        .as_array_mut()
+        .into_iter()
+        .for_each(|all| all.push(json!({"name": name, "expression": expression})));
 }

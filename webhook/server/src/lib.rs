@@ -16,6 +16,8 @@ mod webhooks;
 
 #[doc(hidden)]
 pub use canary::{Health, health};
+#[doc(hidden)]
+pub use conditions::{audited as audit_condition, rules as rule_conditions};
 pub use definitions::{Site, definitions};
 pub use depgate_certs::CertificateFiles;
 #[doc(hidden)]

@@ -138,6 +138,10 @@ impl Review {
 }
 
 impl Content {
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
     /// For a delete, the request's object is the stored one.
     pub fn into_request(self, kind: GroupKind) -> Result<Request, Refusal> {
         let (object, old) = self.object.zip(self.old_object).ok_or_else(|| {

@@ -35,6 +35,8 @@ pub enum Step {
     Validate,
     /// For a write by which Flux or Argo CD announces a new revision.
     Sync,
+    /// In place of the others, where `audit` is on.
+    Audit,
 }
 
 impl Step {
@@ -43,17 +45,19 @@ impl Step {
             Self::Mutate => "/mutate",
             Self::Validate => "/validate",
             Self::Sync => "/sync",
+            Self::Audit => "/audit",
         }
     }
 }
 
-/// `/mutate`, `/validate` and `/sync`.
+/// `/mutate`, `/validate`, `/sync` and `/audit`.
 pub fn router(admission: Arc<Admission>) -> Router {
     let route = |step: Step| post(move |state, request| handle(step, state, request));
     Router::new()
         .route(Step::Mutate.path(), route(Step::Mutate))
         .route(Step::Validate.path(), route(Step::Validate))
         .route(Step::Sync.path(), route(Step::Sync))
+        .route(Step::Audit.path(), route(Step::Audit))
         .with_state(admission)
 }
 
@@ -67,7 +71,13 @@ async fn handle(step: Step, State(admission): State<Arc<Admission>>, request: Re
         Some(Err(problem)) => (StatusCode::BAD_REQUEST, problem).into_response(),
         Some(Ok(mut review)) => {
             let uid = std::mem::take(&mut review.uid);
-            let answer = answer(step, &admission, review, &uid, timeout(head.uri.query())).await;
+            let is_audit = step == Step::Audit || admission.audits(review.content.namespace());
+            let answer = match answer(step, is_audit, &admission, review, &uid, timeout(head.uri.query())).await {
+                Err(Refusal::Forbidden(words) | Refusal::Retry(words) | Refusal::Denied(words)) if is_audit => {
+                    Ok(Admitted::warning(vec![format!("audit: {words}")]))
+                }
+                answer => answer,
+            };
             Json(Reply::new(uid, answer)).into_response()
         }
     };
@@ -78,12 +88,21 @@ async fn handle(step: Step, State(admission): State<Arc<Admission>>, request: Re
     response
 }
 
-async fn answer(step: Step, admission: &Admission, review: Review, uid: &str, timeout: Duration) -> Answer {
+async fn answer(
+    step: Step,
+    is_audit: bool,
+    admission: &Admission,
+    review: Review,
+    uid: &str,
+    timeout: Duration,
+) -> Answer {
     let Review { kind, operation, sub_resource, content, .. } = review;
-    if kind == canary::KIND {
+    if canary::is_canary(&kind, &operation) {
         return Ok(Admitted::warning(canary::warnings(step)));
     }
-    if !matches!(operation.as_str(), "CREATE" | "UPDATE" | "DELETE") {
+    // Until the webhooks follow a new setting, the other steps are still called where `audit` is on.
+    let is_skipped = is_audit && (matches!(step, Step::Mutate | Step::Sync) || operation == "DELETE");
+    if is_skipped || !matches!(operation.as_str(), "CREATE" | "UPDATE" | "DELETE") {
         return Ok(Admitted::default());
     }
     if !sub_resource.is_empty() && step == Step::Mutate {
@@ -98,7 +117,9 @@ async fn answer(step: Step, admission: &Admission, review: Review, uid: &str, ti
         ));
     }
     let (is_delete, is_flux_source) = (operation == "DELETE", kind.group == FLUX_SOURCES);
-    let read = content.into_request(kind).and_then(|mut request| admission.adopt_kpt(&mut request).map(|()| request));
+    let read = content.into_request(kind);
+    let had_annotations = read.as_ref().is_ok_and(|request| request.object["metadata"]["annotations"].is_object());
+    let read = read.and_then(|mut request| admission.adopt_entries(&mut request).map(|()| request));
     // A delete is never refused for what cannot be read.
     if is_delete && (read.is_err() || step != Step::Validate) {
         return Ok(Admitted::default());
@@ -114,7 +135,8 @@ async fn answer(step: Step, admission: &Admission, review: Review, uid: &str, ti
         _ if is_delete => ("delete", Box::pin(admission.delete(&request, max_hold))),
         Step::Mutate => ("mutate", Box::pin(admission.mutate(&request))),
         Step::Sync => ("sync", Box::pin(admission.sync(&request))),
-        Step::Validate => ("validate", Box::pin(admission.validate(&request, max_hold))),
+        Step::Validate if !is_audit => ("validate", Box::pin(admission.validate(&request, max_hold))),
+        Step::Validate | Step::Audit => ("audit", Box::pin(admission.audit(&request))),
     };
     // Past the API server's own timeout the client would get a 500 that it does not retry, or a pod would start ungated.
     let in_time = async {
@@ -123,7 +145,10 @@ async fn answer(step: Step, admission: &Admission, review: Review, uid: &str, ti
             false => Err(Refusal::Retry(TOO_SLOW.into())),
         })
     };
-    let answer = METRICS.observe(name, in_time).await;
+    let mut answer = METRICS.observe(name, in_time).await;
+    if !had_annotations && request.object["metadata"]["annotations"].is_object() {
+        answer.iter_mut().for_each(Admitted::make_room_for_annotations);
+    }
     if answer.is_err() || tracing::enabled!(Level::DEBUG) {
         log(step, uid, &request.key, &answer);
     }

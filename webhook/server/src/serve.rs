@@ -1,6 +1,6 @@
 //! `depgate serve`: starts the parts in order, and stops them.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -128,7 +128,10 @@ pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationTo
         tasks::spawn_vital("certificate", keeper.run());
         // Behind a Service, the API server calls no replica that is not ready yet.
         if options.url.is_some() {
-            canary::wait_until_called(&api).await;
+            canary::wait_until_called(&api, &options.namespace).await;
+        } else {
+            let (api, namespace) = (api.clone(), options.namespace.clone());
+            tokio::spawn(async move { canary::wait_until_called(&api, &namespace).await });
         }
         let candidate = Candidate::new(&api, &options.namespace, address).map_err(Error::HostName)?;
         let control = move |deposed| controller::run(cache.clone(), events.clone(), deposed);
@@ -180,6 +183,9 @@ async fn register(cache: &Cache, options: &Options, own_user: String) -> Result<
 }
 
 fn bind(address: SocketAddr) -> Result<TcpListener, Error> {
+    // `[::]` takes both families. On a kernel without IPv6, every address is `0.0.0.0`.
+    let lacks_ipv6 = address.ip() == Ipv6Addr::UNSPECIFIED && UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).is_err();
+    let address = if lacks_ipv6 { (Ipv4Addr::UNSPECIFIED, address.port()).into() } else { address };
     let bound = TcpListener::bind(address).and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
     bound.map_err(|cause| Error::Listen(address, cause))
 }

@@ -1,5 +1,6 @@
 //! The benchmarks. Each has a control plane of its own.
 
+mod apply;
 mod backoff;
 mod create;
 mod fan_out;
@@ -38,6 +39,8 @@ pub enum Benchmark {
     HeldChain,
     /// A commit through a chain of Kustomizations, beside Flux's own dependsOn
     FluxChain,
+    /// `depgate apply` of CRDs, their operator and custom resources in the worst order, beside kubectl in the right one
+    Apply,
     /// Many Pods parked on one dependency, beside bare patches and Events
     FanOut,
     /// Memory, review latency and CPU per event as the watched objects grow
@@ -72,6 +75,7 @@ impl Benchmark {
             Self::PodChain => pod_chain::measure(site, settings).await,
             Self::HeldChain => held_chain::measure(site, settings).await,
             Self::FluxChain => flux_chain::measure(site, settings).await,
+            Self::Apply => apply::measure(site, settings).await,
             Self::FanOut => fan_out::measure(site, settings).await,
             Self::Scale => scale::measure(site, settings).await,
             Self::Quiet => quiet::measure(site, settings).await,

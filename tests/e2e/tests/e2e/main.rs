@@ -1,5 +1,7 @@
 //! depgate in front of a real kube-apiserver and etcd, driven by stock clients.
 
+mod adoption;
+mod apply;
 mod availability;
 mod bad_input;
 mod bystanders;
@@ -10,6 +12,7 @@ mod controllers;
 mod cycles;
 mod day_two;
 mod deletion;
+mod doctor;
 mod examples;
 mod faults;
 mod gitops;
@@ -27,11 +30,13 @@ mod neighbours;
 mod never_gated;
 mod outage;
 mod parking;
+mod platforms;
 mod references;
 mod rendering;
 mod rules;
 mod sidecar;
 mod switches;
 mod tenancy;
+mod tutorial;
 mod upgrades;
 mod words;

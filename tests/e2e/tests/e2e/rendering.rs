@@ -31,7 +31,16 @@ fn the_generated_files_are_current() {
 fn the_chart_has_the_servers_definitions_for_any_values() {
     let changed =
         json!({"excludeNamespaces": ["a", "123"], "podWebhookFailurePolicy": "Fail", "readKptAnnotation": true});
-    for (config, timeout_seconds) in [(json!({}), 30), (changed, 7), (json!({"excludeNamespaces": []}), 10)] {
+    let rule = |scope: Value| json!({"match": scope, "dependsOn": ["deploy/a/b"]});
+    let selector = "a=b, c.io/d!=e,f, !g, h in (i, j),k NotIn (l), m==n";
+    let rules = [
+        rule(json!({"kinds": ["Job"]})),
+        rule(json!({"kinds": ["Pod", "A.b.io"], "namespaces": ["a"], "selector": selector})),
+    ];
+    let adopting = json!({"audit": ["a", "b"], "rules": rules, "apiGroups": ["", "apps"]});
+    let others =
+        [json!({"excludeNamespaces": []}), json!({"audit": true}), json!({"audit": []}), adopting].map(|it| (it, 10));
+    for (config, timeout_seconds) in [(json!({}), 30), (changed, 7)].into_iter().chain(others) {
         let values =
             json!({"config": config, "webhookTimeoutSeconds": timeout_seconds, "serviceAccount": {"name": "x"}});
         let objects = rendered("gates", values);
@@ -49,7 +58,10 @@ fn the_chart_has_the_servers_definitions_for_any_values() {
 
 #[test]
 fn patch_is_granted_on_what_can_be_parked_and_no_more() {
-    let plural = |kind: &str| kind.strip_suffix('y').map_or(format!("{kind}s"), |stem| format!("{stem}ies"));
+    let plural = |kind: &str| match kind.strip_suffix('y') {
+        Some(stem) => format!("{stem}ies"),
+        None => format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" }),
+    };
     let table = std::fs::read_to_string(in_repository("webhook/core/src/spec/switches.yaml")).unwrap();
     let mut expected = ["pods.", "replicationcontrollers.", "statefulsets.apps", "daemonsets.apps", "replicasets.apps"]
         .map(String::from)
@@ -62,6 +74,9 @@ fn patch_is_granted_on_what_can_be_parked_and_no_more() {
     expected.extend(
         ["controllerrevisions", "daemonsets/status", "deployments/status", "statefulsets/status"]
             .map(|it| format!("{it}.apps")),
+    );
+    expected.extend(
+        ["helmreleases/status.helm", "kustomizations/status.kustomize"].map(|it| format!("{it}.toolkit.fluxcd.io")),
     );
     expected.extend(["policies.a.example", "gateways.a.example", "boxes.a.example"].map(String::from));
 

@@ -1,11 +1,12 @@
 //! Finds the input files and reads their text.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use depgate_core::text::plain;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 use walkdir::{DirEntry, WalkDir};
 
 const MAX_MIB: u64 = 256;
@@ -21,25 +22,44 @@ pub fn display_name(path: &Path) -> String {
     if is_standard_input(path) { "standard input".into() } else { plain(&path.to_string_lossy(), 1000) }
 }
 
-/// The manifest files below `folder`, sorted by name, without the hidden ones.
-pub fn in_folder(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+/// The manifest files below `folder`, and those with the `extensions`, sorted by name, without the hidden ones.
+pub fn in_folder(
+    folder: &Path,
+    extensions: &[&str],
+    is_excluded: &dyn Fn(&Path) -> bool,
+) -> Vec<anyhow::Result<PathBuf>> {
     let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let is_wanted = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
-    let mut files = Vec::new();
-    for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
-        match entry {
-            Ok(entry) if entry.file_type().is_file() && has_extension(entry.path()) => files.push(entry.into_path()),
-            Ok(_) => {}
-            // Editors lock a file with a hidden link to nowhere, which fails before the filter sees it.
-            Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => {}
-            Err(error) => bail!("cannot read {}: {}", display_name(folder), plain(&error.to_string(), 2000)),
-        }
-    }
-    Ok(files)
+    let is_left_out = |path: &Path| is_hidden(path) || is_excluded(path);
+    let is_wanted = |entry: &DirEntry| entry.depth() == 0 || !is_left_out(entry.path());
+    let has_extension = |path: &Path| {
+        path.extension()
+            .is_some_and(|own| EXTENSIONS.iter().chain(extensions).any(|known| own.eq_ignore_ascii_case(known)))
+    };
+    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted);
+    let file = |entry: walkdir::Result<DirEntry>| match entry {
+        Ok(entry) => (entry.file_type().is_file() && has_extension(entry.path())).then(|| Ok(entry.into_path())),
+        // Editors lock a file with a hidden link to nowhere, which fails before the filter sees it.
+        Err(error) if error.depth() > 0 && error.path().is_some_and(is_left_out) => None,
+        Err(error) => Some(Err(anyhow!("cannot read {}: {}", display_name(folder), plain(&error.to_string(), 2000)))),
+    };
+    entries.filter_map(file).collect()
 }
 
-fn has_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
+/// Replaces a file's text in one step. Its encoding, its byte order mark and its permissions stay.
+pub fn write_text(path: &Path, text: &str) -> io::Result<()> {
+    let path = path.canonicalize()?;
+    let old = std::fs::read(&path)?;
+    let (encoding, mark) = Encoding::for_bom(&old).unwrap_or((UTF_8, 0));
+    let mut bytes = old[..mark].to_vec();
+    match encoding {
+        _ if encoding == UTF_8 => bytes.extend(text.bytes()),
+        _ if encoding == UTF_16BE => bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes)),
+        _ => bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes)),
+    }
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    file.write_all(&bytes)?;
+    file.as_file().set_permissions(path.metadata()?.permissions())?;
+    Ok(file.persist(&path).map(drop)?)
 }
 
 /// The text of a file or of standard input: UTF-8, or what its byte order mark says.
@@ -47,7 +67,7 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     let name = display_name(path);
     let bytes = read_bytes(path).with_context(|| format!("cannot read {name}"))?;
     let bytes = bytes.ok_or_else(|| anyhow!("{name}: larger than {MAX_MIB} MiB; split it into several files"))?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let (text, _, is_malformed) = UTF_8.decode(&bytes);
     if is_malformed {
         let line = text.split('\n').take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
         bail!("{name}:{line}: not UTF-8 text; save the file as UTF-8");

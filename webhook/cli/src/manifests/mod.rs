@@ -2,7 +2,9 @@
 //!
 //! No error or note quotes the input, which may hold a Secret's value.
 
+mod edit;
 mod files;
+mod flags;
 mod json;
 mod objects;
 mod source;
@@ -11,24 +13,18 @@ mod tests;
 mod yaml;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow};
 use depgate_core::kube::yaml::Flaw;
 use depgate_core::spec::config::Config;
 use serde_json::Value;
 
-pub use self::files::{display_name, read_text};
-pub use self::source::{NewValues, Source};
-
-/// The `-f` flag.
-#[derive(clap::Args)]
-pub struct FileArgs {
-    /// A YAML or JSON file, a folder of them, or - for standard input; repeatable
-    #[arg(long = "filename", short = 'f', value_name = "PATH", required = true)]
-    paths: Vec<PathBuf>,
-}
+pub use self::edit::patch;
+pub use self::files::{display_name, read_text, write_text};
+pub use self::flags::{FileArgs, Input};
+pub use self::source::{Change, NewValues, Source};
 
 /// One object, with an `apiVersion`, a `kind`, and a `name` or `generateName`.
 #[derive(Debug)]
@@ -64,52 +60,18 @@ struct Document {
     ignored_line: Option<usize>,
 }
 
-impl From<Vec<PathBuf>> for FileArgs {
-    fn from(paths: Vec<PathBuf>) -> Self {
-        Self { paths }
-    }
-}
-
 /// Reads a `--config` file.
 pub fn read_config(path: &Path) -> anyhow::Result<Config> {
     Config::parse(&read_text(path)?).with_context(|| display_name(path))
 }
 
-impl FileArgs {
-    /// Hands each object to `accept` in input order, and tells `note` what is skipped.
-    pub fn read(&self, mut accept: impl FnMut(Manifest), mut note: impl FnMut(String)) -> anyhow::Result<()> {
-        if self.paths.iter().filter(|path| files::is_standard_input(path)).count() > 1 {
-            bail!("standard input can be read only once; give `-f -` once");
-        }
-        for path in &self.paths {
-            let mut has_objects = false;
-            let is_folder = !files::is_standard_input(path) && path.is_dir();
-            for file in if is_folder { files::in_folder(path)? } else { vec![path.clone()] } {
-                if read_file(&file, &mut accept, &mut note)? {
-                    has_objects = true;
-                } else if is_folder {
-                    note(format!("{}: skipped: it holds no Kubernetes object", display_name(&file)));
-                }
-            }
-            if !has_objects {
-                bail!(
-                    "{}: holds no Kubernetes object; give YAML or JSON with apiVersion, kind and metadata.name, as \
-                     `kubectl get -o yaml`, `helm template` and `kustomize build` write it",
-                    display_name(path)
-                );
-            }
-        }
-        Ok(())
-    }
-}
-
 /// Whether the file holds an object or a `List`, even an empty one.
-fn read_file(path: &Path, accept: &mut impl FnMut(Manifest), note: &mut impl FnMut(String)) -> anyhow::Result<bool> {
-    let file: Arc<str> = display_name(path).into();
+fn read_file(input: &Input, accept: &mut impl FnMut(Manifest), note: &mut impl FnMut(String)) -> anyhow::Result<bool> {
+    let file: Arc<str> = input.name().into();
     let place = |line| Place { file: file.clone(), line };
     let explain = |flaw: Flaw| anyhow!("{}: {}", place(flaw.line), flaw.message);
     let (mut has_objects, mut skipped_lines) = (false, Vec::new());
-    for document in parse(&read_text(path)?).map_err(explain)? {
+    for document in parse(&input.text()?).map_err(explain)? {
         if let Some(line) = document.ignored_line {
             note(format!(
                 "{}: skipped up to the next `---`, as kubectl does: the document ends before it",
@@ -134,7 +96,8 @@ fn read_file(path: &Path, accept: &mut impl FnMut(Manifest), note: &mut impl FnM
 
 /// As for kubectl, text that opens with a bracket is JSON unless only YAML can read it.
 fn parse(text: &str) -> Result<Vec<Document>, Flaw> {
-    if !text.trim_start().starts_with(['{', '[']) {
+    // A Helm template can open with `{{`, and the YAML reader has the better words for that.
+    if !text.trim_start().starts_with(['{', '[']) || text.trim_start().starts_with("{{") {
         return yaml::parse(text);
     }
     json::parse(text).or_else(|as_json| match yaml::parse(text) {

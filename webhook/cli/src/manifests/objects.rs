@@ -6,9 +6,10 @@ use serde_json::Value;
 use super::{Document, Flaw};
 
 /// Groups of files that are shaped like objects, but configure a tool and never reach an API server.
-const TOOL_GROUPS: [&str; 8] = [
+const TOOL_GROUPS: [&str; 9] = [
     "apiserver.config.k8s.io",
     "audit.k8s.io",
+    "kapp.k14s.io",
     "kind.x-k8s.io",
     "kpt.dev",
     "kubeadm.k8s.io",

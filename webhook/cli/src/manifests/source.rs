@@ -1,148 +1,121 @@
-//! Sets annotations in the text of manifests. Writing the values out again would lose comments, and would leave the
-//! meaning of `0644` or `on` to depgate's reader instead of the user's tool.
+//! Changes manifests in their text. Writing the values out again would lose comments, and would leave the meaning of
+//! `0644` or `on` to depgate's reader instead of the user's tool.
 
-use std::ops::Range;
-use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{anyhow, bail};
-use depgate_core::kube::object::{annotation, annotation_path, set};
 use depgate_core::kube::yaml::{self, Node, Shape};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::{Flaw, Manifest, Place, display_name, objects, parse, read_text};
+use super::edit::{self, Text};
+use super::{Flaw, Manifest, Place, objects, parse};
 
 /// New values by key.
 pub type NewValues = Map<String, Value>;
 
-/// One input: its text and its objects.
+/// One input: its text and its documents.
 pub struct Source {
-    text: String,
-    /// In input order.
+    pub text: String,
+    /// The objects, in input order.
     pub manifests: Vec<Manifest>,
-    /// The node of each manifest, unless an alias stands for it.
+    /// The other documents, such as a kustomization or a Helmfile.
+    pub others: Vec<Manifest>,
+    /// The node of each of both in turn, unless an alias stands for it.
     nodes: Vec<Option<Rc<Node>>>,
+    /// For each top-level value: its line, and whether it has an alias.
+    aliases: Vec<(usize, bool)>,
 }
 
-/// Text to put in place of some bytes.
-type Edit = (Range<usize>, String);
+/// A [patch](edit) for one document, which is counted through the objects and then the others.
+pub type Change = (usize, Value);
 
 impl Source {
-    /// Reads a file or standard input, which may hold no object.
-    pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let file = display_name(path).into();
-        Self::of(read_text(path)?, &Place { file, line: 1 })
-    }
-
-    fn of(text: String, start: &Place) -> anyhow::Result<Self> {
-        let place = |line| Place { line, ..start.clone() };
+    /// Reads a text, which may hold no object. `file` is its name in messages.
+    pub fn of(text: String, file: &str) -> anyhow::Result<Self> {
+        let file = file.into();
+        let place = |line| Place { line, file: std::sync::Arc::clone(&file) };
         let explain = |flaw: Flaw| anyhow!("{}: {}", place(flaw.line), flaw.message);
         let documents = parse(&text).map_err(explain)?;
         let mut outlines = yaml::documents(&text, usize::MAX).map(|each| Some(each.ok()?.root));
-        let (mut manifests, mut nodes) = (Vec::new(), Vec::new());
+        let (mut manifests, mut others, mut nodes, mut other_nodes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut aliases = Vec::new();
         for document in documents {
             let outline = outlines.next().flatten();
+            aliases.push((document.line, outline.as_deref().is_none_or(has_alias)));
             if objects::is_kubernetes(&document.value) {
                 collect_nodes(&document.value, outline.as_ref(), &mut nodes);
                 let mut accept = |object, line| manifests.push(Manifest { object, place: place(line) });
                 objects::unpack(document, &mut accept).map_err(explain)?;
+            } else {
+                others.push(Manifest { object: document.value, place: place(document.line) });
+                other_nodes.push(outline);
             }
         }
         drop(outlines);
-        Ok(Self { text, manifests, nodes })
+        nodes.extend(other_nodes);
+        Ok(Self { text, manifests, others, nodes, aliases })
     }
 
-    /// The text with `changes`, one for each manifest. It is read again, to prove that nothing else changed.
-    pub fn annotated(&self, changes: &[NewValues]) -> anyhow::Result<String> {
-        let mut edits = Vec::new();
-        for ((manifest, node), change) in self.manifests.iter().zip(&self.nodes).zip(changes) {
-            if !change.is_empty() {
-                let own = node.as_ref().and_then(|node| self.edits(&manifest.object, node, change));
-                edits.extend(own.ok_or_else(|| cannot_edit(&manifest.place))?);
-            }
+    /// Every document, in the order in which a [`Change`] counts them.
+    pub fn documents(&self) -> impl Iterator<Item = &Manifest> {
+        self.manifests.iter().chain(&self.others)
+    }
+
+    /// Whether an alias could tie the document to others, or its parts to each other.
+    pub fn may_be_shared(&self, document: usize) -> bool {
+        let line = self.documents().nth(document).map_or(0, |it| it.place.line);
+        let is_own = |(start, _): &&(usize, bool)| *start <= line;
+        self.aliases.iter().rfind(is_own).is_none_or(|(_, has_alias)| *has_alias)
+    }
+
+    /// The text with new annotations, given for each manifest.
+    pub fn annotated(self, changes: &[NewValues]) -> anyhow::Result<String> {
+        let changes = (0..).zip(changes).filter(|(_, change)| !change.is_empty());
+        let changes: Vec<Change> = changes.map(|(at, new)| (at, json!({"metadata": {"annotations": new}}))).collect();
+        Ok(self.changed(&changes)?.unwrap_or(self).text)
+    }
+
+    /// Like [`Self::changed`], for patches that only remove. What they leave empty goes too.
+    pub fn without(&self, removals: &[Change]) -> anyhow::Result<Option<Self>> {
+        let documents: Vec<&Manifest> = self.documents().collect();
+        let whole = |(at, patch): &Change| (*at, edit::without_leftovers(&documents[*at].object, patch));
+        self.changed(&removals.iter().map(whole).collect::<Vec<_>>())
+    }
+
+    /// The input with `changes`, if there are any. It is read again, to prove that nothing else changed.
+    pub fn changed(&self, changes: &[Change]) -> anyhow::Result<Option<Self>> {
+        let documents: Vec<&Manifest> = self.documents().collect();
+        let Some(first) = changes.first().map(|(at, _)| &documents[*at].place) else { return Ok(None) };
+        let (mut edits, mut expected) = (Vec::new(), documents.iter().map(|it| it.object.clone()).collect::<Vec<_>>());
+        for (at, patch) in changes {
+            let Manifest { object, place } = documents[*at];
+            let own = || Text(&self.text).edits(object, self.nodes.get(*at)?.as_ref()?, patch.as_object()?);
+            edits.extend(own().ok_or_else(|| cannot_edit(place))?);
+            edit::patch(&mut expected[*at], patch);
         }
-        let Some((first, _)) = self.manifests.iter().zip(changes).find(|(_, change)| !change.is_empty()) else {
-            return Ok(self.text.clone());
-        };
         edits.sort_by_key(|(range, _)| range.start);
         let (mut text, mut copied) = (String::new(), 0);
         for (range, replacement) in edits {
-            text += self.text.get(copied..range.start).ok_or_else(|| cannot_edit(&first.place))?;
+            text += self.text.get(copied..range.start).ok_or_else(|| cannot_edit(first))?;
             text += &replacement;
             copied = range.end;
         }
         text += &self.text[copied..];
 
-        let edited = Self::of(text, &first.place).map_err(|_| cannot_edit(&first.place))?;
-        for (index, (manifest, change)) in self.manifests.iter().zip(changes).enumerate() {
-            let mut expected = manifest.object.clone();
-            change.iter().for_each(|(key, value)| set(&mut expected, &annotation_path(key), value.clone()));
-            if edited.manifests.get(index).is_none_or(|found| found.object != expected) {
-                bail!(cannot_edit(&manifest.place));
+        let edited = Self::of(text, &first.file).map_err(|_| cannot_edit(first))?;
+        let mut found = edited.documents();
+        for (document, expected) in documents.iter().zip(expected) {
+            if found.next().is_none_or(|found| found.object != expected) {
+                bail!(cannot_edit(&document.place));
             }
         }
-        Ok(edited.text)
-    }
-
-    fn edits(&self, object: &Value, node: &Node, change: &NewValues) -> Option<Vec<Edit>> {
-        let (_, metadata) = node.field("metadata")?;
-        let Some((key, annotations)) = metadata.field("annotations") else {
-            return Some(vec![
-                self.insert(metadata, &Map::from_iter([("annotations".into(), change.clone().into())]))?,
-            ]);
-        };
-        if object["metadata"]["annotations"].is_null() {
-            return Some(vec![self.replace(key, annotations, &change.clone().into())?]);
-        }
-        let (mut edits, mut added) = (Vec::new(), Map::new());
-        for (name, value) in change {
-            match annotations.field(name) {
-                Some((key, old)) => edits.push(self.replace(key, old, value)?),
-                // It comes from a `<<`, and readers differ on which of the two would count.
-                None if annotation(object, name).is_some() => return None,
-                None => drop(added.insert(name.clone(), value.clone())),
-            }
-        }
-        if !added.is_empty() {
-            edits.insert(0, self.insert(annotations, &added)?);
-        }
-        Some(edits)
-    }
-
-    /// Puts `fields` first in `map`.
-    fn insert(&self, map: &Node, fields: &NewValues) -> Option<Edit> {
-        let (at, text) = match map.shape {
-            Shape::FlowMap => {
-                let pairs: Vec<String> = fields.iter().map(|(key, value)| format!("\"{key}\": {value}")).collect();
-                (map.range.end, pairs.join(", ") + if map.children.is_empty() { "" } else { ", " })
-            }
-            Shape::BlockMap => {
-                let first = map.children.first()?;
-                let is_crlf = self.text[..first.range.start].trim_end_matches(' ').ends_with("\r\n");
-                let next_line = format!("{}\n{}", if is_crlf { "\r" } else { "" }, " ".repeat(first.column));
-                (first.range.start, block(fields, &next_line) + &next_line)
-            }
-            _ => return None,
-        };
-        Some((at..at, text))
-    }
-
-    /// Replaces the scalar after `key`, from the colon on, so that the `|` of a block scalar goes too.
-    fn replace(&self, key: &Node, old: &Node, value: &Value) -> Option<Edit> {
-        let start = key.range.end + self.text[key.range.end..].find(':')? + 1;
-        let typed = self.text.get(start..old.range.end).filter(|_| !old.range.is_empty()).unwrap_or_default();
-        old.children.is_empty().then(|| (start..start + typed.trim_end().len(), format!(" {value}")))
+        drop(found);
+        Ok(Some(edited))
     }
 }
 
-/// `fields` as lines of YAML. A JSON string is a YAML string too.
-fn block(fields: &NewValues, next_line: &str) -> String {
-    let deeper = format!("{next_line}  ");
-    let line = |(key, value): (&String, &Value)| match value {
-        Value::Object(inner) => format!("{key}:{deeper}{}", block(inner, &deeper)),
-        _ => format!("{key}: {value}"),
-    };
-    fields.iter().map(line).collect::<Vec<_>>().join(next_line)
+fn has_alias(node: &Node) -> bool {
+    matches!(node.shape, Shape::Alias(_)) || node.children.iter().any(|child| has_alias(child))
 }
 
 /// One element for each object that `objects::unpack` finds in `value`.

@@ -11,7 +11,7 @@ const JSON_B: &str = r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"
 
 fn read_path(path: &Path) -> Result<(Vec<Manifest>, Vec<String>), String> {
     let (mut manifests, mut notes) = (Vec::new(), Vec::new());
-    let outcome = FileArgs { paths: vec![path.into()] }.read(|each| manifests.push(each), |note| notes.push(note));
+    let outcome = FileArgs::of(path).read(|each| manifests.push(each), |note| notes.push(note));
     outcome.map(|()| (manifests, notes)).map_err(|error| format!("{error:#}"))
 }
 
@@ -115,7 +115,10 @@ fn odd_text_is_annotated_in_place() {
     ] {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, content.replace('@', "")).unwrap();
-        let annotated = Source::read(file.path()).unwrap().annotated(std::slice::from_ref(&change)).unwrap();
+        let annotated = Source::of(read_text(file.path()).unwrap(), "in.yaml")
+            .unwrap()
+            .annotated(std::slice::from_ref(&change))
+            .unwrap();
         assert_eq!(annotated, content.replace('@', r#""annotations": {"k":"v"}, "#));
     }
 }

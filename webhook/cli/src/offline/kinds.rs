@@ -46,9 +46,9 @@ const CLUSTER_SCOPED: [(&str, &str); 12] = [
     ("storage.k8s.io", "CSIDriver CSINode StorageClass:sc VolumeAttachment VolumeAttributesClass:vac"),
 ];
 
-/// The built-in kinds, those of `manifests`, and those that their CRDs define.
-pub fn catalog(manifests: &[Manifest]) -> Catalog {
-    let objects = || manifests.iter().map(|manifest| &manifest.object);
+/// The built-in kinds, the `served` ones, those of `manifests`, and those that their CRDs define.
+pub fn catalog<'a>(manifests: impl Iterator<Item = &'a Manifest> + Clone, served: &Catalog) -> Catalog {
+    let objects = || manifests.clone().map(|manifest| &manifest.object);
     let mut names_namespace: HashMap<GroupKind, bool> = HashMap::new();
     for object in objects() {
         *names_namespace.entry(GroupKind::of(object)).or_default() |=
@@ -59,7 +59,11 @@ pub fn catalog(manifests: &[Manifest]) -> Catalog {
         by_convention(id, [], namespaced)
     });
     // Of two with one identity, the later counts.
-    present.chain(known_kinds(objects())).map(Arc::new).collect()
+    present
+        .map(Arc::new)
+        .chain(served.kinds().cloned())
+        .chain(known_kinds(objects()).into_iter().map(Arc::new))
+        .collect()
 }
 
 /// The built-in kinds, and those that the CRDs among `objects` define.

@@ -7,16 +7,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use depgate_core::BadInput;
-use depgate_core::kube::object::{ObjectKey, annotation, text};
+use depgate_core::kube::catalog::Catalog;
+use depgate_core::kube::object::{ObjectKey, text};
 use depgate_core::spec::config::{Config, CrossNamespace};
-use depgate_core::spec::{keys, kpt};
 use depgate_core::state::record::Record;
 use depgate_core::state::snapshot::{Index, Snapshot};
 use serde_json::Value;
 
-pub use self::kinds::known_kinds;
-use crate::manifests::{FileArgs, Manifest};
-use crate::output;
+pub use self::kinds::{catalog, known_kinds};
+use crate::manifests::Manifest;
 
 /// The objects of an input. Of two with one key the later counts, as after an apply.
 pub struct Offline {
@@ -26,17 +25,15 @@ pub struct Offline {
 }
 
 impl Offline {
-    /// Reads `files` under the default configuration.
-    pub fn read(files: &FileArgs, default_namespace: &str) -> anyhow::Result<Self> {
-        let mut manifests = Vec::new();
-        files.read(|manifest| manifests.push(manifest), output::note)?;
-        Ok(Self::new(&manifests, default_namespace, Config::default()))
-    }
-
     /// Namespaced objects that name no namespace go to `default_namespace`.
     pub fn new(manifests: &[Manifest], default_namespace: &str, config: Config) -> Self {
+        Self::in_cluster(manifests, default_namespace, config, &Catalog::default())
+    }
+
+    /// The same, for a cluster that serves the kinds of `served`.
+    pub fn in_cluster(manifests: &[Manifest], default_namespace: &str, config: Config, served: &Catalog) -> Self {
         let config = Config { cross_namespace: CrossNamespace::Allow, ..config };
-        let mut world = Snapshot { catalog: kinds::catalog(manifests), config, ..Snapshot::default() };
+        let mut world = Snapshot { catalog: catalog(manifests.iter(), served), config, ..Snapshot::default() };
         let mut generated = HashMap::new();
         let digest =
             |manifest: &Manifest| Arc::new(digest(&world, &manifest.object, default_namespace, &mut generated));
@@ -46,17 +43,19 @@ impl Offline {
     }
 }
 
-/// The object with the entries of kpt's annotation, if the settings say so. A bad reference leaves it unreadable.
-pub fn with_kpt_entries<'a>(config: &Config, object: &'a Value) -> (Cow<'a, Value>, Result<(), BadInput>) {
+/// The object with the entries that the settings give it. A bad reference of kpt's leaves it unreadable.
+pub fn with_all_entries<'a>(
+    config: &Config,
+    key: &ObjectKey,
+    object: &'a Value,
+) -> (Cow<'a, Value>, Result<(), BadInput>) {
     let mut object = Cow::Borrowed(object);
-    let has_any = config.read_kpt_annotation && annotation(&object, keys::KPT_DEPENDS_ON).is_some();
-    let outcome = if has_any { kpt::adopt(object.to_mut()) } else { Ok(()) };
+    let outcome = if config.adopts_like(&Config::default()) { Ok(()) } else { config.adopt(key, object.to_mut()) };
     (object, outcome)
 }
 
 fn digest(world: &Snapshot, object: &Value, namespace: &str, generated: &mut HashMap<ObjectKey, usize>) -> Record {
-    let (object, _) = with_kpt_entries(&world.config, object);
-    let mut key = ObjectKey::of(&object);
+    let mut key = ObjectKey::of(object);
     let kind = world.catalog.get(&key.kind);
     if kind.is_some_and(|kind| !kind.namespaced) {
         key.namespace = "".into();
@@ -71,6 +70,7 @@ fn digest(world: &Snapshot, object: &Value, namespace: &str, generated: &mut Has
             key.name = format!("{}({count})", key.name).into();
         }
     }
+    let (object, _) = with_all_entries(&world.config, &key, object);
     let readiness = world.config.readiness.assess(&object, kind.is_none_or(|kind| kind.declares_status));
     // A manifest that was saved from a cluster is planned as a create like any other.
     Record { version: "".into(), ..Record::new(key, &object, readiness) }

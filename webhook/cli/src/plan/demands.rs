@@ -6,7 +6,7 @@ use depgate_core::kube::object::well_known;
 use depgate_core::spec::annotations::{Annotations, BoundEntry, has_inherited_entries};
 
 use super::input::Input;
-use crate::offline::with_kpt_entries;
+use crate::offline::with_all_entries;
 
 /// What an unmet entry does to a new object.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -34,7 +34,7 @@ pub fn annotations(input: &Input<'_>) -> Vec<Result<Annotations, BadInput>> {
         if has_inherited_entries(kind, manifest) {
             return Ok(Annotations::default());
         }
-        let (manifest, adopted) = with_kpt_entries(&input.world.config, manifest);
+        let (manifest, adopted) = with_all_entries(&input.world.config, input.key(object), manifest);
         adopted.and_then(|()| Annotations::read(kind, &manifest))
     };
     input.objects().map(read).collect()

@@ -18,7 +18,6 @@ use depgate_core::spec::keys;
 use depgate_core::text::plain;
 use depgate_server::{Health, health};
 use futures::{StreamExt, stream};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use self::bypass::Bypass;
@@ -162,13 +161,12 @@ async fn release(api: &Api, catalog: &Catalog, scope: &Scope, args: &Args) -> an
 
 /// A signal ends the work as the timeout does, so that no bypass is left behind.
 fn stop_after(timeout: Duration) -> anyhow::Result<CancellationToken> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let signal = crate::signals::stop()?;
     let stop = CancellationToken::new();
     let guard = stop.clone().drop_guard();
     tokio::spawn(async move {
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            () = signal => {}
             () = tokio::time::sleep(timeout) => {}
         }
         drop(guard);
@@ -192,7 +190,12 @@ struct Releaser<'a> {
 impl Releaser<'_> {
     /// depgate may go down at any time during the command, so this is asked before each round.
     async fn check_depgate(&mut self) -> anyhow::Result<()> {
-        if self.cache.is_none() && matches!(health(self.api).await, Health::Down(_) | Health::NoLeader) {
+        if self.cache.is_none()
+            && matches!(
+                health(self.api, self.api.client().default_namespace()).await,
+                Health::Down(_) | Health::NoLeader
+            )
+        {
             output::note("depgate is down or has no leader, so this command makes the writes itself");
             self.cache = Some(direct::start(self.api, self.timeout, false).await?);
         }

@@ -1,5 +1,6 @@
 //! `depgate why`.
 
+mod causes;
 mod notes;
 
 use std::process::ExitCode;
@@ -14,11 +15,16 @@ use crate::live::{LiveArgs, parse_objects};
 use crate::output;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  depgate why deployment/shop\n  depgate why 'pod/{app=shop}' -n prod")]
+#[command(
+    after_help = "Examples:\n  depgate why -A\n  depgate why deployment/shop\n  depgate why 'pod/{app=shop}' -n prod"
+)]
 pub struct Args {
-    /// KIND/NAME, KIND/NAMESPACE/NAME or KIND/{SELECTOR}; or KIND NAME, as for kubectl
-    #[arg(value_name = "REF", required = true, num_args = 1..=2)]
+    /// KIND/NAME, KIND/NAMESPACE/NAME or KIND/{SELECTOR}; or KIND NAME, as for kubectl [default: all that waits]
+    #[arg(value_name = "REF", num_args = 1..=2)]
     reference: Vec<String>,
+    /// Without REF: all namespaces, and cluster-scoped objects
+    #[arg(long, short = 'A', conflicts_with_all = ["namespace", "reference"])]
+    all_namespaces: bool,
     /// The form of the output
     #[arg(long, short, value_enum, value_name = "FORMAT", default_value = "tree", ignore_case = true)]
     output: Format,
@@ -28,6 +34,9 @@ pub struct Args {
 
 #[tokio::main]
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if args.reference.is_empty() {
+        return causes::run(&args).await.map(|()| ExitCode::SUCCESS);
+    }
     let reference = parse_objects(&args.reference)?;
     let live = args.live.connect().await?;
     let bound = live.bind(&reference)?;
@@ -36,14 +45,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     match live.cache.view().settle(explain, |_| Confirm::Unseen).await {
         Ok((graph, roots)) => {
-            let notes = notes::on_stored(&live.cache, &roots).await;
+            let notes = notes::on_stored(&live.cache, &live.namespace, &roots).await;
             print(args.output, &graph, &notes).map(|()| ExitCode::SUCCESS)
         }
         Err(reason) => {
             output::note(reason);
             let named =
                 bound.queries.iter().filter_map(|query| if let Query::Named(key) = query { Some(key) } else { None });
-            notes::on_absent(&live.cache, named).await.iter().for_each(output::note);
+            notes::on_absent(&live.cache, &live.namespace, named).await.iter().for_each(output::note);
             Ok(ExitCode::FAILURE)
         }
     }

@@ -23,32 +23,32 @@ use crate::pods;
 /// A selector can match many objects, and each costs a few reads.
 const MAX_OBJECTS: usize = 10;
 
-pub async fn on_stored(cache: &Cache, roots: &[Arc<Record>]) -> Vec<String> {
+pub async fn on_stored(cache: &Cache, namespace: &str, roots: &[Arc<Record>]) -> Vec<String> {
     let mut notes = Vec::new();
     for root in roots.iter().take(MAX_OBJECTS) {
         notes.extend(versions(cache, root).await);
         notes.extend(gates(cache, root).await);
         notes.extend(turned_away(cache.api(), &root.key).await);
     }
-    finish(cache, notes, roots.iter().any(|root| root.parking().is_some())).await
+    finish(cache, namespace, notes, roots.iter().any(|root| root.parking().is_some())).await
 }
 
 /// A create that is held or refused is not stored, so only its Event tells of it.
-pub async fn on_absent(cache: &Cache, keys: impl Iterator<Item = &ObjectKey>) -> Vec<String> {
+pub async fn on_absent(cache: &Cache, namespace: &str, keys: impl Iterator<Item = &ObjectKey>) -> Vec<String> {
     let mut notes = Vec::new();
     for key in keys {
         notes.extend(turned_away(cache.api(), key).await);
     }
-    finish(cache, notes, false).await
+    finish(cache, namespace, notes, false).await
 }
 
-async fn finish(cache: &Cache, mut notes: Vec<String>, is_any_parked: bool) -> Vec<String> {
+pub async fn finish(cache: &Cache, namespace: &str, mut notes: Vec<String>, is_any_parked: bool) -> Vec<String> {
     const STUCK: &str = "so nothing is released; `depgate release` still works";
-    notes.extend(match health(cache.api()).await {
+    notes.extend(match health(cache.api(), namespace).await {
         Health::Down(words) => Some(format!("depgate does not answer, {STUCK}. The API server says: {words}")),
         Health::NoLeader => Some(format!("depgate has no leader, {STUCK}. Its log says why")),
         Health::NotCalled if is_any_parked => Some(format!("depgate's webhooks are not installed, {STUCK}")),
-        Health::NotCalled | Health::Working => None,
+        Health::NotCalled | Health::Unknown | Health::Working => None,
     });
     notes.iter().map(|note| plain(note, 1500)).collect()
 }
@@ -107,6 +107,7 @@ async fn turned_away(api: &Api, key: &ObjectKey) -> Option<String> {
     let what = match last.reason?.as_str() {
         "Held" => "a request was held",
         "Refused" => "a write was refused",
+        "Audited" => "audit let a write through",
         "TimedOut" => "a deadline passed",
         _ => return None,
     };

@@ -14,11 +14,10 @@ use depgate_core::decide::answer::Reason;
 use depgate_core::decide::hold::{Action, Hold, Verdict};
 use depgate_core::decide::reconcile::BEING_DELETED;
 use depgate_core::decide::submission::Submission;
-use depgate_core::decide::{Confirm, delete, mutate, submission, validate};
+use depgate_core::decide::{Confirm, audit, delete, mutate, submission, validate};
 use depgate_core::kube::object::ObjectKey;
 use depgate_core::kube::request::Request;
 use depgate_core::parking::with_true_marks;
-use depgate_core::spec::kpt;
 use depgate_core::state::record::Record;
 use depgate_core::state::world::{Blind, World};
 use jiff::Timestamp;
@@ -30,6 +29,7 @@ use crate::cache::{Cache, CaughtUp};
 use crate::controller::{register_protection, release, remember_on_workload};
 pub use crate::deprecated::admission::*;
 use crate::events::Events;
+use crate::metrics::METRICS;
 use crate::revisions;
 
 /// What all steps work with.
@@ -50,14 +50,31 @@ impl Admission {
         self.holds.draining.is_cancelled()
     }
 
-    /// Gives a request's objects the entries of kpt's annotation, if the settings say so.
-    pub fn adopt_kpt(&self, request: &mut Request) -> Result<(), Refusal> {
-        if !self.cache.config().read_kpt_annotation {
-            return Ok(());
-        }
+    /// Gives a request's objects the entries of kpt's annotation and of the rules, as the settings say.
+    pub fn adopt_entries(&self, request: &mut Request) -> Result<(), Refusal> {
+        let config = self.cache.config();
         // A mistake in the stored object must not refuse the write that corrects it.
-        let _ = request.old.as_mut().map(kpt::adopt);
-        Ok(kpt::adopt(&mut request.object)?)
+        let _ = request.old.as_mut().map(|old| config.adopt(&request.key, old));
+        Ok(config.adopt(&request.key, &mut request.object)?)
+    }
+
+    /// Whether `audit` is on for the objects of this namespace.
+    #[doc(hidden)]
+    pub fn audits(&self, namespace: &str) -> bool {
+        self.cache.config().audit.covers(namespace)
+    }
+
+    /// Admits the write, and reports what enforcement would have done with it.
+    #[doc(hidden)]
+    pub async fn audit(&self, request: &Request) -> Answer {
+        let Some(finding) = self.cache.view().decide(|world| audit::audit(world, request)).await.outcome else {
+            return Ok(Admitted::default());
+        };
+        if !request.dry_run {
+            METRICS.count_audited(&finding);
+            self.events.emit_once(&Record::of(request.key.clone(), &request.object), Reason::Audited, &finding.words());
+        }
+        Ok(Admitted::warning(vec![format!("audit: {} {}", request.key, finding.words())]))
     }
 
     /// The same request gives the same patch, so a second apply changes nothing.

@@ -6,7 +6,7 @@ use depgate_core::kube::catalog::{Catalog, Kind};
 use depgate_core::kube::object::{self, GroupKind, ObjectKey, annotation_path, well_known};
 use depgate_core::readiness;
 use depgate_core::spec::config::Config;
-use depgate_core::spec::{keys, kpt};
+use depgate_core::spec::keys;
 use depgate_core::state::record::Record;
 use depgate_core::state::verdict::{Readiness, State};
 use serde::Deserialize;
@@ -52,7 +52,7 @@ impl Digester {
     pub fn is_current(&self, catalog: &Catalog, config: &Config) -> bool {
         let GroupKind { group, kind } = &self.kind.id;
         catalog.get(&self.kind.id) == Some(&self.kind)
-            && self.config.read_kpt_annotation == config.read_kpt_annotation
+            && self.config.adopts_like(config)
             && !self.config.readiness.differs_for(&config.readiness, group, kind)
     }
 
@@ -81,14 +81,13 @@ impl Digester {
             // A client-side apply leaves a copy of the values here, which a rule could quote.
             object::remove(&mut object, &annotation_path(keys::LAST_APPLIED));
         }
-        if self.config.read_kpt_annotation {
-            // Its record then has the error.
-            let _ = kpt::adopt(&mut object);
-        }
+        let key = ObjectKey { kind: kind.id.clone(), ..ObjectKey::of(&object) };
+        // Its record then has the error.
+        let _ = self.config.adopt(&key, &mut object);
         let assess = || self.config.readiness.assess(&object, kind.declares_status);
         // An operator's rule may be slow, and must not keep other tasks waiting.
         let has_rule = self.config.readiness.covers(&kind.id.group, &kind.id.kind);
         let readiness = if has_rule { tokio::task::block_in_place(assess) } else { assess() };
-        Ok(Record::new(ObjectKey { kind: kind.id.clone(), ..ObjectKey::of(&object) }, &object, readiness))
+        Ok(Record::new(key, &object, readiness))
     }
 }

@@ -7,7 +7,7 @@ use depgate_core::kube::object::{GroupKind, ObjectKey, annotation};
 use depgate_core::kube::request::{Access, User};
 use depgate_core::spec::annotations::has_only_for_itself;
 use depgate_core::spec::config::Config;
-use depgate_core::spec::{keys, kpt};
+use depgate_core::spec::keys;
 use depgate_core::state::world::Blind;
 use serde_json::{Value, json};
 
@@ -100,7 +100,7 @@ async fn ask(api: &Api, catalog: &Catalog, config: &Config, lookup: &Lookup) -> 
         }
         Lookup::HasEntries(key, uid, entries) => {
             let mut owner = api.get(kind, key, Depth::Metadata).await?.unwrap_or_default();
-            Ok((!config.read_kpt_annotation || kpt::adopt(&mut owner).is_ok())
+            Ok(config.adopt(key, &mut owner).is_ok()
                 && (uid.is_empty() || owner["metadata"]["uid"] == **uid)
                 && annotation(&owner, keys::DEPENDS_ON) == Some(entries))
         }

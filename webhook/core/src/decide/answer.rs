@@ -1,5 +1,7 @@
 //! What depgate says to a client, and in Events.
 
+use serde_json::json;
+
 use crate::BadInput;
 
 /// Yes or no.
@@ -22,6 +24,13 @@ impl Admitted {
     /// Yes, with these warnings.
     pub fn warning(warnings: Vec<String>) -> Self {
         Self { warnings, ..Self::default() }
+    }
+
+    /// For an object whose only annotation came from a rule, in memory: the real one has no map to patch.
+    #[doc(hidden)]
+    pub fn make_room_for_annotations(&mut self) {
+        let room = json_patch::diff(&json!({"metadata": {}}), &json!({"metadata": {"annotations": {}}}));
+        self.patch.iter_mut().for_each(|patch| drop(patch.0.splice(..0, room.0.clone())));
     }
 }
 
@@ -65,6 +74,8 @@ pub enum Reason {
     TimedOut,
     /// A write was refused for good.
     Refused,
+    /// A write went ahead under `audit`, and would otherwise have waited or been refused.
+    Audited,
 }
 
 /// An Event to write.

@@ -32,7 +32,8 @@ pub fn delete(
     now: Timestamp,
 ) -> Decision<Verdict<Protectors>> {
     let registered = bypass(request, now).is_none().then(|| Protection::registered(world).ok()).flatten();
-    let obstacles = registered.map(|(it, _)| protectors_of(world, &it.protectors, target)).unwrap_or_default();
+    let mut obstacles = registered.map(|(it, _)| protectors_of(world, &it.protectors, target)).unwrap_or_default();
+    obstacles.retain(|protector| !world.config().audit.covers(&protector.key.namespace));
     let has_mode = |protector: &Arc<Record>, mode: Mode| protector.policy().is_some_and(|policy| policy.mode == mode);
     let action = if request.dry_run || obstacles.iter().all(|protector| has_mode(protector, Mode::Warn)) {
         Action::Admit

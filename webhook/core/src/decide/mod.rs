@@ -5,6 +5,7 @@
 
 pub mod advice;
 pub mod answer;
+pub mod audit;
 pub mod budget;
 mod deadline;
 mod decision;

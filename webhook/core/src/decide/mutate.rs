@@ -12,7 +12,7 @@ use crate::kube::request::Request;
 use crate::parking;
 use crate::parking::rollout;
 use crate::parking::sidecar::Sidecar;
-use crate::spec::annotations::has_template_entries;
+use crate::spec::annotations::{check_system, has_template_entries};
 use crate::spec::config::Config;
 use crate::spec::keys;
 use crate::state::marks::Marks;
@@ -130,6 +130,10 @@ impl Look {
             let has_gate = gate_entries(object).is_some();
             let gate = Sidecar::asked_for([&write.policy].into_iter().chain(policies.iter().map(AsRef::as_ref)));
             to.sidecar = gate.or_else(|| (*sidecar && must_wait && !has_gate).then(Sidecar::default));
+            if let Some(gate) = &mut to.sidecar {
+                check_system("this pod's wait", object)?;
+                gate.fit_into(world, &write.record.key.namespace);
+            }
             to.marks.followed |= to.sidecar.as_ref().is_some_and(Sidecar::is_followed);
             *sidecar = has_gate || to.sidecar.is_some();
             *workload = lineage.as_ref().map(|lineage| lineage.workload.clone());

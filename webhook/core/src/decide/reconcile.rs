@@ -55,6 +55,9 @@ pub fn reconcile(world: &dyn World, record: &Arc<Record>, memory: &Memory, now: 
         // A gated pod has nothing to finalize, and removing its gate would start it early.
         _ if record.terminating => Decision::new(Step::default()),
         Ok(ref policy) if let Some(reason) = &policy.bypass => Decision::new(bypassed(reason)),
+        _ if world.config().audit.covers(&record.key.namespace) => {
+            Decision::new(Step::force(record, &marks.met, Some((Reason::Released, "audit is on here".into()))))
+        }
         _ if let Some(reason) = exemption_by_owner(world, record, now) => {
             Decision::confirmed_if(true, bypassed(&reason))
         }

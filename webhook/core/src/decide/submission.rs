@@ -209,6 +209,9 @@ fn check_rights(world: &dyn World, subject: &Subject, entries: &[BoundEntry<'_>]
     // The loop goes on after a denial, so that the access reviews of all entries are fetched together.
     for entry in entries {
         for (reference, bound) in entry.alternatives() {
+            if !entry.is_in_template && subject.rule_for(world, reference).is_some() {
+                continue;
+            }
             let protects = entry.policy.when.delete && reference.goal != Goal::Absent;
             let may_protect = || if protects { protection::check(world, subject, bound) } else { Ok(()) };
             let denial = tenancy::check(world, subject, bound).and_then(|()| may_protect()).err();

@@ -20,6 +20,8 @@ use crate::text::plain;
 
 /// How many unmet entries get a warning of their own; the API server cuts long ones short.
 const MAX_WARNINGS: usize = 8;
+/// What the warning of a dry run says before `waiting for`, if the write would wait.
+pub const WOULD_BE: &str = "would be";
 const RETURNED: &str = "it is back at a version that has served";
 /// The API server cuts every warning of a response short if together they pass 4,096 characters.
 const MAX_WARNING: usize = 360;
@@ -187,7 +189,7 @@ fn is_parked(write: &Submission<'_>) -> bool {
 fn lead(write: &Submission<'_>) -> &'static str {
     match (is_parked(write), write.request.dry_run) {
         (true, _) => "is parked,",
-        (false, true) => "would be",
+        (false, true) => WOULD_BE,
         (false, false) if write.policy.mode == Mode::Warn => "is admitted in warn mode, instead of",
         (false, false) => "is admitted after its timeout, instead of",
     }

@@ -23,9 +23,14 @@ pub fn check(world: &dyn World, subject: &Subject, reference: &Reference, met: &
         Ok(bound) => bound,
         Err(error) => return Some(Blocker::new(&reference.target, Cause::Unknown, error)),
     };
+    let rule = subject.rule_for(world, reference);
+    if rule.is_some() && subject.is_part_of(world, &bound) {
+        return None;
+    }
     let token = met_token(subject, reference, &bound);
     let was_met = token.as_ref().is_some_and(|token| subject.met.0.contains(token));
-    let verdict = match tenancy::check(world, subject, &bound) {
+    // The operator wrote a rule's entries, so they take no right of the requester's.
+    let verdict = match if rule.is_some() { Ok(()) } else { tenancy::check(world, subject, &bound) } {
         Err(Denial::Forbidden(reason)) => return Some(Blocker::new(&bound.title, Cause::Unknown, reason)),
         Err(Denial::Blind(blind)) => Err(blind),
         Ok(()) if let Err(blind) = &subject.commit => Err(blind.clone()),
@@ -40,7 +45,7 @@ pub fn check(world: &dyn World, subject: &Subject, reference: &Reference, met: &
         }
         (verdict, _) => verdict,
     };
-    let (blocker, is_met) = match verdict {
+    let (mut blocker, is_met) = match verdict {
         Ok(Ok(found)) => {
             // A pod that is ready but not finished is not remembered as met: it must still be there next time.
             let lasts = |record: &Arc<Record>| record.key.kind != well_known::POD || record.is_finished();
@@ -50,6 +55,9 @@ pub fn check(world: &dyn World, subject: &Subject, reference: &Reference, met: &
         Err(blind) => (Some(Blocker::new(&bound.title, Cause::Unknown, blind)), was_met),
     };
     met.0.extend(token.filter(|_| is_met));
+    if let Some((blocker, rule)) = blocker.as_mut().zip(rule) {
+        blocker.title += &format!(" (by {rule})");
+    }
     blocker
 }
 

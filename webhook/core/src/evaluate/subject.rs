@@ -7,8 +7,12 @@ use smol_str::SmolStr;
 use super::commit::{Behind, Commit};
 use crate::kube::labels::Labels;
 use crate::kube::object::ObjectKey;
+use crate::kube::object::well_known::SERVICE;
+use crate::kube::query::Query;
 use crate::kube::request::User;
-use crate::spec::bind::Home;
+use crate::spec::bind::{Bound, Home};
+use crate::spec::entry_rules;
+use crate::spec::grammar::Reference;
 use crate::state::marks::Met;
 use crate::state::record::Record;
 use crate::state::world::{Blind, World};
@@ -32,6 +36,12 @@ pub struct Subject {
     /// Set to judge the entries with `on=node` too: the pod's node, or empty before it has one.
     #[doc(hidden)]
     pub node: Option<SmolStr>,
+    /// The labels of its pods.
+    #[doc(hidden)]
+    pub pod_labels: Option<Labels>,
+    /// The Helm release that it is in, as `namespace/name`.
+    #[doc(hidden)]
+    pub release: Option<Box<str>>,
 }
 
 impl Subject {
@@ -40,7 +50,42 @@ impl Subject {
         let met = record.dependent.as_ref().map(|dependent| dependent.met.clone()).unwrap_or_default();
         let requester = record.dependent.as_ref().and_then(|dependent| dependent.requester.clone());
         let (key, labels) = (record.key.clone(), record.labels.clone());
-        Self { key, labels, author: record.key.clone(), met, requester, commit: Ok(None), node: None }
+        let (pod_labels, release) = (record.pod_labels().cloned(), record.release.clone());
+        Self { labels, met, requester, pod_labels, release, ..Self::named(key) }
+    }
+
+    /// A subject of which only the key is known.
+    #[doc(hidden)]
+    pub fn named(key: ObjectKey) -> Self {
+        let (author, labels, met) = (key.clone(), Labels::default(), Met::default());
+        Self {
+            key,
+            labels,
+            author,
+            met,
+            requester: None,
+            commit: Ok(None),
+            node: None,
+            pod_labels: None,
+            release: None,
+        }
+    }
+
+    /// The rule of the configuration that gives it `reference`, if one does.
+    pub(crate) fn rule_for(&self, world: &dyn World, reference: &Reference) -> Option<String> {
+        entry_rules::giver(&world.config().rules, &self.key, &self.labels, reference)
+    }
+
+    /// Whether `bound` names the subject itself, its Helm release or a Service of its pods. A rule asks no such wait.
+    pub(crate) fn is_part_of(&self, world: &dyn World, bound: &Bound) -> bool {
+        let selects_it =
+            |service: &Arc<Record>| self.pod_labels.iter().any(|labels| service.selects(&self.key, labels));
+        let leads_back = |query: &Query| match query {
+            Query::Named(key) if self.is(key) => true,
+            _ => *query.kind() == SERVICE && world.find(query).unwrap_or_default().iter().any(selects_it),
+        };
+        bound.is_release && self.release.as_deref() == bound.title.strip_prefix("helm/")
+            || bound.queries.iter().any(leads_back)
     }
 
     /// The same, for the sync that `record` has before it, if it has one.

@@ -5,12 +5,15 @@ pub mod cycle;
 pub mod edges;
 mod picture;
 mod render;
+mod reverse;
 mod solver;
 #[cfg(test)]
 mod tests;
 mod waits;
 
 pub use self::picture::{Extent, Graph, Node, Status};
+#[doc(hidden)]
+pub use self::reverse::RootCause;
 #[doc(hidden)]
 pub use self::solver::{Loop, Solution};
 #[doc(hidden)]

@@ -72,9 +72,21 @@ pub struct Graph {
 impl Graph {
     /// Everything that `roots` lead to.
     pub fn of(world: &dyn World, roots: &[Arc<Record>], extent: Extent) -> Self {
+        Self::build(world, roots, extent, false)
+    }
+
+    /// With `all_backends`, a Service leads to its workloads also while it is ready.
+    pub(super) fn build(world: &dyn World, roots: &[Arc<Record>], extent: Extent, all_backends: bool) -> Self {
         let source = Source::new(world, &[], Edges::Waiting);
-        let mut builder =
-            Builder { world, source, extent, nodes: Vec::new(), index: HashMap::new(), queue: Vec::new() };
+        let mut builder = Builder {
+            world,
+            source,
+            extent,
+            all_backends,
+            nodes: Vec::new(),
+            index: HashMap::new(),
+            queue: Vec::new(),
+        };
         roots.iter().for_each(|root| _ = builder.object(root));
         let roots = builder.nodes.len();
         while let Some((node, record)) = builder.queue.pop() {
@@ -88,6 +100,7 @@ struct Builder<'a> {
     world: &'a dyn World,
     source: Source<'a>,
     extent: Extent,
+    all_backends: bool,
     nodes: Vec<Node>,
     index: HashMap<String, usize>,
     queue: Vec<(usize, Arc<Record>)>,
@@ -140,6 +153,11 @@ impl Builder<'_> {
         let Some(dependent) = &record.dependent else { return self.add_causes(node, record) };
         if let Err(error) = &dependent.policy {
             self.nodes[node].reason = plain(&error.0, 600);
+        } else if self.nodes[node].state == Status::Parked && self.world.config().rules.is_empty() {
+            // This reader lacks the server's rules, but the mark tells what they make the object wait for.
+            let by_rules: Vec<&str> =
+                dependent.waiting_for.lines().filter(|line| line.contains(" (by rule ")).collect();
+            self.nodes[node].reason = plain(&by_rules.join("; "), 600);
         }
         let is_in_force = shows_all
             || record.parking().is_some()
@@ -163,7 +181,10 @@ impl Builder<'_> {
 
     /// From a Service that has no endpoint to the workloads that it selects, and from a webhook to its Service.
     fn add_causes(&mut self, node: usize, record: &Record) {
-        if self.nodes[node].state != Status::Waiting {
+        if self.all_backends {
+            self.link(node, &self.source.called_services(record), "calls");
+            return self.link(node, &self.source.backends(record), "selects");
+        } else if self.nodes[node].state != Status::Waiting {
             return;
         }
         let source = overall_state(self.world, record).ok().and_then(|its| self.world.get(&its.source?).ok()?);
@@ -173,9 +194,13 @@ impl Builder<'_> {
 
     fn reference(&mut self, from: usize, subject: &Subject, reference: &Reference, is_alternative: bool) {
         let refinements = reference.to_string().split_off(reference.target.to_string().len());
-        let words = format!("{}{refinements}", if is_alternative { "either" } else { "" }).trim().to_owned();
+        let rule = subject.rule_for(self.world, reference).map(|rule| format!(" by {rule}")).unwrap_or_default();
+        let words = format!("{}{refinements}{rule}", if is_alternative { "either" } else { "" }).trim().to_owned();
         let bound = bind(self.world.catalog(), subject.home(), reference);
         let bound = bound.unwrap_or_else(|_| Bound { title: reference.target.to_string(), ..Bound::default() });
+        if !rule.is_empty() && subject.is_part_of(self.world, &bound) {
+            return;
+        }
         let is_named = matches!(reference.target, Target::Named { .. });
         // The dependents of one selector or release share its node, so only the first of them reads its objects.
         if let Some(known) = self.index.get(&bound.title).filter(|_| !is_named) {

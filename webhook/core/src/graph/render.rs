@@ -49,7 +49,7 @@ impl Node {
 }
 
 impl Graph {
-    fn edges(&self) -> impl Iterator<Item = (usize, usize, &str)> {
+    pub(super) fn edges(&self) -> impl Iterator<Item = (usize, usize, &str)> {
         let nodes = self.nodes.iter().enumerate();
         nodes.flat_map(|(from, node)| node.edges.iter().map(move |(to, words)| (from, *to, words.as_str())))
     }

@@ -169,6 +169,9 @@ impl<'a> Waits<'a> {
         bound: &Bound,
         counts_optional: bool,
     ) -> Option<usize> {
+        if subject.rule_for(self.source.world, to).is_some() && subject.is_part_of(self.source.world, bound) {
+            return None;
+        }
         let only_exists = to.goal == Goal::Exists;
         let (only_in_effect, any_version) =
             (matches!(to.goal, Goal::JsonPath { .. }), to.goal == Goal::Available || to.on_node);

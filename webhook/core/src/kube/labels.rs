@@ -104,6 +104,12 @@ impl Selector {
         self.0.iter().filter(|each| !each.negated).map(|each| (each.key.as_str(), each.values.as_slice()))
     }
 
+    /// Each term: its key, its values, and whether it is negated. With no values it asks only for the key.
+    #[doc(hidden)]
+    pub fn terms(&self) -> impl Iterator<Item = (&str, &[SmolStr], bool)> {
+        self.0.iter().map(|each| (each.key.as_str(), each.values.as_slice(), each.negated))
+    }
+
     pub(crate) fn matches_text(&self, labels: &str) -> bool {
         self.0.iter().all(|Requirement { key, values, negated }| {
             let holds =

@@ -86,6 +86,8 @@ pub mod well_known {
     pub const HELM_RELEASE: GroupKind = GroupKind::fixed("helm.toolkit.fluxcd.io", "HelmRelease");
     pub const JOB: GroupKind = GroupKind::fixed("batch", "Job");
     pub const KUSTOMIZATION: GroupKind = GroupKind::fixed("kustomize.toolkit.fluxcd.io", "Kustomization");
+    pub const LEASE: GroupKind = GroupKind::fixed("coordination.k8s.io", "Lease");
+    pub const LIMIT_RANGE: GroupKind = GroupKind::fixed("", "LimitRange");
     pub const NAMESPACE: GroupKind = GroupKind::fixed("", "Namespace");
     pub const POD: GroupKind = GroupKind::fixed("", "Pod");
     pub const REPLICA_SET: GroupKind = GroupKind::fixed("apps", "ReplicaSet");

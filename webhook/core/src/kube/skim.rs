@@ -25,11 +25,14 @@ pub enum Part {
     Only(&'static str),
 }
 
+/// In [`Except`], it stands for each key that is not listed before it.
+const OTHERS: &str = "*";
+const SYSTEM: Part = Except(&[("os", Whole), ("nodeSelector", Whole), (OTHERS, Unread)]);
 const METADATA: (&str, Part) = ("metadata", Except(&[("managedFields", Unread)]));
 const TEMPLATED: (&str, Part) = (
     "spec",
     Except(&[
-        ("template", Only("metadata")),
+        ("template", Except(&[("metadata", Whole), ("spec", SYSTEM), (OTHERS, Unread)])),
         ("selector", Unread),
         ("strategy", Unread),
         ("progressDeadlineSeconds", Unread),
@@ -56,7 +59,9 @@ impl Part {
 
     fn at(self, key: &str) -> Self {
         match self {
-            Except(parts) => parts.iter().find(|(own, _)| *own == key).map_or(Whole, |(_, part)| *part),
+            Except(parts) => {
+                parts.iter().find(|(own, _)| *own == key || *own == OTHERS).map_or(Whole, |(_, part)| *part)
+            }
             Only(own) if own == key => Whole,
             Only(_) => Unread,
             Whole | Unread => self,
@@ -164,12 +169,12 @@ mod tests {
             (
                 well_known::DEPLOYMENT,
                 json!({"spec": {"replicas": -1, "paused": null, "template": template}}),
-                json!({"spec": {"replicas": -1, "paused": null, "template": {"metadata": marked}}}),
+                json!({"spec": {"replicas": -1, "paused": null, "template": {"metadata": marked, "spec": {}}}}),
             ),
             (
                 well_known::CRON_JOB,
                 json!({"spec": {"jobTemplate": {"metadata": marked, "spec": {"template": template}}}}),
-                json!({"spec": {"jobTemplate": {"metadata": marked, "spec": {"template": {"metadata": marked}}}}}),
+                json!({"spec": {"jobTemplate": {"metadata": marked, "spec": {"template": {"metadata": marked, "spec": {}}}}}}),
             ),
             (
                 well_known::POD,

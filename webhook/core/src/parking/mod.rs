@@ -1,5 +1,6 @@
 //! Makes an object inert, and undoes that. What a release needs is written on the object.
 
+mod gate_resources;
 mod hand_back;
 mod intent;
 mod method;

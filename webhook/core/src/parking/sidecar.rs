@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::gate_resources::gate_resources;
 use crate::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate, exempting_owner};
+use crate::kube::object::well_known::LIMIT_RANGE;
 use crate::kube::object::{self, at};
+use crate::kube::query::Query;
 use crate::spec::grammar::Entry;
 use crate::spec::keys;
 use crate::spec::policy::Policy;
@@ -24,6 +27,8 @@ pub struct Sidecar {
     /// The entries that only a gate can wait for.
     probes: Vec<Entry>,
     follows: bool,
+    /// What the namespace's LimitRanges ask of each container.
+    bounds: Vec<Value>,
 }
 
 impl Sidecar {
@@ -31,7 +36,7 @@ impl Sidecar {
     pub fn asked_for<'a>(policies: impl Iterator<Item = &'a Policy>) -> Option<Self> {
         let mut sidecar = None;
         for policy in policies.filter(|policy| policy.uses_sidecar()) {
-            let Self { probes, follows } = sidecar.get_or_insert_default();
+            let Self { probes, follows, .. } = sidecar.get_or_insert_default();
             *follows |= policy.follow;
             for entry in policy.entries.iter().filter(|entry| entry.needs_gate()) {
                 if !probes.contains(entry) {
@@ -40,6 +45,15 @@ impl Sidecar {
             }
         }
         sidecar
+    }
+
+    /// Has the gate keep to the LimitRanges of `namespace`, as far as they can be read.
+    pub(crate) fn fit_into(&mut self, world: &dyn World, namespace: &str) {
+        for range in world.find(&Query::all(LIMIT_RANGE, Some(namespace))).unwrap_or_default() {
+            if let Some(Fact::Bounds(bounds)) = range.fact.as_deref() {
+                self.bounds.extend(bounds.iter().cloned());
+            }
+        }
     }
 
     /// Makes the gate the pod's first init container, in place of an earlier one.
@@ -66,15 +80,13 @@ impl Sidecar {
         args.extend(self.follows.then(|| "--follow".to_owned()));
         // The kubelet would expand `$(NAME)`.
         args.extend(self.probes.iter().map(|entry| entry.to_string().replace('$', "$$")));
-        let limits = json!({"cpu": "100m", "memory": "32Mi"});
-        let requests = if is_guaranteed(pod) { limits.clone() } else { json!({"cpu": "5m", "memory": "16Mi"}) };
         let mut container = json!({
             "name": CONTAINER,
             "image": image,
             "args": args,
             "restartPolicy": "Always",
             "startupProbe": {"exec": check("started"), "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": i32::MAX},
-            "resources": {"requests": requests, "limits": limits},
+            "resources": gate_resources(pod, &self.bounds),
             "securityContext": {
                 "allowPrivilegeEscalation": false,
                 "capabilities": {"drop": ["ALL"]},
@@ -100,14 +112,6 @@ impl Sidecar {
     }
 }
 
-/// A gate with requests below its limits would cost such a pod its quality-of-service class.
-fn is_guaranteed(pod: &Value) -> bool {
-    pod["spec"]["containers"].as_array().into_iter().flatten().all(|container| {
-        let (requests, limits) = (&container["resources"]["requests"], &container["resources"]["limits"]);
-        ["cpu", "memory"].iter().all(|resource| !limits[resource].is_null() && requests[resource] == limits[resource])
-    })
-}
-
 fn put_first(pod: &mut Value, path: &[&str], item: Value) {
     let others = at(pod, path).as_array().into_iter().flatten().filter(|other| other["name"] != item["name"]);
     let items = [item.clone()].into_iter().chain(others.cloned()).collect();
@@ -116,7 +120,7 @@ fn put_first(pod: &mut Value, path: &[&str], item: Value) {
 
 /// The signal of a released pod that is followed. None if depgate cannot tell, which must not make a pod unready.
 pub fn followed_signal(world: &dyn World, pod: &Record) -> Option<String> {
-    if exempting_owner(world, pod).is_some() {
+    if exempting_owner(world, pod).is_some() || world.config().audit.covers(&pod.key.namespace) {
         return Some(open_signal(pod));
     }
     let lineage = Lineage::of(world, pod);

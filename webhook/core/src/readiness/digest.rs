@@ -121,6 +121,10 @@ impl Fact {
             gate_entries(object).map(Self::Gate)
         } else if *kind == well_known::STORAGE_CLASS {
             binds_late(object).then_some(Self::BindsLate)
+        } else if *kind == well_known::LIMIT_RANGE {
+            Some(Self::Bounds(
+                spec["limits"].as_array()?.iter().filter(|it| it["type"] == "Container").cloned().collect(),
+            ))
         } else if *kind == well_known::NAMESPACE {
             Some(Self::AllowsFrom(list_words(annotation(object, keys::ALLOW_FROM)?).map(SmolStr::from).collect()))
         } else if *kind == well_known::VALIDATING_WEBHOOKS {

@@ -8,7 +8,9 @@ use super::keys;
 use super::policy::Policy;
 use crate::BadInput;
 use crate::kube::catalog::Catalog;
-use crate::kube::object::{GroupKind, ObjectKey, Owner, TEMPLATE_PATHS, annotation, at, text, well_known};
+use crate::kube::object::{
+    GroupKind, ObjectKey, Owner, TEMPLATE_PATHS, annotation, at, pod_template, text, well_known,
+};
 use crate::text::{plain, quoted};
 
 /// Where a template is in its object.
@@ -49,6 +51,7 @@ impl Annotations {
                 "{need} needs a sidecar gate, and a {kind} has no pods; put it on a workload or a pod template"
             )));
         }
+        check_gate(&own, if *kind == well_known::POD { object } else { pod_template(kind, object) })?;
         if own.when.sync && !kind.syncs() {
             return Err(not_a_syncer());
         }
@@ -106,6 +109,22 @@ fn is_readable(kind: &GroupKind, annotations: &Value) -> bool {
     annotations.as_object().is_some_and(|all| *kind != well_known::APPLICATION_SET || !all.iter().any(has_placeholder))
 }
 
+fn check_gate(policy: &Policy, pod: &Value) -> Result<(), BadInput> {
+    policy.sidecar_need().filter(|_| policy.uses_sidecar()).map_or(Ok(()), |need| check_system(&need, pod))
+}
+
+/// Refuses a sidecar gate for a Windows pod or pod template, which could never start it.
+pub(crate) fn check_system(need: &str, pod: &Value) -> Result<(), BadInput> {
+    let spec = &pod["spec"];
+    if spec["os"]["name"] == "windows" || spec["nodeSelector"]["kubernetes.io/os"] == "windows" {
+        return Err(BadInput(format!(
+            "{need} needs the sidecar gate, which does not run on Windows; depend on objects instead, such as \
+             service/NAME, and leave the choice of node to the scheduler"
+        )));
+    }
+    Ok(())
+}
+
 fn not_a_syncer() -> BadInput {
     BadInput(format!(
         "{} has `sync`, which only a Kustomization, HelmRelease or Application does; remove it",
@@ -115,6 +134,7 @@ fn not_a_syncer() -> BadInput {
 
 fn read_template(kind: &GroupKind, template: &Value) -> Result<Policy, BadInput> {
     let policy = Policy::of(template)?;
+    check_gate(&policy, template)?;
     // A pod that is made while depgate is down gets its template's annotations unchecked, a forged requester too.
     if annotation(template, keys::REQUESTER).is_some() {
         return Err(BadInput(format!("only depgate writes {}; remove it", keys::REQUESTER)));

@@ -1,12 +1,15 @@
 //! The configuration file.
 
 use serde::Deserialize;
+use serde_json::Value;
 
+use super::audit::{Audit, namespaces};
+use super::entry_rules::{self, EntryRule};
+use super::kpt;
 use super::rules::Rules;
 use super::switches::Table;
 use crate::BadInput;
-use crate::kube::labels::is_namespace_name;
-use crate::text::quoted;
+use crate::kube::object::ObjectKey;
 
 /// What lets an entry reach into another namespace.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq)]
@@ -58,6 +61,13 @@ pub struct Config {
     pub gate_image: String,
     /// Whether `config.kubernetes.io/depends-on` counts too.
     pub read_kpt_annotation: bool,
+    /// Where nothing waits, and what would have is reported.
+    pub audit: Audit,
+    /// Entries for objects that do not carry them.
+    pub rules: Vec<EntryRule>,
+    /// The API groups whose objects can wait. `*` is all, and the empty name is the core group.
+    #[serde(deserialize_with = "groups")]
+    pub api_groups: Vec<String>,
 }
 
 impl Default for Config {
@@ -72,6 +82,9 @@ impl Default for Config {
             parking: Table::default(),
             gate_image: concat!("depgate:", env!("CARGO_PKG_VERSION")).into(),
             read_kpt_annotation: false,
+            audit: Audit::Off,
+            rules: Vec::new(),
+            api_groups: vec!["*".into()],
         }
     }
 }
@@ -82,14 +95,28 @@ impl Config {
         let config: Option<Self> = serde_saphyr::from_str(yaml).map_err(|error| BadInput(error.to_string()))?;
         Ok(config.unwrap_or_default())
     }
+
+    /// Gives the object `key` the entries of kpt's annotation and of the rules, in memory.
+    #[doc(hidden)]
+    pub fn adopt(&self, key: &ObjectKey, object: &mut Value) -> Result<(), BadInput> {
+        let outcome = if self.read_kpt_annotation { kpt::adopt(object) } else { Ok(()) };
+        entry_rules::adopt(&self.rules, key, object);
+        outcome
+    }
+
+    /// Whether [`Self::adopt`] does the same under both.
+    #[doc(hidden)]
+    pub fn adopts_like(&self, other: &Self) -> bool {
+        self.read_kpt_annotation == other.read_kpt_annotation && self.rules == other.rules
+    }
 }
 
-fn namespaces<'de, Reader: serde::Deserializer<'de>>(reader: Reader) -> Result<Vec<String>, Reader::Error> {
+fn groups<'de, Reader: serde::Deserializer<'de>>(reader: Reader) -> Result<Vec<String>, Reader::Error> {
     let names = Vec::<String>::deserialize(reader)?;
-    match names.iter().find(|name| !is_namespace_name(name)) {
-        Some(bad) => Err(serde::de::Error::custom(format!("{} is not a namespace; list each by name", quoted(bad)))),
-        None => Ok(names),
+    if names.is_empty() || names != ["*"] && names.iter().any(|name| name.contains('*')) {
+        return Err(serde::de::Error::custom(r#"write ["*"], or list each API group by name, with "" for the core"#));
     }
+    Ok(names)
 }
 
 #[cfg(test)]
@@ -113,6 +140,13 @@ mod tests {
             ("maxHeld: 1\nmaxheld: 2", "unknown field `maxheld`"),
             ("\nmaxHeld: many", "invalid"),
             ("\nexcludeNamespaces: [kube-*]", "`kube-*` is not a namespace"),
+            ("\naudit: team-a", "or a list as in"),
+            ("\naudit: [team-*]", "is not a namespace"),
+            ("\napiGroups: ['*.io']", "list each API group by name"),
+            ("rules:\n- {match: {kinds: []}, dependsOn: [cm/a]}", "names its kinds"),
+            ("rules:\n- {match: {kinds: [Pod]}, dependsOn: [a]}", "needs a kind"),
+            ("rules:\n- {match: {kinds: [Secret]}, dependsOn: ['tcp://a:1']}", "needs pods"),
+            ("rules:\n- {match: {kinds: [Pod], selector: 'a b'}, dependsOn: [cm/a]}", "is not a label key"),
             ("\npodWebhookFailurePolicy: Open", "Ignore"),
             ("parking:\n- {apiVersion: a.b/v1, kind: C, field: spec.paused}", "such as /spec/paused"),
             ("parking:\n- {apiVersion: a.b/v1, kind: C}", "either `field` or `annotation`"),

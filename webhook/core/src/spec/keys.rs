@@ -68,5 +68,7 @@ pub const FIELD_MANAGER: &str = "depgate";
 pub const BREAK_GLASS_MANAGER: &str = "depgate-break-glass";
 /// The admission policy refuses a Lease of this name, so a dry run of one tells whether the policy is in force.
 pub const POLICY_CHECK: &str = "depgate-policy-check";
+/// Label of the Lease whose dry run tells whether the API server can call depgate.
+pub const CANARY: &str = "depends-on/canary";
 /// What the policy says when it refuses that Lease.
 pub const POLICY_IN_FORCE: &str = "the admission policy of depgate is in force";

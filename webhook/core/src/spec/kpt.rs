@@ -14,14 +14,19 @@ use crate::text::quoted;
 pub fn adopt(object: &mut Value) -> Result<(), BadInput> {
     let Some(references) = annotation(object, keys::KPT_DEPENDS_ON) else { return Ok(()) };
     let own = annotation(object, keys::DEPENDS_ON).unwrap_or_default();
-    let references = references.split([',', '\n']).map(str::trim).filter(|reference| !reference.is_empty());
     let all = grammar::parse(own).and_then(|own| {
         let own = own.iter().map(Entry::to_string).map(Ok);
-        own.chain(references.map(entry)).collect::<Result<Vec<String>, BadInput>>()
+        own.chain(entries(references)).collect::<Result<Vec<String>, BadInput>>()
     });
     let text = all.as_ref().map_or_else(|_| format!("{}?", keys::KPT_DEPENDS_ON), |entries| entries.join("\n"));
     object::set(object, &annotation_path(keys::DEPENDS_ON), text.into());
     all.map(drop)
+}
+
+/// Each reference of kpt's annotation as an entry.
+#[doc(hidden)]
+pub fn entries(references: &str) -> impl Iterator<Item = Result<String, BadInput>> {
+    references.split([',', '\n']).map(str::trim).filter(|reference| !reference.is_empty()).map(entry)
 }
 
 fn entry(reference: &str) -> Result<String, BadInput> {

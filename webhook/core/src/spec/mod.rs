@@ -1,9 +1,11 @@
 //! What a user writes: entries, the settings beside them, and the configuration file.
 
 pub mod annotations;
+pub mod audit;
 pub mod bind;
 pub mod change;
 pub mod config;
+pub mod entry_rules;
 pub mod grammar;
 pub mod keys;
 pub mod kpt;

@@ -108,6 +108,9 @@ pub enum Fact {
     /// A Kustomization, HelmRelease or Application reads these sources.
     #[doc(hidden)]
     Syncs(Box<Syncer>),
+    /// A LimitRange asks this of each container.
+    #[doc(hidden)]
+    Bounds(Vec<serde_json::Value>),
     /// A Flux source has fetched this.
     #[doc(hidden)]
     Offers(Box<Artifact>),

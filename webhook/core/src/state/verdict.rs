@@ -56,7 +56,8 @@ pub(crate) const NO_POD_TO_GUARD: &str = "it selects no pod";
 
 impl Readiness {
     /// Whether it waits only because no pod is wanted. Such an object does not hold up a group that it is in.
-    pub(crate) fn is_idle(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_idle(&self) -> bool {
         self.state == State::Waiting && [SCALED_TO_ZERO, NO_NODE, NO_POD_TO_GUARD].contains(&&*self.reason)
     }
 }

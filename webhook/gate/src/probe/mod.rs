@@ -1,6 +1,7 @@
 //! Network probes.
 
 mod any_certificate;
+mod mesh;
 #[cfg(test)]
 mod tests;
 
@@ -31,7 +32,7 @@ pub async fn probe(url: &Url, timeout: Duration) -> Result<(), String> {
 async fn attempt(url: &Url) -> Outcome {
     let address = format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or_default());
     match url.scheme() {
-        "tcp" => Ok(TcpStream::connect(address).await.map(drop)?),
+        "tcp" => mesh::confirm(TcpStream::connect(address).await?, mesh::has_proxy()).await,
         "dns" => Ok(lookup_host(address).await?.next().map(drop).ok_or("the name has no address")?),
         "http" | "https" => get(url).await,
         other => Err(format!("`{other}` is not tcp, http, https or dns").into()),

@@ -79,3 +79,20 @@ async fn dns_passes_for_a_name_that_resolves() {
     let failure = try_once(&format!("dns://{}", "x".repeat(64))).await.unwrap_err();
     assert!(failure.starts_with("failed to lookup address"), "{failure}");
 }
+
+#[tokio::test]
+async fn behind_a_proxy_a_connection_that_is_closed_at_once_does_not_count() {
+    for (has_proxy, greeting, passes) in [(true, "", false), (true, "hello", true), (false, "", true)] {
+        let (listener, port) = listen();
+        thread::spawn(move || listener.accept().unwrap().0.write_all(greeting.as_bytes()));
+        let stream = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+        assert_eq!(mesh::confirm(stream, has_proxy).await.is_ok(), passes, "{has_proxy} {greeting:?}");
+    }
+    let (_silent, port) = listen();
+    assert!(mesh::confirm(TcpStream::connect(("127.0.0.1", port)).await.unwrap(), true).await.is_ok());
+    for (socket, expected) in
+        [("0: 00000000:3A99 00000000:0000 0A", true), ("0: 0100007F:3A99 0100007F:0050 01", false)]
+    {
+        assert_eq!(mesh::lists_a_proxy(socket), expected);
+    }
+}

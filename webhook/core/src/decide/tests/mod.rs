@@ -1,5 +1,6 @@
 //! One table for each decision. `docs/architecture.md` has the same rows.
 
+mod adoption;
 mod budget;
 mod delete;
 mod getting_through;

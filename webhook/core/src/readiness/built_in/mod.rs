@@ -23,6 +23,8 @@ pub fn needs_only_metadata(group: &str, kind: &str) -> bool {
 pub(super) fn rule(group: &str, kind: &str) -> Option<fn(&Value) -> Readiness> {
     Some(match (group, kind) {
         ("", "Endpoints") => network::endpoints,
+        // It is read whole for the sake of the sidecar gate.
+        ("", "LimitRange") => |_| super::reason::ready("exists"),
         ("", "Namespace") => control_plane::namespace,
         ("", "Node") => control_plane::node,
         ("", "PersistentVolume") => storage::volume,

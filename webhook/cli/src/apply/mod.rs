@@ -1,0 +1,84 @@
+//! `depgate apply`.
+//!
+//! [`order`] says which objects each one is sent after, [`steps`] takes one object through, and [`progress`] reports.
+
+mod order;
+mod progress;
+mod steps;
+mod write;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use depgate_core::kube::labels::Selector;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio::sync::Semaphore;
+
+use self::progress::Progress;
+use self::steps::Run;
+use crate::live::{LiveArgs, parse_timeout};
+use crate::manifests::FileArgs;
+use crate::offline::Offline;
+use crate::plan::input::Input;
+use crate::{output, plan, signals};
+
+const PARALLEL_WRITES: usize = 16;
+
+const EXAMPLES: &str = "\
+Examples:
+  depgate apply -f stack/ --wait
+  helm template ./shop | depgate apply -n shop -f - --dry-run
+
+Exit codes: 0 everything is applied, and with --wait ready; 1 something is not, or a cycle; 2 bad usage or input.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    files: FileArgs,
+    /// Only objects with these labels
+    #[arg(long, short = 'l', value_parser = Selector::parse)]
+    selector: Option<Selector>,
+    /// Also wait until each object is ready
+    #[arg(long, conflicts_with = "dry_run")]
+    wait: bool,
+    /// How long the whole may take
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_timeout)]
+    timeout: Duration,
+    /// Have the API server check each object, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Take over fields that another field manager has set to other values
+    #[arg(long)]
+    force_conflicts: bool,
+    #[command(flatten)]
+    live: LiveArgs,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let mut manifests = Vec::new();
+    args.files.read(|manifest| manifests.push(manifest), output::note)?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let live = runtime.block_on(args.live.connect())?;
+    let config = live.cache.config().as_ref().clone();
+    let offline = Offline::in_cluster(&manifests, &live.namespace, config, &live.cache.catalog());
+    let input = Input::new(&manifests, &offline, args.selector.as_ref());
+    let code = plan::solve(&input, |edges, demands, groups| {
+        let order = order::Order::new(&input, edges, demands, &groups);
+        let (progress, writes) = (Progress::new(&input), Semaphore::new(PARALLEL_WRITES));
+        let run = Run { args, cache: &live.cache, input: &input, order: &order, progress: &progress, writes };
+        runtime.block_on(async {
+            let stop = signals::stop()?;
+            let all: FuturesUnordered<_> = groups.iter().flatten().map(|object| run.take_through(*object)).collect();
+            let cut_short = tokio::select! {
+                () = all.collect() => None,
+                () = stop => Some("interrupted"),
+                () = tokio::time::sleep(args.timeout) => Some("timed out"),
+            };
+            progress.summary(cut_short)
+        })
+    });
+    runtime.shutdown_background();
+    code.map(|code| args.files.exit_code(code))
+}

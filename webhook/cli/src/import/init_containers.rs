@@ -1,0 +1,67 @@
+//! Init containers that only wait. Their entries go on the pod template, so that each pod waits as it did.
+
+use depgate_core::kube::object::{at, text, well_known};
+use depgate_core::text::quoted;
+use serde_json::Value;
+
+use super::wait_commands;
+use super::work::{Work, pod_path};
+
+pub fn convert(work: &mut Work<'_>) {
+    for (index, object) in
+        work.objects().into_iter().filter(|(_, it)| it.kind.is_workload() || it.kind == well_known::POD)
+    {
+        let path = pod_path(&object.kind);
+        let containers = at(object.value, path)["spec"]["initContainers"].as_array().into_iter().flatten();
+        for (number, container) in containers.enumerate() {
+            let name = text(&container["name"]);
+            let outcome = match entries(container) {
+                Some(entries) if !entries.is_empty() => work.add_pod_entries(index, &entries),
+                _ if looks_like_a_wait(container) => Err(format!(
+                    "the init container {} does more than wait for an address or an object, or does it another way",
+                    quoted(name)
+                )),
+                _ => continue,
+            };
+            if work.count(index, outcome) {
+                work.replace(index, &[path, &["spec", "initContainers", &number.to_string()]].concat());
+            }
+        }
+    }
+}
+
+/// None unless all that it does is known.
+fn entries(container: &Value) -> Option<Vec<String>> {
+    let mut words = words(container);
+    if container["command"].is_null() {
+        let image = text(&container["image"]).rsplit('/').next()?.split([':', '@']).next()?;
+        // These images run their program. Any other runs the arguments, or is not known.
+        if !words.first().is_some_and(|first| wait_commands::is_shell(first)) {
+            words.insert(0, image.into());
+        }
+    }
+    wait_commands::of_command(&words)
+}
+
+/// Its command and arguments, with the variables that the manifest spells out.
+fn words(container: &Value) -> Vec<String> {
+    let list = |key: &str| container[key].as_array().into_iter().flatten();
+    let mut variables: Vec<(&str, &str)> =
+        list("env").filter_map(|it| Some((it["name"].as_str()?, it["value"].as_str()?))).collect();
+    // So that `$DB` is not found in `$DB_PORT`.
+    variables.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
+    let expand = |word: &Value| {
+        variables.iter().fold(text(word).to_owned(), |word, (name, value)| {
+            [format!("$({name})"), format!("${{{name}}}"), format!("${name}")]
+                .iter()
+                .fold(word, |word, form| word.replace(form, value))
+        })
+    };
+    list("command").chain(list("args")).map(expand).collect()
+}
+
+fn looks_like_a_wait(container: &Value) -> bool {
+    let script = words(container).join(" ");
+    let is_loop = script.contains("sleep") && (script.contains("until ") || script.contains("while !"));
+    container["restartPolicy"].is_null() && (is_loop || text(&container["name"]).contains("wait"))
+}

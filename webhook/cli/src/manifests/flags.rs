@@ -1,0 +1,180 @@
+//! The flags that choose manifests: `-f`, `-k`, `--exclude` and `--keep-going`.
+
+use std::cell::Cell;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Context, bail, ensure};
+use globset::{Glob, GlobMatcher};
+
+use super::{Manifest, display_name, files, read_file, read_text};
+
+#[derive(clap::Args, Default)]
+pub struct FileArgs {
+    /// A YAML or JSON file, a folder of them, or - for standard input; repeatable
+    #[arg(long = "filename", short = 'f', value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// A kustomization, built by kustomize or kubectl; repeatable
+    #[arg(long = "kustomize", short = 'k', value_name = "DIR")]
+    kustomizations: Vec<PathBuf>,
+    /// Leave out the files and folders that match, as in 'templates' or '*.test.yaml'; repeatable
+    #[arg(long, value_name = "GLOB", value_parser = parse_glob)]
+    exclude: Vec<GlobMatcher>,
+    /// Report each file that cannot be read, go on with the rest, and exit with 2
+    #[arg(long)]
+    keep_going: bool,
+    #[arg(skip)]
+    has_skipped: Cell<bool>,
+}
+
+/// Where one text comes from.
+pub enum Input {
+    /// A file, or standard input.
+    File(PathBuf),
+    /// What kustomize makes of a folder.
+    Built(PathBuf),
+}
+
+impl Input {
+    /// As messages show it.
+    pub fn name(&self) -> String {
+        match self {
+            Self::File(path) => display_name(path),
+            Self::Built(folder) => format!("kustomize build {}", display_name(folder)),
+        }
+    }
+
+    pub fn text(&self) -> anyhow::Result<String> {
+        match self {
+            Self::File(path) => read_text(path),
+            Self::Built(folder) => kustomize(folder).with_context(|| self.name()),
+        }
+    }
+
+    /// The file, if it is one that could be written.
+    pub fn path(&self) -> Option<&Path> {
+        if let Self::File(path) = self {
+            Some(path.as_path()).filter(|path| !files::is_standard_input(path))
+        } else {
+            None
+        }
+    }
+}
+
+fn kustomize(folder: &Path) -> anyhow::Result<String> {
+    // A relative path could be taken for a flag or for a repository's address.
+    let folder = std::path::absolute(folder)?;
+    for [program, verb] in [["kustomize", "build"], ["kubectl", "kustomize"]] {
+        match Command::new(program).arg(verb).arg(&folder).stdin(Stdio::null()).stderr(Stdio::inherit()).output() {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            output => {
+                let output = output?;
+                ensure!(output.status.success(), "`{program} {verb}` failed");
+                return Ok(String::from_utf8(output.stdout)?);
+            }
+        }
+    }
+    bail!("-k needs kustomize or kubectl; put one of them on PATH")
+}
+
+fn parse_glob(text: &str) -> Result<GlobMatcher, globset::Error> {
+    Ok(Glob::new(text.trim().trim_start_matches("./").trim_end_matches('/'))?.compile_matcher())
+}
+
+impl FileArgs {
+    #[cfg(test)]
+    pub fn of(path: &Path) -> Self {
+        Self { paths: vec![path.into()], ..Self::default() }
+    }
+
+    /// Whether neither `-f` nor `-k` is given.
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty() && self.kustomizations.is_empty()
+    }
+
+    /// Calls `visit` for each text. It gets whether the text was found in a folder, and says whether it held anything.
+    pub fn each(
+        &self,
+        extensions: &[&str],
+        mut visit: impl FnMut(Input, bool, &mut dyn FnMut(String)) -> anyhow::Result<bool>,
+        mut note: impl FnMut(String),
+    ) -> anyhow::Result<()> {
+        ensure!(!self.is_empty(), "there is nothing to read; give --filename PATH or --kustomize DIR");
+        if self.paths.iter().filter(|path| files::is_standard_input(path)).count() > 1 {
+            bail!("standard input can be read only once; give `-f -` once");
+        }
+        let arguments =
+            self.paths.iter().map(|path| (path, false)).chain(self.kustomizations.iter().map(|it| (it, true)));
+        for (path, is_built) in arguments {
+            let is_folder = !is_built && !files::is_standard_input(path) && path.is_dir();
+            let inputs = match () {
+                _ if is_built => vec![Ok(Input::Built(path.clone()))],
+                _ if is_folder => {
+                    let found = files::in_folder(path, extensions, &|inner| self.excludes(path, inner));
+                    found.into_iter().map(|file| file.map(Input::File)).collect()
+                }
+                _ if self.excludes(Path::new("."), path) => continue,
+                _ => vec![Ok(Input::File(path.clone()))],
+            };
+            let mut is_any_use = false;
+            for input in inputs {
+                let outcome = input.and_then(|input| visit(input, is_folder, &mut note));
+                is_any_use |= self.tolerate(outcome, &mut note, is_folder)?;
+            }
+            if !is_any_use {
+                let error = anyhow::anyhow!(
+                    "{}: holds no Kubernetes object; give YAML or JSON with apiVersion, kind and metadata.name, as \
+                     `kubectl get -o yaml`, `helm template` and `kustomize build` write it",
+                    display_name(path)
+                );
+                self.tolerate(Err(error), &mut note, false)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Hands each object to `accept` in input order, and tells `note` what is skipped.
+    pub fn read(&self, mut accept: impl FnMut(Manifest), note: impl FnMut(String)) -> anyhow::Result<()> {
+        let visit = |input: Input, is_in_folder: bool, mut note: &mut dyn FnMut(String)| {
+            // A file counts whole or not at all.
+            let mut manifests = Vec::new();
+            let has_objects = read_file(&input, &mut |manifest| manifests.push(manifest), &mut note)?;
+            manifests.into_iter().for_each(&mut accept);
+            if is_in_folder && !has_objects {
+                note(format!("{}: skipped: it holds no Kubernetes object", input.name()));
+            }
+            Ok(has_objects)
+        };
+        self.each(&[], visit, note)
+    }
+
+    /// `code`, or 2 if `--keep-going` has skipped anything.
+    pub fn exit_code(&self, code: ExitCode) -> ExitCode {
+        if self.has_skipped.get() { ExitCode::from(2) } else { code }
+    }
+
+    fn tolerate(
+        &self,
+        outcome: anyhow::Result<bool>,
+        note: &mut dyn FnMut(String),
+        is_in_folder: bool,
+    ) -> anyhow::Result<bool> {
+        match outcome {
+            Err(error) if self.keep_going => {
+                note(format!("{error:#}"));
+                self.has_skipped.set(true);
+                Ok(true)
+            }
+            Err(error) if is_in_folder => bail!("{error:#}. To go on without it, add --keep-going or --exclude"),
+            outcome => outcome,
+        }
+    }
+
+    /// A pattern may match the whole path, the part of it below `root`, or its last name.
+    fn excludes(&self, root: &Path, path: &Path) -> bool {
+        let forms =
+            [path.strip_prefix(".").ok(), Some(path), path.strip_prefix(root).ok(), path.file_name().map(Path::new)];
+        self.exclude.iter().any(|glob| forms.iter().flatten().any(|form| glob.is_match(form)))
+    }
+}

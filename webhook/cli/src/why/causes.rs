@@ -1,0 +1,98 @@
+//! `depgate why` with no object: every root cause, and the writes that were held or only audited.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use depgate_cluster::api::Api;
+use depgate_cluster::cache::View;
+use depgate_core::decide::Confirm;
+use depgate_core::graph::{Extent, Graph, RootCause};
+use depgate_core::state::world::World;
+use depgate_core::text::plain;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Event;
+use kube::api::ListParams;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Args, notes};
+use crate::graph::{Format, age};
+use crate::{census, output};
+
+/// A client that is held calls again, and depgate repeats its Event each minute.
+const STILL_HELD: SignedDuration = SignedDuration::from_secs(90);
+
+/// The latest Event about one object.
+#[derive(Serialize)]
+struct Reported {
+    id: String,
+    message: String,
+    time: String,
+}
+
+pub async fn run(args: &Args) -> anyhow::Result<()> {
+    let live = args.live.connect().await?;
+    let (api, namespace) = (live.cache.api(), if args.all_namespaces { "" } else { &live.namespace });
+    let keys = census::waiting(&live.cache, namespace).await;
+    let draw = |view: &View<'_>| {
+        let roots: Vec<_> =
+            keys.iter().filter_map(|key| view.get(key).ok()?).filter(|it| it.parking().is_some()).collect();
+        Graph::of(view, &roots, Extent::Unmet)
+    };
+    let graph = live.cache.view().settle(draw, |_| Confirm::Unseen).await;
+    let held = reported(api, namespace, "Held", Timestamp::now() - STILL_HELD).await;
+    let (causes, audited) = (graph.root_causes(), reported(api, namespace, "Audited", Timestamp::MIN).await);
+    let notes = notes::finish(&live.cache, &live.namespace, Vec::new(), !causes.is_empty()).await;
+    match args.output {
+        Format::Json => {
+            let all = json!({"causes": causes, "held": held, "audited": audited, "notes": notes});
+            output::print(|out| writeln!(out, "{all:#}"))
+        }
+        Format::Tree => output::print(|out| {
+            write_causes(out, &causes)?;
+            write_reported(out, "Requests that were held just now:", &held)?;
+            write_reported(out, "Writes that only audit let through:", &audited)?;
+            notes.iter().try_for_each(|note| writeln!(out, "\n{note}"))
+        }),
+        format => super::print(format, &graph, &notes),
+    }
+}
+
+async fn reported(api: &Api, namespace: &str, reason: &str, since: Timestamp) -> Vec<Reported> {
+    let events: kube::Api<Event> = if namespace.is_empty() {
+        kube::Api::all(api.client())
+    } else {
+        kube::Api::namespaced(api.client(), namespace)
+    };
+    let fields = ListParams::default().fields(&format!("source=depgate,reason={reason}"));
+    let listed = api.in_time(events.list(&fields)).await;
+    let listed = listed.inspect_err(|error| output::note(format_args!("the {reason} Events are left out: {error}")));
+    let mut events = listed.map(|list| list.items).unwrap_or_default();
+    events.sort_by_key(|event| event.last_timestamp.clone());
+    let report = |Event { involved_object: it, last_timestamp, message, .. }: Event| {
+        let id = [it.kind, it.namespace, it.name].into_iter().flatten().collect::<Vec<_>>().join("/");
+        let (id, time) = (plain(&id, 600), Some(last_timestamp?.0).filter(|time| *time >= since)?.to_string());
+        Some((id.clone(), Reported { id, message: plain(&message?, 1000), time }))
+    };
+    events.into_iter().filter_map(report).collect::<BTreeMap<_, _>>().into_values().collect()
+}
+
+fn write_causes(out: &mut dyn Write, causes: &[RootCause]) -> io::Result<()> {
+    if causes.is_empty() {
+        return writeln!(out, "Nothing is parked.");
+    }
+    let mut rows = vec![["ROOT CAUSE", "STATE", "WAITING", "FOR", "REASON"].map(String::from)];
+    rows.extend(causes.iter().map(|RootCause { id, state, reason, waiting, since }| {
+        let waited = since.as_deref().and_then(age).unwrap_or_else(|| "-".into());
+        [id.clone(), state.word().into(), waiting.len().to_string(), waited, reason.clone()]
+    }));
+    output::table(out, &rows)
+}
+
+fn write_reported(out: &mut dyn Write, title: &str, all: &[Reported]) -> io::Result<()> {
+    if !all.is_empty() {
+        writeln!(out, "\n{title}")?;
+    }
+    all.iter()
+        .try_for_each(|it| writeln!(out, "  {} ({} ago): {}", it.id, age(&it.time).unwrap_or_default(), it.message))
+}

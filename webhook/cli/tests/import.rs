@@ -1,0 +1,287 @@
+//! `depgate import`, run as a user runs it. Each order is checked with `plan`.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+/// A folder of files.
+struct Repository(tempfile::TempDir);
+
+struct Run {
+    code: Option<i32>,
+    out: String,
+    err: String,
+}
+
+impl Repository {
+    fn of(files: &[(&str, &str)]) -> Self {
+        let repository = Self(tempfile::tempdir().unwrap());
+        for (name, text) in files {
+            let path = repository.0.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        repository
+    }
+
+    fn run(&self, arguments: &str) -> Run {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_depgate"));
+        let output = command.args(arguments.split(' ')).current_dir(&self.0).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Run { code: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    /// Converts everything, checks that a second run has nothing to do, and gives what the first said.
+    #[track_caller]
+    fn import(&self, flags: &str) -> String {
+        let [first, second] = [(); 2].map(|()| self.run(format!("import -f . --write {flags}").trim()));
+        assert_eq!((first.code, &*first.out), (Some(0), ""), "{}", first.err);
+        assert!(second.err.contains("no file has to change"), "{}", second.err);
+        first.err
+    }
+
+    /// The names in the groups of the plan, as `a b | c`.
+    #[track_caller]
+    fn order(&self, path: &str) -> String {
+        let run = self.run(&format!("plan -o json -f {path}"));
+        assert_eq!(run.code, Some(0), "{}", run.err);
+        let plan: Value = serde_json::from_str(&run.out).unwrap();
+        assert_eq!(plan["external"], Value::Null);
+        let groups: Vec<Vec<String>> = serde_json::from_value(plan["groups"].clone()).unwrap();
+        let names = |group: &Vec<String>| {
+            let mut names: Vec<&str> = group.iter().map(|key| key.rsplit('/').next().unwrap()).collect();
+            names.sort_unstable();
+            names.join(" ")
+        };
+        groups.iter().map(names).collect::<Vec<_>>().join(" | ")
+    }
+}
+
+/// A document. `annotations` are lines, and `rest` follows the metadata.
+fn object(kind: &str, name: &str, annotations: &str, rest: &str) -> String {
+    let api_version = match kind {
+        "Deployment" | "StatefulSet" => "apps/v1",
+        "Job" => "batch/v1",
+        "Kustomization" => "kustomize.toolkit.fluxcd.io/v1",
+        "HelmRelease" => "helm.toolkit.fluxcd.io/v2",
+        "ClusterRole" => "rbac.authorization.k8s.io/v1",
+        _ => "v1",
+    };
+    let lines: String = annotations.lines().map(|line| format!("    {line}\n")).collect();
+    let annotations = if lines.is_empty() { lines } else { format!("  annotations:\n{lines}") };
+    format!("---\napiVersion: {api_version}\nkind: {kind}\nmetadata:\n  name: {name}\n{annotations}{rest}")
+}
+
+fn in_wave(kind: &str, name: &str, wave: i32) -> String {
+    let rest = match kind {
+        "Service" => "spec: {selector: {app: a}}\n",
+        "Deployment" => "spec: {template: {metadata: {labels: {app: a}}}}\n",
+        _ => "",
+    };
+    object(
+        kind,
+        name,
+        &if wave == 0 { String::new() } else { format!("argocd.argoproj.io/sync-wave: \"{wave}\"") },
+        rest,
+    )
+}
+
+#[test]
+fn flux_keeps_its_order_and_every_other_byte() {
+    let needs = |names: &str| format!("spec:\n  dependsOn: # first these\n{names}  prune: true\n");
+    let all = [
+        object("Kustomization", "apps", "", &needs("    - name: configs\n    - {name: secrets, namespace: default}\n")),
+        object("Kustomization", "configs", "team: a", &needs("  - name: controllers\n")),
+        object("Kustomization", "controllers", "", ""),
+        object("Kustomization", "secrets", "", ""),
+    ];
+    let text = format!("\u{feff}# The cluster\n{}", all.concat()).replace('\n', "\r\n");
+    let repository = Repository::of(&[("all.yaml", &text)]);
+    let diff = repository.run("import -f all.yaml");
+    assert!(
+        diff.out.contains("+    depends-on: \"kustomization/configs, kustomization/default/secrets\"\r\n"),
+        "{}",
+        diff.out
+    );
+    assert_eq!(repository.read("all.yaml"), text);
+
+    assert!(repository.import("").contains("converted 3 of 3 orderings"));
+    assert_eq!(repository.order("."), "controllers secrets | configs | apps");
+    let edited = repository.read("all.yaml");
+    assert_eq!(edited.matches("depends-on/when: \"create,update,sync\"\r\n").count(), 2);
+    let others: String = edited.split_inclusive('\n').filter(|line| !line.contains("depends-on")).collect();
+    assert_eq!(others.replacen("  annotations:\r\n", "", 1), text);
+
+    repository.import("--replace");
+    assert_eq!(repository.order("."), "controllers secrets | configs | apps");
+    assert_eq!(repository.read("all.yaml").matches("spec:\r\n  prune: true\r\n").count(), 2);
+}
+
+#[test]
+fn what_is_not_converted_is_named_and_stays() {
+    let list = r#"spec: {dependsOn: [{name: a}, {name: "${APP}"}, {name: c, readyExpr: "true"}, {name: d}]}"#;
+    let template = "{{ if .Values.on }}\nkind: Job\nmetadata:\n  annotations:\n    argocd.argoproj.io/sync-wave: \"1\"\n{{ end }}\n";
+    let repository =
+        Repository::of(&[("a.yaml", &object("HelmRelease", "x", "", list)), ("templates/job.yaml", template)]);
+    let stopped = repository.run("import -f . --write");
+    assert!(stopped.code == Some(2) && stopped.err.contains("add --keep-going or --exclude"), "{}", stopped.err);
+    assert!(!repository.read("a.yaml").contains("depends-on"));
+
+    let run = repository.run("import -f . --write --replace --keep-going");
+    assert_eq!(run.code, Some(2));
+    for part in
+        ["a.yaml:2: not converted: dependsOn `${APP}`", "has a readyExpr", "job.yaml:5: not converted", "2 of 5"]
+    {
+        assert!(run.err.contains(part), "{part}: {}", run.err);
+    }
+    assert!(repository.read("a.yaml").ends_with(r#"[{name: "${APP}"}, {name: c, readyExpr: "true"}]}"#));
+    for flags in ["--exclude templates", "--exclude **/job.*"] {
+        assert_eq!(repository.run(&format!("plan -f . {flags}")).code, Some(0), "{flags}");
+    }
+    let plan = repository.run("plan -f . --keep-going");
+    assert!(plan.code == Some(2) && plan.out.contains("HelmRelease/default/x") && plan.err.contains("job.yaml:"));
+}
+
+#[test]
+fn any_waves_become_the_same_groups_with_few_entries() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let kinds = ["ConfigMap", "Deployment", "Service", "Job", "StatefulSet", "ClusterRole"];
+    for round in 0..20 {
+        let all: Vec<_> = (0..random.usize(2..40))
+            .map(|at| (kinds[random.usize(..6)], format!("o{at:02}"), random.i32(-2..3)))
+            .collect();
+        let text: String = all.iter().map(|(kind, name, wave)| in_wave(kind, name, *wave)).collect();
+        let repository = Repository::of(&[("app/all.yaml", &text)]);
+        let said = repository.import(["", "--replace", "-n default"][round % 3]);
+        let wave = |wave| all.iter().filter(|it| it.2 == wave).map(|it| &*it.1).collect::<Vec<_>>().join(" ");
+        let waves: Vec<String> = (-2..3).map(wave).filter(|names| !names.is_empty()).collect();
+        let edited = repository.read("app/all.yaml");
+        assert_eq!(repository.order("app"), waves.join(" | "), "{said}\n{edited}");
+        assert!(edited.lines().all(|line| line.matches(", ").count() < 12), "{edited}");
+        assert!(round % 3 != 1 || waves.len() == 1 || !edited.contains("sync-wave"), "{edited}");
+    }
+}
+
+#[test]
+fn waves_order_only_the_objects_of_one_application() {
+    let repository = Repository::of(&[
+        ("shop/kustomization.yaml", "namespace: shop\nresources: [db, web.yaml]\npatches: [{path: patch.yaml}]\n"),
+        ("shop/db/kustomization.yaml", "namePrefix: my-\nresources: [db.yaml]\n"),
+        ("shop/db/db.yaml", &in_wave("StatefulSet", "db", -1)),
+        ("shop/web.yaml", &in_wave("Deployment", "web", 0)),
+        ("shop/patch.yaml", &in_wave("Job", "patched", 3)),
+        ("blog/all.yaml", &(in_wave("Job", "setup", 5) + &in_wave("Deployment", "blog", 6))),
+    ]);
+    let said = repository.import("");
+    assert!(said.contains("patch.yaml:2: not converted") && said.contains("3 of 4"), "{said}");
+    assert_eq!(repository.order("."), "db patched setup | blog web");
+    assert!(repository.read("shop/web.yaml").contains("statefulset/{depends-on/wave="), "a renamed object is selected");
+}
+
+#[test]
+fn a_hook_that_is_deleted_is_no_dependency_and_its_application_keeps_its_waves() {
+    let hook = |name, lines: &str| object("Job", name, &format!("argocd.argoproj.io/hook: {lines}"), "");
+    let all = [
+        hook("before", "PreSync"),
+        in_wave("Deployment", "back", 0),
+        hook("page", "Sync\nargocd.argoproj.io/hook-delete-policy: HookSucceeded\nargocd.argoproj.io/sync-wave: '1'"),
+        in_wave("Deployment", "front", 2),
+        hook("after", "PostSync"),
+    ];
+    let repository = Repository::of(&[("all.yaml", &all.concat())]);
+    assert!(repository.import("--replace").contains("cannot wait for a hook that is deleted"));
+    assert_eq!(repository.order("."), "before | back | front page | after");
+    assert_eq!(repository.read("all.yaml").matches("sync-wave").count(), 2);
+}
+
+#[test]
+fn kpt_and_kapp_keep_their_order() {
+    let rule = |rule: &str| format!("kapp.k14s.io/change-rule: {rule}");
+    let mut all: Vec<String> = (1..5)
+        .map(|at| object("StatefulSet", &format!("db{at}"), "kapp.k14s.io/change-group.a: x.io/db", ""))
+        .collect();
+    all.extend([
+        object("Job", "first", &rule("upsert before upserting x.io/db"), ""),
+        object(
+            "Deployment",
+            "app",
+            &rule("upsert after upserting x.io/db\nkapp.k14s.io/change-rule.2: delete before deleting x.io/db"),
+            "",
+        ),
+        object("Job", "last", "config.kubernetes.io/depends-on: apps/namespaces/default/Deployment/app", ""),
+    ]);
+    let repository = Repository::of(&[("all.yaml", &all.concat())]);
+    assert!(repository.import("--replace").contains("converted 4 of 4"));
+    assert_eq!(repository.order("."), "first | db1 db2 db3 db4 | app | last");
+    let edited = repository.read("all.yaml");
+    assert!(
+        edited.contains("create,update,delete") && !edited.contains("k14s") && !edited.contains("config.kub"),
+        "{edited}"
+    );
+}
+
+#[test]
+fn an_init_container_that_only_waits_becomes_an_entry_of_each_pod() {
+    let template = |containers: &str| {
+        format!("spec:\n  template:\n    spec:\n      initContainers:\n{containers}      containers: []\n")
+    };
+    let waits = "      - name: db\n        env: [{name: HOST, value: db}]\n        command:\n        - sh\n        - -c\n        - |\n          \
+                 until nc -z $HOST 5432; do sleep 1; done\n";
+    let job = "      - {name: job, image: 'example/k8s-wait-for:v2', args: [job, migrate]}\n";
+    let other =
+        "      # Stays.\n      - {name: wait-for-disk, command: [sh, -c, 'until [ -f /a ]; do sleep 1; done']}\n";
+    let all = [
+        object("Deployment", "web", "", &template(&format!("{job}{other}"))),
+        object("Job", "migrate", "", &template(waits)),
+    ];
+    let repository = Repository::of(&[("all.yaml", &all.concat())]);
+    let said = repository.import("--replace");
+    assert!(said.contains("`wait-for-disk` does more") && said.contains("2 of 3"), "{said}");
+    let entries =
+        |entries: &str| format!("    metadata:\n      annotations:\n        depends-on: \"{entries}\"\n    spec:\n");
+    let expected = [
+        object("Deployment", "web", "", &template(other)).replace("    spec:\n", &entries("job/migrate for=succeeded")),
+        object("Job", "migrate", "", &template(""))
+            .replace("    spec:\n      initContainers:\n", &entries("tcp://db:5432")),
+    ];
+    assert_eq!(repository.read("all.yaml"), expected.concat());
+    let plan = repository.run("plan -f .").out;
+    assert!(plan.contains("Group 1:\n  Job/default/migrate\nGroup 2:\n  Deployment/default/web"), "{plan}");
+}
+
+#[test]
+fn json_and_utf_16_stay_what_they_are() {
+    let json = r#"{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "annotations": {"config.kubernetes.io/depends-on": "/namespaces/default/Pod/b"}}}"#;
+    let repository = Repository::of(&[("b.yaml", &object("Pod", "b", "", ""))]);
+    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
+    let path = repository.0.path().join("a.json");
+    fs::write(&path, utf16(json)).unwrap();
+    repository.import("--replace");
+    let expected = r#"{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "annotations": {"depends-on": "pod.core/default/b"}}}"#;
+    assert_eq!(fs::read(path).unwrap(), utf16(expected));
+}
+
+#[test]
+fn a_plan_names_the_rules_and_a_graph_shows_what_would_wait() {
+    let all = [
+        in_wave("Deployment", "db", 0),
+        in_wave("Service", "db", 0),
+        object("Job", "user", "", ""),
+        object("Pod", "apart", "", ""),
+    ];
+    let rules = "rules: [{name: data, match: {kinds: [Job]}, dependsOn: [service/db]}]";
+    let repository = Repository::of(&[("all.yaml", &all.concat()), ("config.txt", rules)]);
+    let plan = repository.run("plan -f . --config config.txt");
+    assert!(
+        plan.err.contains("rule data gives its entries to Job/default/user")
+            && plan.out.ends_with("Group 3:\n  Job/default/user\n")
+    );
+    let tree = "Deployment/default/db\n└─ Service/default/db [selects]\n   └─ Job/default/user [by rule data]\n";
+    assert_eq!(repository.run("graph deploy/db --dependents -f . --config config.txt").out, tree);
+    assert_eq!(repository.run("graph deploy/gone --dependents -f .").code, Some(1));
+}
