@@ -8,7 +8,6 @@ use jiff::fmt::friendly::{Spacing, SpanPrinter};
 use smol_str::SmolStr;
 use url::Url;
 
-use super::field;
 use crate::kube::json_path::JsonPath;
 use crate::kube::labels::Selector;
 
@@ -232,7 +231,16 @@ impl fmt::Display for Goal {
             Self::Condition { name, status } => write!(out, "condition={name}={status}"),
             Self::Available => out.write_str("available"),
             Self::JsonPath { path, value: None } => write!(out, "jsonpath={path}"),
-            Self::JsonPath { path, value: Some(value) } => write!(out, "jsonpath={path}={}", field::written(value)),
+            Self::JsonPath { path, value: Some(value) } => write!(out, "jsonpath={path}={}", written(value)),
         }
+    }
+}
+
+/// A path's value, quoted if it has to be.
+fn written(value: &str) -> String {
+    match value {
+        _ if value.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it)) => value.into(),
+        _ if value.contains('"') => format!("'{value}'"),
+        _ => format!("\"{value}\""),
     }
 }

@@ -61,12 +61,3 @@ pub fn parse(text: &str) -> Result<Goal, String> {
         value => Ok(Goal::JsonPath { path, value: value.map(Into::into) }),
     }
 }
-
-/// A value as [`parse`] reads it.
-pub fn written(value: &str) -> String {
-    match value {
-        _ if value.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it)) => value.into(),
-        _ if value.contains('"') => format!("'{value}'"),
-        _ => format!("\"{value}\""),
-    }
-}
