@@ -59,6 +59,9 @@ kind:
 	deploy/kind.sh
 
 # The end-to-end tests run the debug build of depgate. They mostly wait, so more run at once than there are cores.
+# The control planes and clients collect garbage less often, which spares the cores.
+test test-gitops: export GOGC ?= 400
+test test-gitops: export GOMEMLIMIT ?= 1GiB
 test: tools debug-build driver
 	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),4) cargo test --workspace --locked --no-fail-fast
 

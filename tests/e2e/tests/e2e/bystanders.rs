@@ -51,7 +51,7 @@ fn entries_that_an_operator_copied_to_a_pod_template_hold_no_pod() {
 
 #[test]
 fn a_restore_does_not_wait_for_a_job_that_was_cleaned_up() {
-    let ns = shared().namespace("restored");
+    let ns = shared().namespace("velero");
     ns.pods_are("migrate", "succeeded");
     ns.apply(&[job("migrate"), deployment("app").after("job/migrate")]).ok();
     ns.wait_rolled_out("deployment/app");

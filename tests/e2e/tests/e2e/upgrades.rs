@@ -35,8 +35,11 @@ fn a_changed_deployment_keeps_serving_and_only_its_latest_change_rolls_out() {
 
         ns.kubectl("delete pods -l app=app").ok();
         ns.kubectl("scale deployment/app --replicas=2").ok();
-        let parked =
-            ns.wait_until("deployment/app", "the old version to serve", |app| app["status"]["availableReplicas"] == 2);
+        // The Deployment's own counts can be stale while its controller is refused.
+        eventually("the old version to serve", || {
+            matches!(&ns.list("replicasets -l app=app")[..], [serving] if serving["status"]["availableReplicas"] == 2)
+        });
+        let parked = ns.get("deployment/app");
         assert_eq!(
             (is_parked(&parked), &parked["spec"]["paused"], images(ns, "app")),
             (true, &Value::Null, vec!["app:1".into()])
