@@ -98,7 +98,7 @@ pub(super) async fn release(cache: &Cache, found: &Found, bypass: &Bypass) -> Re
     let record = Record::of(key.clone(), &object);
     let Some(parking) = record.parking() else { return Ok(Attempt::Released) };
     controller::unlock_revisions(cache, &record).await?;
-    let written = controller::release(cache, &record, parking, &Met::of(&object)).await?;
+    let written = controller::force(cache, &record, parking, &Met::of(&object)).await?;
     if label(&written, keys::PARKED) == Some("true") {
         return Ok(Attempt::Again("a webhook parks it again".into()));
     }

@@ -26,7 +26,7 @@ pub use self::protection::register_protection;
 use self::shared::Controller;
 #[doc(hidden)]
 pub use self::upkeep::unlock_revisions;
-pub use self::writes::{release, remember_on_workload};
+pub use self::writes::{force, release, remember_on_workload};
 use crate::cache::Cache;
 use crate::events::Events;
 use crate::tasks::catch_panic;

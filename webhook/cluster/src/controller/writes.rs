@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use depgate_core::decide::budget::Purpose;
 use depgate_core::decide::reconcile::remember;
-use depgate_core::decide::step::{Write, released_marks};
+use depgate_core::decide::step::{Write, forced_marks, released_marks};
 use depgate_core::evaluate::Lineage;
 use depgate_core::state::marks::{HandBack, Marks, Met};
 use depgate_core::state::parking::Parking;
@@ -50,6 +50,12 @@ pub(super) async fn write(
 /// Undoes `parking`, and records `met`. A conflict means that the object has changed since `record`.
 pub async fn release(cache: &Cache, record: &Record, parking: &Parking, met: &Met) -> Result<Value, Error> {
     release_with(cache, record, parking, released_marks(record, met)).await
+}
+
+/// The same ahead of the entries, so that a sync that waited is let through.
+#[doc(hidden)]
+pub async fn force(cache: &Cache, record: &Record, parking: &Parking, met: &Met) -> Result<Value, Error> {
+    release_with(cache, record, parking, forced_marks(record, met)).await
 }
 
 async fn release_with(cache: &Cache, record: &Record, parking: &Parking, mut marks: Marks) -> Result<Value, Error> {

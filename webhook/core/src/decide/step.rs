@@ -89,7 +89,7 @@ pub fn released_marks(record: &Record, met: &Met) -> Marks {
 }
 
 /// The same for a release ahead of the entries. The sync that follows would be refused, so it gets a pass.
-fn forced_marks(record: &Record, met: &Met) -> Marks {
+pub fn forced_marks(record: &Record, met: &Met) -> Marks {
     let syncer = record.syncer().filter(|_| record.policy().is_some_and(|policy| policy.when.sync));
     // What its user has suspended may be resumed much later.
     let passed = match syncer.zip(record.parking().filter(|parking| !parking.is_also_users())) {
