@@ -76,10 +76,10 @@ fuzz: k8s-tools
 	tests/fuzz/run.sh $(or $(FUZZ_SECONDS),300)
 
 # Gives target/depgate-image.tar, an OCI archive of depgate:VERSION. The build is that of deploy/Dockerfile.
-# Packed relocations spare each gate half a megabyte of resident memory.
+# A fixed load address keeps tables that the gate never reads, such as CEL's time zones, out of its resident memory.
 image:
 	RUSTFLAGS="-C target-feature=+crt-static" cargo rustc --release --locked --package depgate --bin depgate \
-	  --target $(HOST) -- -C link-arg=-Wl,-z,pack-relative-relocs
+	  --target $(HOST) -- -C relocation-model=static
 	deploy/image.sh "$(TARGET_DIR)/$(HOST)/release/depgate" "$(IMAGE_ARCHIVE)"
 
 # Gives target/dist, with the files of a release that this Linux machine can build.
