@@ -13,7 +13,7 @@ SYFT := "$(or $(DEPGATE_TOOLS),.tools)/syft/bin/syft"
 HELM := "$(or $(DEPGATE_TOOLS),.tools)/helm3/bin/helm"
 # Each module may import only those before it.
 CORE_LAYERS := text error kube spec state readiness evaluate graph parking decide
-CLUSTER_LAYERS := pool metrics tasks api revisions cache events controller admission
+CLUSTER_LAYERS := pool metrics tasks api collections revisions cache events controller admission
 SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -name '*.sh' -print)
 
 .PHONY: build debug-build driver tools k8s-tools demo playground generate kind test lint

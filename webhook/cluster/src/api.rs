@@ -1,6 +1,5 @@
 //! Requests for objects of any kind, as JSON, each with a deadline.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,22 +9,16 @@ use depgate_core::kube::object::{ObjectKey, well_known};
 use depgate_core::spec::keys;
 use depgate_core::state::world::Blind;
 use depgate_core::text::plain;
-use futures::{AsyncBufReadExt, AsyncReadExt, Stream, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE, WARNING};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
-use url::form_urlencoded::{Serializer, byte_serialize};
+use url::form_urlencoded::byte_serialize;
 
 pub use crate::deprecated::api::*;
 use crate::pool::Pool;
 
 pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
-/// A list's pages are sized to come near this, by the objects seen so far.
-const PAGE_BYTES: usize = 1024 * 1024;
-const MAX_PAGE: usize = 1000;
 const APPLY_PATCH: &str = "application/apply-patch+yaml";
 const MERGE_PATCH: &str = "application/merge-patch+json";
 /// How long the API server keeps a watch open. It bounds how long a silently dead one goes unnoticed.
@@ -85,7 +78,7 @@ pub enum Depth {
 }
 
 impl Depth {
-    fn accept(self, is_list: bool) -> &'static str {
+    pub(crate) fn accept(self, is_list: bool) -> &'static str {
         match (self, is_list) {
             (Self::Whole, _) => "application/json",
             (Self::Metadata, false) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
@@ -107,13 +100,6 @@ pub struct Collection<'a> {
     pub selector: &'a Selector,
     /// How much of each to read.
     pub depth: Depth,
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: Value,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
 }
 
 /// A connection to the API server.
@@ -174,52 +160,6 @@ impl Api {
     /// One object, or None if there is none.
     pub async fn get(&self, kind: &Kind, key: &ObjectKey, depth: Depth) -> Result<Option<Value>, Error> {
         self.get_text(kind, key, depth).await?.as_deref().map(parse).transpose()
-    }
-
-    /// Gives `visit` the JSON text of each object, a page at a time, and returns the list's resource version.
-    pub async fn list(&self, objects: Collection<'_>, mut visit: impl FnMut(&str)) -> Result<String, Error> {
-        // A CRD can be a megabyte.
-        let is_bulky = objects.kind.id == well_known::CRD && objects.depth == Depth::Whole;
-        let mut limit = if is_bulky { 20 } else { 100 };
-        let (mut next, mut text) = (String::new(), String::new());
-        loop {
-            let path = collection_path(objects, &[("limit", &limit.to_string()), ("continue", &next)]);
-            let request = build(http::Request::get(path).header(ACCEPT, objects.depth.accept(true)), Vec::new())?;
-            text.clear();
-            // Into one buffer, since kube's own way holds three copies of a page.
-            self.in_time(async {
-                let mut body = pin!(self.client().request_stream(request).await?);
-                body.read_to_string(&mut text).await.map_err(kube::Error::ReadEvents)
-            })
-            .await?;
-            limit = (limit * PAGE_BYTES / text.len().max(1)).clamp(1, 2 * limit).min(MAX_PAGE);
-            let page: Page<'_> = serde_json::from_str(&text).map_err(|_| Error::Unreadable)?;
-            page.items.iter().flatten().for_each(|item| visit(item.get()));
-            next = page.metadata["continue"].as_str().unwrap_or_default().to_owned();
-            if next.is_empty() {
-                return page.metadata["resourceVersion"].as_str().map(str::to_owned).ok_or(Error::Unreadable);
-            }
-        }
-    }
-
-    /// Opens a watch from `version`, as one line of JSON for each event.
-    pub async fn watch(
-        &self,
-        objects: Collection<'_>,
-        version: &str,
-    ) -> Result<impl Stream<Item = Result<String, Error>> + use<>, Error> {
-        let seconds = WATCH_SECONDS.to_string();
-        let options = [
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("resourceVersion", version),
-            ("timeoutSeconds", &seconds),
-        ];
-        let request =
-            http::Request::get(collection_path(objects, &options)).header(ACCEPT, objects.depth.accept(false));
-        let client = self.client();
-        let body = self.in_time(client.request_stream(build(request, Vec::new())?)).await?;
-        Ok(body.lines().map_err(|cause| Error::Unreachable(cause.into())))
     }
 
     /// Merges `patch` into an object, strategically for a pod or a webhook configuration. Returns the new metadata.
@@ -305,7 +245,7 @@ impl Api {
     }
 }
 
-fn build(request: http::request::Builder, body: Vec<u8>) -> Result<http::Request<Vec<u8>>, Error> {
+pub(crate) fn build(request: http::request::Builder, body: Vec<u8>) -> Result<http::Request<Vec<u8>>, Error> {
     request.body(body).map_err(|cause| Error::Unreachable(cause.into()))
 }
 
@@ -313,7 +253,7 @@ fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
     serde_json::from_str(json).map_err(|_| Error::Unreadable)
 }
 
-fn kind_path(kind: &Kind, namespace: &str) -> String {
+pub(crate) fn kind_path(kind: &Kind, namespace: &str) -> String {
     let root = if kind.id.group.is_empty() { "api" } else { "apis" };
     let place =
         if kind.namespaced && !namespace.is_empty() { format!("namespaces/{namespace}/") } else { String::new() };
@@ -323,11 +263,4 @@ fn kind_path(kind: &Kind, namespace: &str) -> String {
 fn object_path(kind: &Kind, key: &ObjectKey) -> String {
     let name: String = byte_serialize(key.name.as_bytes()).collect();
     format!("{}/{name}", kind_path(kind, &key.namespace))
-}
-
-fn collection_path(objects: Collection<'_>, options: &[(&str, &str)]) -> String {
-    let selector = objects.selector.to_string();
-    let options = options.iter().copied().chain([("labelSelector", selector.as_str())]);
-    let query = Serializer::new(String::new()).extend_pairs(options.filter(|(_, value)| !value.is_empty())).finish();
-    format!("{}?{query}", kind_path(objects.kind, objects.namespace))
 }

@@ -6,6 +6,7 @@
 pub mod admission;
 pub mod api;
 pub mod cache;
+mod collections;
 pub mod controller;
 mod deprecated;
 pub mod events;

@@ -39,6 +39,7 @@ impl Header {
 }
 
 /// Reads the objects of one kind by the rules of one configuration.
+#[derive(Clone)]
 pub struct Digester {
     pub kind: Arc<Kind>,
     config: Arc<Config>,

@@ -1,6 +1,5 @@
-//! The records of one kind, and the reverse index of who waits on which. Only the kind's watch writes records.
+//! The records of one watch. Only that watch writes them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -10,20 +9,23 @@ use depgate_core::kube::object::ObjectKey;
 use depgate_core::kube::query::Query;
 use depgate_core::spec::config::Config;
 use depgate_core::state::record::Record;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::digest::Digester;
+use super::index::Index;
 use super::store::Store;
-use super::waiter::{Waiter, WaiterId};
 use crate::metrics::METRICS;
+
+/// A resumed watch first replays what it has missed, and nothing tells when that is done.
+const REPLAY_WITHIN: Duration = Duration::from_secs(10);
 
 /// Whether a feed's records can be believed.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Health {
-    /// A list is under way.
+    /// A list is under way, or the watch is being opened again.
     Syncing,
     /// The watch is open.
     Live,
@@ -45,48 +47,37 @@ impl Health {
 /// Is told the key of each object that is added, changed or removed.
 pub type Listener = Box<dyn Fn(&ObjectKey) + Send + Sync>;
 
-type Waiters = HashMap<WaiterId, Arc<Waiter>>;
-
 /// One watch and what it has seen.
 pub struct Feed {
     pub(super) digester: Digester,
+    /// The objects that it watches.
+    pub(super) scope: Query,
+    pub(super) index: Arc<Index>,
     records: RwLock<Store>,
-    index: Mutex<Index>,
-    health: watch::Sender<Health>,
+    pub(super) health: watch::Sender<Health>,
     pub(super) health_since: Mutex<Instant>,
+    /// Whether events arrive. They do during a list too.
+    pub(super) is_open: AtomicBool,
+    pub(super) resumed_at: Mutex<Option<Instant>>,
     listener: Option<Listener>,
-    last_used: Mutex<Instant>,
-    /// Whether any waiter has asked about the content of one of its objects.
-    pub(super) has_content_readers: AtomicBool,
     /// Signalled when a read shows that the watch is behind.
     pub(super) suspected: Notify,
     pub(super) stopped: CancellationToken,
 }
 
-#[derive(Default)]
-struct Index {
-    named: HashMap<Query, Waiters>,
-    matching: HashMap<Query, Waiters>,
-}
-
-impl Index {
-    fn part_for(&mut self, query: &Query) -> &mut HashMap<Query, Waiters> {
-        if matches!(query, Query::Named(_)) { &mut self.named } else { &mut self.matching }
-    }
-}
-
 impl Feed {
-    pub(super) fn new(digester: Digester, listener: Option<Listener>) -> Self {
+    pub(super) fn new(digester: Digester, scope: Query, index: Arc<Index>, listener: Option<Listener>) -> Self {
         Health::Syncing.count(1);
         Self {
             digester,
+            scope,
+            index,
             records: RwLock::default(),
-            index: Mutex::default(),
             health: watch::Sender::new(Health::Syncing),
             health_since: Mutex::new(Instant::now()),
+            is_open: AtomicBool::new(false),
+            resumed_at: Mutex::default(),
             listener,
-            last_used: Mutex::new(Instant::now()),
-            has_content_readers: AtomicBool::new(false),
             suspected: Notify::new(),
             stopped: CancellationToken::new(),
         }
@@ -96,6 +87,12 @@ impl Feed {
     pub fn stop(&self) {
         self.stopped.cancel();
         self.set_health(Health::Broken("its definition changed".into()));
+    }
+
+    /// Ends a watch whose queries go to other feeds from now on. A decision under way may finish with its records.
+    pub(super) fn retire(&self) {
+        self.stopped.cancel();
+        self.index.wake_within(&self.scope);
     }
 
     /// The kind that is watched.
@@ -113,9 +110,32 @@ impl Feed {
         self.health.borrow().clone()
     }
 
+    pub(super) fn is_live(&self) -> bool {
+        *self.health.borrow() == Health::Live
+    }
+
+    /// Whether its records may be older than those of a watch usually are.
+    pub(super) fn may_be_replaying(&self) -> bool {
+        self.resumed_at.lock().is_some_and(|resumed| resumed.elapsed() < REPLAY_WITHIN)
+    }
+
+    /// Whether a read answers `query` for less than this feed's list costs.
+    pub(super) fn is_slower_than_a_read(&self, query: &Query) -> bool {
+        match query {
+            Query::Named(_) => true,
+            Query::Matching { selector, .. } => selector.terms().next().is_some() && *query != self.scope,
+        }
+    }
+
     /// Waits until a list has succeeded or failed.
     pub async fn settled(&self) {
-        let _ = self.health.subscribe().wait_for(|health| *health != Health::Syncing).await;
+        self.reaches(|health| *health != Health::Syncing).await;
+    }
+
+    /// Waits for such a health. False if the feed ends first.
+    pub(super) async fn reaches(&self, is_wanted: impl Fn(&Health) -> bool) -> bool {
+        let mut changes = self.health.subscribe();
+        self.stopped.run_until_cancelled(async { changes.wait_for(is_wanted).await.is_ok() }).await == Some(true)
     }
 
     /// The records that answer `query`, whatever the feed's health.
@@ -123,33 +143,8 @@ impl Feed {
         self.records.read().find(query)
     }
 
-    pub(super) fn contains(&self, key: &ObjectKey) -> bool {
-        self.records.read().contains(key)
-    }
-
-    pub(super) fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey> {
-        self.records.read().neighbours(key)
-    }
-
-    pub(super) fn add_waiter(&self, query: &Query, waiter: &Arc<Waiter>) {
-        self.index.lock().part_for(query).entry(query.clone()).or_default().insert(waiter.id, waiter.clone());
-    }
-
-    pub(super) fn remove_waiter(&self, query: &Query, waiter: WaiterId) {
-        let mut index = self.index.lock();
-        let part = index.part_for(query);
-        if part.get_mut(query).is_some_and(|waiters| waiters.remove(&waiter).is_some() && waiters.is_empty()) {
-            part.remove(query);
-        }
-    }
-
-    pub(super) fn mark_used(&self) {
-        *self.last_used.lock() = Instant::now();
-    }
-
-    pub(super) fn is_unused_for(&self, duration: Duration) -> bool {
-        let index = self.index.lock();
-        index.named.is_empty() && index.matching.is_empty() && self.last_used.lock().elapsed() > duration
+    pub(super) fn records(&self) -> RwLockReadGuard<'_, Store> {
+        self.records.read()
     }
 
     pub(super) fn set_health(&self, health: Health) {
@@ -158,23 +153,25 @@ impl Feed {
             *self.health_since.lock() = Instant::now();
             earlier.count(-1);
             health.count(1);
-            let index = self.index.lock();
-            index
-                .named
-                .values()
-                .chain(index.matching.values())
-                .flat_map(Waiters::values)
-                .for_each(|waiter| waiter.wake());
+            self.index.wake_within(&self.scope);
         }
     }
 
-    pub(super) fn put(&self, record: Record, list: u32) {
+    /// It wakes nobody, since the end of the list wakes all.
+    pub(super) fn put_listed(&self, record: Record, list: u32) {
+        let record = Arc::new(record);
+        self.records.write().put(&record, list);
+        self.tell_listener(&record.key);
+    }
+
+    pub(super) fn put_changed(&self, record: Record, list: u32) {
         let record = Arc::new(record);
         let old = self.records.write().put(&record, list);
-        if old.as_ref().is_none_or(|old| old.differs_from(&record)) {
-            self.wake_waiters(&record, old.as_deref(), |_| true);
-        } else if self.has_content_readers.load(Ordering::SeqCst) {
-            self.wake_waiters(&record, None, |waiter| waiter.reads_content.load(Ordering::SeqCst));
+        // During a list, waiters go by reads, so the old record says nothing of what they have seen.
+        if old.as_ref().is_none_or(|old| old.differs_from(&record)) || !self.is_live() {
+            self.index.wake_for(&self.scope, &record, old.as_deref());
+        } else {
+            self.index.wake_content_readers(&self.scope, &record);
         }
         self.tell_listener(&record.key);
     }
@@ -182,7 +179,7 @@ impl Feed {
     pub(super) fn remove(&self, key: &ObjectKey) {
         let old = self.records.write().remove(key);
         if let Some(old) = old {
-            self.wake_waiters(&old, None, |_| true);
+            self.index.wake_for(&self.scope, &old, None);
             self.tell_listener(key);
         }
     }
@@ -193,17 +190,8 @@ impl Feed {
         missing.iter().for_each(|record| self.remove(&record.key));
     }
 
-    fn wake_waiters(&self, record: &Arc<Record>, old: Option<&Record>, cares: impl Fn(&Waiter) -> bool) {
-        let index = self.index.lock();
-        let is_affected = |query: &Query| query.matches(record) || old.is_some_and(|old| query.matches(old));
-        let matching = index.matching.iter().filter(|(query, _)| is_affected(query)).map(|(_, waiters)| waiters);
-        let waiters = matching.chain(index.named.get(&Query::Named(record.key.clone()))).flat_map(Waiters::values);
-        for waiter in waiters.filter(|waiter| cares(waiter)) {
-            if record.outcome.is_some() && !record.terminating {
-                waiter.witness(record);
-            }
-            waiter.wake();
-        }
+    pub(super) fn is_blind(&self) -> bool {
+        self.health() == Health::Syncing && !self.is_open.load(Ordering::SeqCst)
     }
 
     fn tell_listener(&self, key: &ObjectKey) {

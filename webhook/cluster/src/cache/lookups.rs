@@ -19,7 +19,7 @@ const NOT_AUTHORIZED: &str = "cannot create resource";
 const RIGHT_FOR: Duration = Duration::from_secs(10);
 const OTHERS_FOR: Duration = Duration::from_secs(60);
 /// A decision can do without any answer but a user's rights and the policy, so it does not wait long for one.
-const OPTIONAL_WAIT: Duration = Duration::from_secs(2);
+pub const OPTIONAL_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Eq, Hash, PartialEq)]
 pub enum Lookup {

@@ -1,4 +1,4 @@
-//! The readiness cache: one watch for each kind that someone asks about, and who waits on what.
+//! The readiness cache: watches on what someone asks about, and who waits on what.
 
 mod answers;
 mod caught_up;
@@ -7,7 +7,12 @@ mod digest;
 mod discovery;
 mod feed;
 mod helm_members;
+mod index;
+mod kind_feeds;
 mod lookups;
+mod names;
+mod poll;
+mod settle;
 mod shared;
 mod start;
 mod store;

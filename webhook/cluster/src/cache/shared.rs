@@ -1,4 +1,4 @@
-//! What all decisions of one process share: the settings, the catalog, and a feed for each kind in use.
+//! What all decisions of one process share: the settings, the catalog, and the feeds of each kind in use.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -7,6 +7,7 @@ use depgate_core::decide::budget::{Budget, Purpose};
 use depgate_core::kube::catalog::{Catalog, Kind, is_built_in_group};
 use depgate_core::kube::labels::Selector;
 use depgate_core::kube::object::{GroupKind, ObjectKey};
+use depgate_core::kube::query::Query;
 use depgate_core::spec::config::Config;
 use depgate_core::state::record::Record;
 use depgate_core::state::world::Blind;
@@ -14,6 +15,7 @@ use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio::sync::watch::{Receiver, Sender};
 
 use super::answers::Answers;
@@ -21,11 +23,13 @@ use super::confirm::Reads;
 use super::digest::Digester;
 use super::feed::{Feed, Listener};
 use super::helm_members::HelmMembers;
+use super::kind_feeds::KindFeeds;
 use super::lookups::Lookups;
+use super::names::Names;
 use super::waiter::Registry;
 use crate::api::Api;
 
-/// How long a kind stays watched after the last question about it.
+/// How long a watch goes on after the last question that it answered.
 const UNUSED_FOR: Duration = Duration::from_secs(600);
 /// The same at the limit of watched kinds, when another needs its place.
 const UNUSED_WHEN_FULL: Duration = Duration::from_secs(60);
@@ -35,6 +39,8 @@ const PENDING_FOR: Duration = Duration::from_secs(60);
 const ONE_WAIT_WITHIN: Duration = Duration::from_secs(900);
 /// How long a budget is kept after the last attempt to write. It is longer than any pause of a budget.
 const BUDGET_FOR: Duration = Duration::from_secs(600);
+/// How many decisions about a great many objects wait for reads at once. It bounds their memory.
+const LARGE_DECISIONS: usize = 8;
 
 /// Whether a decision may rest on the watches alone.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -51,16 +57,18 @@ pub struct Cache {
     pub(super) consistency: Consistency,
     config: Sender<Arc<Config>>,
     catalog: Sender<Arc<Catalog>>,
-    feeds: Mutex<HashMap<GroupKind, Arc<Feed>>>,
+    feeds: Mutex<HashMap<GroupKind, Arc<KindFeeds>>>,
     pub(super) waiters: Registry,
     pub(super) reads: Reads,
+    pub(super) large_decisions: Semaphore,
     pub(super) lookups: Lookups,
+    pub(super) names: Names,
     pub(super) helm_members: HelmMembers,
     pub(super) answers: Answers,
     pub(super) pending: moka::sync::Cache<ObjectKey, Arc<Record>, RandomState>,
     /// Since when the writes of each object that has a deadline have been turned away.
     pub(crate) held_since: moka::sync::Cache<ObjectKey, Timestamp>,
-    pub(super) own_namespace: OnceLock<String>,
+    pub(crate) own_namespace: OnceLock<String>,
     /// By the uid of the object that is written to.
     pub(crate) budgets: moka::sync::Cache<(Box<str>, Purpose), Budget>,
 }
@@ -76,7 +84,9 @@ impl Cache {
             feeds: Mutex::default(),
             waiters: Registry::default(),
             reads: Reads::default(),
+            large_decisions: Semaphore::new(LARGE_DECISIONS),
             lookups: Lookups::default(),
+            names: Names::default(),
             helm_members: HelmMembers::default(),
             answers: Answers::default(),
             pending: pending.build_with_hasher(RandomState::default()),
@@ -126,7 +136,8 @@ impl Cache {
 
     /// A watch apart from the cache, on some objects of a kind. It runs until it is stopped.
     pub fn watch_selected(&self, kind: Arc<Kind>, selector: Selector, listener: Listener) -> Arc<Feed> {
-        Feed::start(self.api.clone(), Digester::new(kind, self.config()), selector, Some(listener))
+        let scope = Query::Matching { kind: kind.id.clone(), namespace: None, selector };
+        Feed::new(Digester::new(kind, self.config()), scope, Arc::default(), Some(listener)).start(self.api.clone())
     }
 
     /// Remembers a create that has to wait, so that a loop of objects that never got created is found.
@@ -150,27 +161,25 @@ impl Cache {
         let fits =
             || self.feeds.lock().keys().filter(|kind| !is_built_in_group(&kind.group)).count() + new.len() <= limit;
         if !fits() {
-            self.stop_feeds(|feed| feed.is_unused_for(UNUSED_WHEN_FULL));
+            self.stop_feeds(|feeds| feeds.is_unused_for(UNUSED_WHEN_FULL));
         }
         fits().then_some(()).ok_or_else(|| {
             format!("depgate watches up to {limit} custom kinds; depend on a kind in use, or raise maxWatchedKinds")
         })
     }
 
-    /// The feed of a kind if it has one. That does not count as a use.
-    pub(super) fn running_feed(&self, kind: &GroupKind) -> Option<Arc<Feed>> {
+    /// The feeds of a kind that is in use.
+    pub(super) fn running_feeds(&self, kind: &GroupKind) -> Option<Arc<KindFeeds>> {
         self.feeds.lock().get(kind).cloned()
     }
 
-    pub(super) fn feed(&self, kind: &Arc<Kind>) -> Result<Arc<Feed>, Blind> {
-        if let Some(feed) = self.feeds.lock().get(&kind.id) {
-            feed.mark_used();
-            return Ok(feed.clone());
+    pub(super) fn feeds(&self, kind: &Arc<Kind>) -> Result<Arc<KindFeeds>, Blind> {
+        if let Some(feeds) = self.running_feeds(&kind.id) {
+            return Ok(feeds);
         }
         self.check_room([&kind.id].into_iter()).map_err(Blind)?;
-        let start =
-            || Feed::start(self.api.clone(), Digester::new(kind.clone(), self.config()), Selector::default(), None);
-        Ok(self.feeds.lock().entry(kind.id.clone()).or_insert_with(start).clone())
+        let new = || Arc::new(KindFeeds::new(self.api.clone(), Digester::new(kind.clone(), self.config())));
+        Ok(self.feeds.lock().entry(kind.id.clone()).or_insert_with(new).clone())
     }
 
     pub(super) fn set_catalog(&self, catalog: Catalog) {
@@ -180,17 +189,18 @@ impl Cache {
     }
 
     /// Stops the feeds that `is_done` names, and those whose kind or rule is no longer what they read by.
-    fn stop_feeds(&self, is_done: impl Fn(&Feed) -> bool) {
+    fn stop_feeds(&self, is_done: impl Fn(&KindFeeds) -> bool) {
         let (catalog, config) = (self.catalog(), self.config());
         let mut feeds = self.feeds.lock();
-        let done = feeds.extract_if(|_, feed| is_done(feed) || !feed.is_current(&catalog, &config));
-        done.for_each(|(_, feed)| feed.stop());
+        let done = feeds.extract_if(|_, its| is_done(its) || !its.digester.is_current(&catalog, &config));
+        done.for_each(|(_, its)| its.stop());
     }
 
     pub(super) async fn stop_unused_feeds(self: Arc<Self>) {
         loop {
             tokio::time::sleep(UNUSED_FOR / 10).await;
-            self.stop_feeds(|feed| feed.is_unused_for(UNUSED_FOR));
+            self.stop_feeds(|feeds| feeds.is_unused_for(UNUSED_FOR));
+            self.feeds.lock().values().for_each(|feeds| feeds.tidy(UNUSED_FOR));
         }
     }
 }

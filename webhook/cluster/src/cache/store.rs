@@ -43,6 +43,14 @@ impl Store {
         self.namespaces.get(&key.namespace).is_some_and(|names| names.contains(key.name.as_str()))
     }
 
+    /// How many records one namespace has, or all.
+    pub fn count(&self, namespace: Option<&str>) -> usize {
+        match namespace {
+            Some(namespace) => self.namespaces.get(namespace).map_or(0, BTreeSet::len),
+            None => self.namespaces.values().map(BTreeSet::len).sum(),
+        }
+    }
+
     /// The records that answer `query`, in the order of their keys.
     pub fn find(&self, query: &Query) -> Vec<Arc<Record>> {
         let (namespace, selector) = match query {

@@ -45,6 +45,11 @@ impl Streaks {
         self.0.remove(name);
     }
 
+    /// For a time in which changes may go unseen.
+    pub fn end_all(&mut self) {
+        self.0.clear();
+    }
+
     /// At the end of a view. A reference that it could not judge may have had a break.
     pub fn drop_unasked(&mut self) {
         self.0.retain(|_, streak| std::mem::take(&mut streak.is_asked));

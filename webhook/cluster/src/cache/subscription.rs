@@ -11,7 +11,7 @@ use depgate_core::state::world::{Blind, Since};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::feed::Feed;
+use super::index::Index;
 use super::shared::Cache;
 use super::streaks::Streaks;
 use super::waiter::Waiter;
@@ -21,7 +21,7 @@ pub struct Subscription {
     pub(super) cache: Arc<Cache>,
     waiter: Arc<Waiter>,
     /// Each with whether the latest view has asked it.
-    interests: Mutex<HashMap<Query, (Arc<Feed>, bool)>>,
+    interests: Mutex<HashMap<Query, (Arc<Index>, bool)>>,
     pub(super) streaks: Mutex<Streaks>,
 }
 
@@ -50,16 +50,16 @@ impl Subscription {
     }
 
     /// A view calls this before it reads the feed, so that a change in between still wakes the waiter.
-    pub(super) fn add(&self, query: &Query, feed: &Arc<Feed>) {
-        let earlier = self.interests.lock().insert(query.clone(), (feed.clone(), true));
-        if earlier.is_none_or(|(earlier, _)| !Arc::ptr_eq(&earlier, feed)) {
-            feed.add_waiter(query, &self.waiter);
+    pub(super) fn add(&self, query: &Query, index: &Arc<Index>) {
+        let earlier = self.interests.lock().insert(query.clone(), (index.clone(), true));
+        if earlier.is_none_or(|(earlier, _)| !Arc::ptr_eq(&earlier, index)) {
+            index.add(query, &self.waiter);
         }
     }
 
     /// From now on, each new version of what it asks about wakes the waiter. So does this, for one that came just before.
-    pub(super) fn follow_content(&self, feed: &Feed) {
-        let was_following = feed.has_content_readers.swap(true, Ordering::SeqCst);
+    pub(super) fn follow_content(&self, index: &Index) {
+        let was_following = index.has_content_readers.swap(true, Ordering::SeqCst);
         if !self.waiter.reads_content.swap(true, Ordering::SeqCst) || !was_following {
             self.waiter.wake();
         }
@@ -77,7 +77,7 @@ impl Subscription {
         self.streaks.lock().drop_unasked();
         let mut interests = self.interests.lock();
         let unasked = interests.extract_if(|_, (_, is_asked)| !*is_asked);
-        unasked.for_each(|(query, (feed, _))| feed.remove_waiter(&query, self.waiter.id));
+        unasked.for_each(|(query, (index, _))| index.remove(&query, self.waiter.id));
     }
 
     pub(super) fn witnessed(&self, query: &Query) -> Vec<Arc<Record>> {
@@ -87,7 +87,7 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.interests.get_mut().iter().for_each(|(query, (feed, _))| feed.remove_waiter(query, self.waiter.id));
+        self.interests.get_mut().iter().for_each(|(query, (index, _))| index.remove(query, self.waiter.id));
         self.cache.waiters.remove(self.waiter.id);
     }
 }

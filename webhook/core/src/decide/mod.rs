@@ -22,5 +22,7 @@ pub mod sync;
 mod tests;
 mod upkeep;
 pub mod validate;
+#[doc(hidden)]
+pub mod watching;
 
 pub use self::decision::{Confirm, Decision};

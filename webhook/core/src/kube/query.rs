@@ -35,6 +35,24 @@ impl Query {
         }
     }
 
+    /// None for all namespaces, and for a cluster-scoped kind.
+    #[doc(hidden)]
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Named(key) => Some(key.namespace.as_str()).filter(|namespace| !namespace.is_empty()),
+            Self::Matching { namespace, .. } => namespace.as_deref(),
+        }
+    }
+
+    /// Whether each object that answers `other`, a query about the same kind, answers this one too.
+    #[doc(hidden)]
+    pub fn covers(&self, other: &Self) -> bool {
+        let Self::Matching { namespace, selector, .. } = self else { return self == other };
+        let has_same_selector = matches!(other, Self::Matching { selector: its, .. } if its == selector);
+        (namespace.is_none() || self.namespace() == other.namespace())
+            && (selector.terms().next().is_none() || has_same_selector)
+    }
+
     /// What is asked about, as a key whose empty namespace or name stands for any.
     pub fn scope(&self) -> ObjectKey {
         match self {

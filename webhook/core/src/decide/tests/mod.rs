@@ -9,6 +9,7 @@ mod reconcile;
 mod rollout;
 mod sync;
 mod validate;
+mod watching;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
