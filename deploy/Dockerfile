@@ -7,11 +7,11 @@ WORKDIR /src
 COPY . .
 # Naming the target keeps the flag from procedural macros, which cannot be static.
 RUN target=$(rustc --print host-tuple) \
- && RUSTFLAGS="-C target-feature=+crt-static" cargo rustc --release --locked --package depgate --bin depgate \
-      --target "$target" -- -C relocation-model=static \
- && cp "target/$target/release/depgate" /depgate
+ && RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --bin depgate --bin depgate-gate \
+      --target "$target" \
+ && cp "target/$target/release/depgate" "target/$target/release/depgate-gate" /
 
 FROM scratch
-COPY --from=build /depgate /depgate
+COPY --from=build /depgate /depgate-gate /
 USER 65532:65532
 ENTRYPOINT ["/depgate"]

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Assembles an OCI archive of the image depgate:VERSION. The same binary always gives the same bytes.
+# Assembles an OCI archive of the image depgate:VERSION. The same binaries always give the same bytes.
 #
 #   deploy/image.sh STATIC_BINARY ARCHIVE
 #
-# Needs Linux and GNU tar. The configuration matches deploy/Dockerfile.
+# It takes depgate-gate from beside STATIC_BINARY. Needs Linux and GNU tar.
+# The configuration matches deploy/Dockerfile.
 set -euo pipefail
 
 fail() {
@@ -13,7 +14,10 @@ fail() {
 
 (($# == 2)) || fail "give a static depgate binary and the archive to write, or run \`make image\`"
 binary=$1 archive=$2
-[[ -x $binary ]] || fail "$binary is not an executable; \`make image\` builds one"
+gate=$(dirname "$binary")/depgate-gate
+for program in "$binary" "$gate"; do
+  [[ -x $program ]] || fail "$program is not an executable; \`make image\` builds one"
+done
 case $(uname -sm) in
   "Linux x86_64") architecture=amd64 ;;
   "Linux aarch64") architecture=arm64 ;;
@@ -24,6 +28,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/root" "$work/image/blobs/sha256"
 install -m 755 "$binary" "$work/root/depgate"
+install -m 755 "$gate" "$work/root/depgate-gate"
 version=$("$work/root/depgate" --version)
 version=${version#depgate }
 
@@ -46,7 +51,7 @@ store() {
 shopt -s inherit_errexit
 platform="\"architecture\": \"$architecture\", \"os\": \"linux\""
 
-pack "$work/root" depgate >"$work/layer"
+pack "$work/root" depgate depgate-gate >"$work/layer"
 layer=$(store "$work/layer" layer.v1.tar)
 
 cat >"$work/config" <<JSON

@@ -1,70 +1,18 @@
-//! `depgate gate`.
+//! Hands `depgate gate` over to the small program `depgate-gate`, if that lies beside this one as in the image.
+//!
+//! Pods do not name that program, so that they also run with a `gateImage` from before it existed.
 
-use std::path::PathBuf;
-use std::process::ExitCode;
-
-use depgate_core::spec::grammar::{self, Entry};
-use depgate_gate::{Check, Options};
-
-use crate::output;
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// The downward-API folder with the files `signal`, `bypass` and `bypass-until`
-    #[arg(long, value_name = "DIR", required_unless_present = "check")]
-    signals: Option<PathBuf>,
-    /// Where the gate keeps its verdict
-    #[arg(long, value_name = "DIR")]
-    state: PathBuf,
-    /// Go on judging after the gate has passed, for `--check=ready`
-    #[arg(long)]
-    follow: bool,
-    /// Ask a running gate: exit with 0 if it passes, else print what it waits for and exit with 1
-    #[arg(long, value_enum, conflicts_with_all = ["signals", "follow", "entries"])]
-    check: Option<CheckFlag>,
-    /// An entry that has a probe, such as `tcp://db:5432`, or `on=node`
-    #[arg(value_name = "ENTRY", value_parser = parse_entry)]
-    entries: Vec<Entry>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum CheckFlag {
-    /// It has passed at some time
-    Started,
-    /// It passes now
-    Ready,
-}
-
-fn parse_entry(text: &str) -> Result<Entry, String> {
-    match grammar::parse(text).map_err(|problem| problem.to_string())?.as_slice() {
-        [entry] if entry.needs_gate() => Ok(entry.clone()),
-        _ => Err("write one entry with a tcp, http, https or dns probe, or with on=node, in each argument".to_owned()),
+/// Returns only if this process is to go on itself.
+#[cfg(unix)]
+pub fn hand_over() {
+    use std::os::unix::process::CommandExt;
+    let mut words = std::env::args_os().skip(1);
+    if words.next().is_some_and(|command| command == "gate")
+        && let Ok(own) = std::env::current_exe()
+    {
+        let _ = std::process::Command::new(own.with_file_name("depgate-gate")).args(words).exec();
     }
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { signals, state, follow, check, entries } = args;
-    let check = match check {
-        Some(CheckFlag::Started) => Check::Started,
-        Some(CheckFlag::Ready) => Check::Ready,
-        None => return run_gate(&Options { signals: signals.unwrap_or_default(), state, follow, entries }),
-    };
-    let Some(unmet) = depgate_gate::check(&state, check)? else { return Ok(ExitCode::SUCCESS) };
-    output::print(|out| writeln!(out, "waiting for {unmet}"))?;
-    Ok(ExitCode::FAILURE)
-}
-
-fn run_gate(options: &Options) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(async {
-        // As process 1, the gate would ignore a signal that it has no handler for.
-        let stop = crate::signals::stop()?;
-        tokio::select! {
-            Err(error) = depgate_gate::run(options, |line| output::note(line)) => Err(error.into()),
-            () = stop => Ok(ExitCode::SUCCESS),
-        }
-    });
-    // A name lookup cannot be cancelled, and must not delay the exit.
-    runtime.shutdown_background();
-    outcome
-}
+#[cfg(not(unix))]
+pub fn hand_over() {}

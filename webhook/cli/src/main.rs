@@ -1,4 +1,4 @@
-//! The one binary, `depgate`.
+//! `depgate`: the server and every command.
 
 mod annotate;
 mod apply;
@@ -17,7 +17,6 @@ mod plan;
 mod pods;
 mod release;
 mod serve;
-mod signals;
 mod status;
 mod wait;
 mod webhooks;
@@ -26,6 +25,10 @@ mod why;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+/// With glibc's allocator, the gaps between stored records slow each review and event down as the cluster grows.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Order any Kubernetes objects with a depends-on annotation.
 #[derive(Parser)]
@@ -44,7 +47,7 @@ enum Command {
     /// Run the webhook and the controller
     Serve(Box<serve::Args>),
     /// Run the sidecar that holds a pod back; depgate injects it
-    Gate(gate::Args),
+    Gate(depgate_gate::command::Args),
     /// Show the readiness of objects, in a cluster or in files
     Status(status::Args),
     /// Show the order of manifests and check their entries, offline
@@ -77,9 +80,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    gate::hand_over();
     let outcome = match parse().command {
         Command::Serve(args) => serve::run(*args),
-        Command::Gate(args) => gate::run(args),
+        Command::Gate(args) => Ok(depgate_gate::command::run(args)),
         Command::Status(args) => status::run(&args),
         Command::Plan(args) => plan::run(&args),
         Command::Apply(args) => apply::run(&args),

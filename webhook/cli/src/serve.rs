@@ -94,7 +94,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         .init();
 
     let stop = CancellationToken::new();
-    let (signal, guard) = (crate::signals::stop()?, stop.clone().drop_guard());
+    let (signal, guard) = (depgate_gate::stop::requested()?, stop.clone().drop_guard());
     tokio::spawn(async move {
         signal.await;
         drop(guard);

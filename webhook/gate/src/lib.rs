@@ -3,10 +3,14 @@
 //! The gate talks through two folders. It reads what depgate knows of the cluster from a downward-API volume, and
 //! writes its verdict to a volume of its own, where the kubelet's exec probes [`check`] it.
 
+#[doc(hidden)]
+pub mod command;
 mod gate;
 mod probe;
 mod signals;
 mod state;
+#[doc(hidden)]
+pub mod stop;
 
 use std::io;
 use std::path::PathBuf;

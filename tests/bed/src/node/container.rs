@@ -11,7 +11,7 @@ use super::volumes;
 
 /// The name of the one container that runs.
 pub(super) const GATE: &str = "depends-on-gate";
-/// The image's entrypoint, and its only file.
+/// The image's entrypoint.
 const ENTRYPOINT: &str = "/depgate";
 
 pub(super) fn gate_of(pod: &Pod) -> Option<&Container> {

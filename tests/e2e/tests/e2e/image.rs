@@ -46,7 +46,7 @@ fn unpack(archive: &Path, folder: &Path) -> PathBuf {
     assert_has(include_str!("../../../../deploy/Dockerfile"), "USER 65532:65532\nENTRYPOINT [\"/depgate\"]\n");
 
     let files = extract(&blob(folder, layer, "layer.v1.tar"));
-    assert!(files.lines().count() == 1 && files.starts_with("-rwxr-xr-x 0/0 "), "{files}");
+    assert!(files.lines().count() == 2 && files.lines().all(|file| file.starts_with("-rwxr-xr-x 0/0 ")), "{files}");
     folder.join("depgate")
 }
 
@@ -58,15 +58,21 @@ fn peak_resident_kib(pid: u32) -> u64 {
 
 #[test]
 #[ignore = "needs a release build; run `make test-image`"]
-fn the_image_holds_one_static_binary_that_gates_a_pod_in_under_8_mib() {
+fn the_image_holds_static_binaries_that_gate_a_pod_in_under_8_mib() {
     let archive = PathBuf::from(std::env::var_os("DEPGATE_IMAGE").expect("run `make test-image`"));
     let cluster = Cluster::start(None, &[]);
     let folder = cluster.plane.dir().join("image");
     fs::create_dir(&folder).unwrap();
     let binary = unpack(&archive, &folder);
 
-    let linkage = run("ldd", "").arg(binary.display()).finish();
-    assert!(linkage.stdout.contains("statically linked") || linkage.stderr.contains("not a dynamic"), "{linkage:#?}");
+    let gate = binary.with_file_name("depgate-gate");
+    for program in [&binary, &gate] {
+        let linkage = run("ldd", "").arg(program.display()).finish();
+        assert!(
+            linkage.stdout.contains("statically linked") || linkage.stderr.contains("not a dynamic"),
+            "{linkage:#?}"
+        );
+    }
     let again = folder.join("again.tar");
     run(concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/image.sh"), "")
         .arg(binary.display())
@@ -88,7 +94,7 @@ fn the_image_holds_one_static_binary_that_gates_a_pod_in_under_8_mib() {
     ns.wait_pod_ready("web");
 
     let pid = ns.wait_gate("web", "its process", |gate| gate.pid.is_some()).pid.unwrap();
-    assert_eq!(fs::read_link(format!("/proc/{pid}/exe")).unwrap(), binary.canonicalize().unwrap());
+    assert_eq!(fs::read_link(format!("/proc/{pid}/exe")).unwrap(), gate.canonicalize().unwrap());
     let peak = peak_resident_kib(pid);
     assert!(peak < RESIDENT_LIMIT_KIB, "the gate's peak was {peak} KiB");
 

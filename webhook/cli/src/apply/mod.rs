@@ -21,7 +21,7 @@ use crate::live::{LiveArgs, parse_timeout};
 use crate::manifests::FileArgs;
 use crate::offline::Offline;
 use crate::plan::input::Input;
-use crate::{output, plan, signals};
+use crate::{output, plan};
 
 const PARALLEL_WRITES: usize = 16;
 
@@ -69,7 +69,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         let (progress, writes) = (Progress::new(&input), Semaphore::new(PARALLEL_WRITES));
         let run = Run { args, cache: &live.cache, input: &input, order: &order, progress: &progress, writes };
         runtime.block_on(async {
-            let stop = signals::stop()?;
+            let stop = depgate_gate::stop::requested()?;
             let all: FuturesUnordered<_> = groups.iter().flatten().map(|object| run.take_through(*object)).collect();
             let cut_short = tokio::select! {
                 () = all.collect() => None,

@@ -161,7 +161,7 @@ async fn release(api: &Api, catalog: &Catalog, scope: &Scope, args: &Args) -> an
 
 /// A signal ends the work as the timeout does, so that no bypass is left behind.
 fn stop_after(timeout: Duration) -> anyhow::Result<CancellationToken> {
-    let signal = crate::signals::stop()?;
+    let signal = depgate_gate::stop::requested()?;
     let stop = CancellationToken::new();
     let guard = stop.clone().drop_guard();
     tokio::spawn(async move {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::gate_resources::gate_resources;
-use crate::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate, exempting_owner};
+use crate::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate, exempting_owner, is_enforced_in};
 use crate::kube::object::well_known::LIMIT_RANGE;
 use crate::kube::object::{self, at};
 use crate::kube::query::Query;
@@ -120,7 +120,7 @@ fn put_first(pod: &mut Value, path: &[&str], item: Value) {
 
 /// The signal of a released pod that is followed. None if depgate cannot tell, which must not make a pod unready.
 pub fn followed_signal(world: &dyn World, pod: &Record) -> Option<String> {
-    if exempting_owner(world, pod).is_some() || world.config().audit.covers(&pod.key.namespace) {
+    if exempting_owner(world, pod).is_some() || !is_enforced_in(world, &pod.key.namespace).ok()? {
         return Some(open_signal(pod));
     }
     let lineage = Lineage::of(world, pod);

@@ -4,7 +4,7 @@ use std::io;
 
 /// Listens from now on, and ends at Ctrl-C or SIGTERM.
 #[cfg(unix)]
-pub fn stop() -> io::Result<impl Future<Output = ()>> {
+pub fn requested() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
@@ -17,7 +17,7 @@ pub fn stop() -> io::Result<impl Future<Output = ()>> {
 
 /// Listens from now on, and ends at Ctrl-C.
 #[cfg(windows)]
-pub fn stop() -> io::Result<impl Future<Output = ()>> {
+pub fn requested() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     Ok(async move { interrupt.recv().await.unwrap_or_default() })
 }
