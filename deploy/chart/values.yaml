@@ -9,9 +9,11 @@ image:
 # For depgate's own pods. A sidecar gate is pulled with the secrets of the pod that it is in.
 imagePullSecrets: []
 
-# depgate's configuration file. gateImage defaults to the image above.
+# depgate's configuration file. gateImage defaults to the image above, and maxHeld to what suits the replicas.
 config:
   excludeNamespaces: [kube-system]
+  # With labels here, as in {depgate: enabled}, objects wait only in the namespaces that have them.
+  namespaceLabels: {}
   podWebhookFailurePolicy: Ignore
   readKptAnnotation: false
   # The API groups whose objects can wait. "" is the core group.

@@ -54,6 +54,7 @@ data:
     excludeNamespaces:
     - kube-system
     gateImage: depgate:0.1.0
+    maxHeld: 100
     podWebhookFailurePolicy: Ignore
     readKptAnnotation: false
 ---
@@ -192,6 +193,7 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [depgate], verbs: [get, list, watch, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [depgate-protectors], verbs: [get, create, patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [depgate-tls], verbs: [get, list, watch, update]}
 ---
@@ -355,7 +357,7 @@ spec:
       resourceRules:
         - apiGroups: [coordination.k8s.io]
           resources: [leases]
-          verbs: [get, create, update]
+          verbs: [get, create, patch, update]
           namespaces: ["depgate-system"]
 ---
 # Source: depgate/templates/webhooks.yaml
@@ -378,40 +380,36 @@ webhooks:
     matchConditions:
     - expression: '(has(object.metadata) && ((object.metadata.?annotations[?''depends-on''].hasValue()
         || object.metadata.?labels[?''depends-on/parked''].hasValue() || object.metadata.?labels[?''depends-on/followed''].hasValue()
-        || (has(object.spec) && type(object.spec) == map && has(object.spec.template)
-        && type(object.spec.template) == map && has(object.spec.template.metadata) &&
-        type(object.spec.template.metadata) == map && has(object.spec.template.metadata.annotations)
-        && type(object.spec.template.metadata.annotations) == map && ''depends-on''
-        in object.spec.template.metadata.annotations) || (has(object.spec) && type(object.spec)
-        == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate) == map
-        && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
-        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
-        == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations) ||
-        (has(object.spec) && type(object.spec) == map && has(object.spec.jobTemplate)
-        && type(object.spec.jobTemplate) == map && has(object.spec.jobTemplate.spec)
-        && type(object.spec.jobTemplate.spec) == map && has(object.spec.jobTemplate.spec.template)
-        && type(object.spec.jobTemplate.spec.template) == map && has(object.spec.jobTemplate.spec.template.metadata)
-        && type(object.spec.jobTemplate.spec.template.metadata) == map && has(object.spec.jobTemplate.spec.template.metadata.annotations)
+        || ((has(object.spec) && type(object.spec) == map && ((has(object.spec.jobTemplate)
+        && type(object.spec.jobTemplate) == map && ((has(object.spec.jobTemplate.metadata)
+        && type(object.spec.jobTemplate.metadata) == map && (has(object.spec.jobTemplate.metadata.annotations)
+        && type(object.spec.jobTemplate.metadata.annotations) == map && ''depends-on''
+        in object.spec.jobTemplate.metadata.annotations)) || (has(object.spec.jobTemplate.spec)
+        && type(object.spec.jobTemplate.spec) == map && ((has(object.spec.jobTemplate.spec.template)
+        && type(object.spec.jobTemplate.spec.template) == map && ((has(object.spec.jobTemplate.spec.template.metadata)
+        && type(object.spec.jobTemplate.spec.template.metadata) == map && (has(object.spec.jobTemplate.spec.template.metadata.annotations)
         && type(object.spec.jobTemplate.spec.template.metadata.annotations) == map &&
-        ''depends-on'' in object.spec.jobTemplate.spec.template.metadata.annotations))
-        || (!(request.operation == ''CREATE'') && (oldObject.metadata.?annotations[?''depends-on''].hasValue()
+        ''depends-on'' in object.spec.jobTemplate.spec.template.metadata.annotations))))))))
+        || (has(object.spec.template) && type(object.spec.template) == map && ((has(object.spec.template.metadata)
+        && type(object.spec.template.metadata) == map && (has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && ''depends-on''
+        in object.spec.template.metadata.annotations)))))))) || (!(request.operation
+        == ''CREATE'') && (oldObject.metadata.?annotations[?''depends-on''].hasValue()
         || oldObject.metadata.?labels[?''depends-on/parked''].hasValue() || oldObject.metadata.?labels[?''depends-on/followed''].hasValue()
-        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.template)
-        && type(oldObject.spec.template) == map && has(oldObject.spec.template.metadata)
-        && type(oldObject.spec.template.metadata) == map && has(oldObject.spec.template.metadata.annotations)
-        && type(oldObject.spec.template.metadata.annotations) == map && ''depends-on''
-        in oldObject.spec.template.metadata.annotations) || (has(oldObject.spec) &&
-        type(oldObject.spec) == map && has(oldObject.spec.jobTemplate) && type(oldObject.spec.jobTemplate)
-        == map && has(oldObject.spec.jobTemplate.metadata) && type(oldObject.spec.jobTemplate.metadata)
-        == map && has(oldObject.spec.jobTemplate.metadata.annotations) && type(oldObject.spec.jobTemplate.metadata.annotations)
-        == map && ''depends-on'' in oldObject.spec.jobTemplate.metadata.annotations)
-        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.jobTemplate)
-        && type(oldObject.spec.jobTemplate) == map && has(oldObject.spec.jobTemplate.spec)
-        && type(oldObject.spec.jobTemplate.spec) == map && has(oldObject.spec.jobTemplate.spec.template)
-        && type(oldObject.spec.jobTemplate.spec.template) == map && has(oldObject.spec.jobTemplate.spec.template.metadata)
-        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
+        || ((has(oldObject.spec) && type(oldObject.spec) == map && ((has(oldObject.spec.jobTemplate)
+        && type(oldObject.spec.jobTemplate) == map && ((has(oldObject.spec.jobTemplate.metadata)
+        && type(oldObject.spec.jobTemplate.metadata) == map && (has(oldObject.spec.jobTemplate.metadata.annotations)
+        && type(oldObject.spec.jobTemplate.metadata.annotations) == map && ''depends-on''
+        in oldObject.spec.jobTemplate.metadata.annotations)) || (has(oldObject.spec.jobTemplate.spec)
+        && type(oldObject.spec.jobTemplate.spec) == map && ((has(oldObject.spec.jobTemplate.spec.template)
+        && type(oldObject.spec.jobTemplate.spec.template) == map && ((has(oldObject.spec.jobTemplate.spec.template.metadata)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && (has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
         && type(oldObject.spec.jobTemplate.spec.template.metadata.annotations) == map
-        && ''depends-on'' in oldObject.spec.jobTemplate.spec.template.metadata.annotations))))
+        && ''depends-on'' in oldObject.spec.jobTemplate.spec.template.metadata.annotations))))))))
+        || (has(oldObject.spec.template) && type(oldObject.spec.template) == map &&
+        ((has(oldObject.spec.template.metadata) && type(oldObject.spec.template.metadata)
+        == map && (has(oldObject.spec.template.metadata.annotations) && type(oldObject.spec.template.metadata.annotations)
+        == map && ''depends-on'' in oldObject.spec.template.metadata.annotations))))))))))
         && !((request.resource.group == '''' && request.resource.resource in [''events'',
         ''nodes'']) || (request.resource.group == ''events.k8s.io'' && request.resource.resource
         in [''events'']) || (request.resource.group == ''coordination.k8s.io'' && request.resource.resource
@@ -452,25 +450,24 @@ webhooks:
         && (object.metadata.?annotations[?''depends-on/requester''] == oldObject.metadata.?annotations[?''depends-on/requester'']
         || (!object.metadata.?annotations[?''depends-on/requester''].hasValue() && !((object.metadata.?labels[?''depends-on/parked''].orValue('''')
         == ''true'') || object.metadata.?labels[?''depends-on/protects''].hasValue()
-        || object.metadata.?labels[?''depends-on/followed''].hasValue() || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
-        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
-        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
-        == map && ''depends-on'' in object.spec.template.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
-        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
-        == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations) ||
-        (has(object.spec) && type(object.spec) == map && has(object.spec.jobTemplate)
-        && type(object.spec.jobTemplate) == map && has(object.spec.jobTemplate.spec)
-        && type(object.spec.jobTemplate.spec) == map && has(object.spec.jobTemplate.spec.template)
-        && type(object.spec.jobTemplate.spec.template) == map && has(object.spec.jobTemplate.spec.template.metadata)
-        && type(object.spec.jobTemplate.spec.template.metadata) == map && has(object.spec.jobTemplate.spec.template.metadata.annotations)
-        && type(object.spec.jobTemplate.spec.template.metadata.annotations) == map &&
-        ''depends-on'' in object.spec.jobTemplate.spec.template.metadata.annotations))))
-        && ((oldObject.metadata.?labels[?''depends-on/parked''].hasValue() && !(object.metadata.?labels[?''depends-on/parked''].orValue('''')
-        == ''true'')) || !(size(object) >= 500 || size(oldObject) >= 500 || (object.exists(k,
-        !(k in [''apiVersion'', ''kind'', ''metadata'', ''status'', ''operation'', ''spec''])
+        || object.metadata.?labels[?''depends-on/followed''].hasValue() || ((has(object.spec)
+        && type(object.spec) == map && ((has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && ((has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && (has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations)) ||
+        (has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec) ==
+        map && ((has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && ((has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && (has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && ''depends-on''
+        in object.spec.jobTemplate.spec.template.metadata.annotations)))))))) || (has(object.spec.template)
+        && type(object.spec.template) == map && ((has(object.spec.template.metadata)
+        && type(object.spec.template.metadata) == map && (has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && ''depends-on''
+        in object.spec.template.metadata.annotations)))))))))) && ((oldObject.metadata.?labels[?''depends-on/parked''].hasValue()
+        && !(object.metadata.?labels[?''depends-on/parked''].orValue('''') == ''true''))
+        || !(size(object) >= 500 || size(oldObject) >= 500 || (object.exists(k, !(k
+        in [''apiVersion'', ''kind'', ''metadata'', ''status'', ''operation'', ''spec''])
         && (!(k in oldObject) || object[k] != oldObject[k])) || oldObject.exists(k,
         !(k in [''apiVersion'', ''kind'', ''metadata'', ''status'', ''operation'', ''spec''])
         && !(k in object))) || (type(object.?spec.orValue({})) == map && size(object.?spec.orValue({}))
@@ -546,39 +543,35 @@ webhooks:
     - expression: (((request.resource.group == '' && request.resource.resource in ['pods'])
         && object.metadata.?labels[?'depends-on/stamp'].hasValue() && !(object.metadata.?annotations[?'depends-on'].hasValue()
         || object.metadata.?labels[?'depends-on/parked'].hasValue() || object.metadata.?labels[?'depends-on/followed'].hasValue()
-        || (has(object.spec) && type(object.spec) == map && has(object.spec.template)
-        && type(object.spec.template) == map && has(object.spec.template.metadata) &&
-        type(object.spec.template.metadata) == map && has(object.spec.template.metadata.annotations)
+        || ((has(object.spec) && type(object.spec) == map && ((has(object.spec.jobTemplate)
+        && type(object.spec.jobTemplate) == map && ((has(object.spec.jobTemplate.metadata)
+        && type(object.spec.jobTemplate.metadata) == map && (has(object.spec.jobTemplate.metadata.annotations)
+        && type(object.spec.jobTemplate.metadata.annotations) == map && 'depends-on'
+        in object.spec.jobTemplate.metadata.annotations)) || (has(object.spec.jobTemplate.spec)
+        && type(object.spec.jobTemplate.spec) == map && ((has(object.spec.jobTemplate.spec.template)
+        && type(object.spec.jobTemplate.spec.template) == map && ((has(object.spec.jobTemplate.spec.template.metadata)
+        && type(object.spec.jobTemplate.spec.template.metadata) == map && (has(object.spec.jobTemplate.spec.template.metadata.annotations)
+        && type(object.spec.jobTemplate.spec.template.metadata.annotations) == map &&
+        'depends-on' in object.spec.jobTemplate.spec.template.metadata.annotations))))))))
+        || (has(object.spec.template) && type(object.spec.template) == map && ((has(object.spec.template.metadata)
+        && type(object.spec.template.metadata) == map && (has(object.spec.template.metadata.annotations)
         && type(object.spec.template.metadata.annotations) == map && 'depends-on' in
-        object.spec.template.metadata.annotations) || (has(object.spec) && type(object.spec)
-        == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate) == map
-        && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
-        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
-        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
-        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
-        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
-        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
-        type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
-        in object.spec.jobTemplate.spec.template.metadata.annotations))) || ((object.metadata.?annotations[?'depends-on'].hasValue()
+        object.spec.template.metadata.annotations))))))))) || ((object.metadata.?annotations[?'depends-on'].hasValue()
         || object.metadata.?labels[?'depends-on/parked'].hasValue() || object.metadata.?labels[?'depends-on/followed'].hasValue()
-        || (has(object.spec) && type(object.spec) == map && has(object.spec.template)
-        && type(object.spec.template) == map && has(object.spec.template.metadata) &&
-        type(object.spec.template.metadata) == map && has(object.spec.template.metadata.annotations)
+        || ((has(object.spec) && type(object.spec) == map && ((has(object.spec.jobTemplate)
+        && type(object.spec.jobTemplate) == map && ((has(object.spec.jobTemplate.metadata)
+        && type(object.spec.jobTemplate.metadata) == map && (has(object.spec.jobTemplate.metadata.annotations)
+        && type(object.spec.jobTemplate.metadata.annotations) == map && 'depends-on'
+        in object.spec.jobTemplate.metadata.annotations)) || (has(object.spec.jobTemplate.spec)
+        && type(object.spec.jobTemplate.spec) == map && ((has(object.spec.jobTemplate.spec.template)
+        && type(object.spec.jobTemplate.spec.template) == map && ((has(object.spec.jobTemplate.spec.template.metadata)
+        && type(object.spec.jobTemplate.spec.template.metadata) == map && (has(object.spec.jobTemplate.spec.template.metadata.annotations)
+        && type(object.spec.jobTemplate.spec.template.metadata.annotations) == map &&
+        'depends-on' in object.spec.jobTemplate.spec.template.metadata.annotations))))))))
+        || (has(object.spec.template) && type(object.spec.template) == map && ((has(object.spec.template.metadata)
+        && type(object.spec.template.metadata) == map && (has(object.spec.template.metadata.annotations)
         && type(object.spec.template.metadata.annotations) == map && 'depends-on' in
-        object.spec.template.metadata.annotations) || (has(object.spec) && type(object.spec)
-        == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate) == map
-        && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
-        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
-        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
-        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
-        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
-        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
-        type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
-        in object.spec.jobTemplate.spec.template.metadata.annotations)) && (((request.resource.group
+        object.spec.template.metadata.annotations)))))))) && (((request.resource.group
         == '' && request.resource.resource in ['pods']) && (request.userInfo.username
         in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:daemon-set-controller',
         'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:job-controller',
@@ -797,40 +790,36 @@ webhooks:
     matchConditions:
     - expression: '(has(object.metadata) && ((object.metadata.?annotations[?''depends-on''].hasValue()
         || object.metadata.?labels[?''depends-on/parked''].hasValue() || object.metadata.?labels[?''depends-on/followed''].hasValue()
-        || (has(object.spec) && type(object.spec) == map && has(object.spec.template)
-        && type(object.spec.template) == map && has(object.spec.template.metadata) &&
-        type(object.spec.template.metadata) == map && has(object.spec.template.metadata.annotations)
-        && type(object.spec.template.metadata.annotations) == map && ''depends-on''
-        in object.spec.template.metadata.annotations) || (has(object.spec) && type(object.spec)
-        == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate) == map
-        && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
-        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
-        == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations) ||
-        (has(object.spec) && type(object.spec) == map && has(object.spec.jobTemplate)
-        && type(object.spec.jobTemplate) == map && has(object.spec.jobTemplate.spec)
-        && type(object.spec.jobTemplate.spec) == map && has(object.spec.jobTemplate.spec.template)
-        && type(object.spec.jobTemplate.spec.template) == map && has(object.spec.jobTemplate.spec.template.metadata)
-        && type(object.spec.jobTemplate.spec.template.metadata) == map && has(object.spec.jobTemplate.spec.template.metadata.annotations)
+        || ((has(object.spec) && type(object.spec) == map && ((has(object.spec.jobTemplate)
+        && type(object.spec.jobTemplate) == map && ((has(object.spec.jobTemplate.metadata)
+        && type(object.spec.jobTemplate.metadata) == map && (has(object.spec.jobTemplate.metadata.annotations)
+        && type(object.spec.jobTemplate.metadata.annotations) == map && ''depends-on''
+        in object.spec.jobTemplate.metadata.annotations)) || (has(object.spec.jobTemplate.spec)
+        && type(object.spec.jobTemplate.spec) == map && ((has(object.spec.jobTemplate.spec.template)
+        && type(object.spec.jobTemplate.spec.template) == map && ((has(object.spec.jobTemplate.spec.template.metadata)
+        && type(object.spec.jobTemplate.spec.template.metadata) == map && (has(object.spec.jobTemplate.spec.template.metadata.annotations)
         && type(object.spec.jobTemplate.spec.template.metadata.annotations) == map &&
-        ''depends-on'' in object.spec.jobTemplate.spec.template.metadata.annotations))
-        || (!(request.operation == ''CREATE'') && (oldObject.metadata.?annotations[?''depends-on''].hasValue()
+        ''depends-on'' in object.spec.jobTemplate.spec.template.metadata.annotations))))))))
+        || (has(object.spec.template) && type(object.spec.template) == map && ((has(object.spec.template.metadata)
+        && type(object.spec.template.metadata) == map && (has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && ''depends-on''
+        in object.spec.template.metadata.annotations)))))))) || (!(request.operation
+        == ''CREATE'') && (oldObject.metadata.?annotations[?''depends-on''].hasValue()
         || oldObject.metadata.?labels[?''depends-on/parked''].hasValue() || oldObject.metadata.?labels[?''depends-on/followed''].hasValue()
-        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.template)
-        && type(oldObject.spec.template) == map && has(oldObject.spec.template.metadata)
-        && type(oldObject.spec.template.metadata) == map && has(oldObject.spec.template.metadata.annotations)
-        && type(oldObject.spec.template.metadata.annotations) == map && ''depends-on''
-        in oldObject.spec.template.metadata.annotations) || (has(oldObject.spec) &&
-        type(oldObject.spec) == map && has(oldObject.spec.jobTemplate) && type(oldObject.spec.jobTemplate)
-        == map && has(oldObject.spec.jobTemplate.metadata) && type(oldObject.spec.jobTemplate.metadata)
-        == map && has(oldObject.spec.jobTemplate.metadata.annotations) && type(oldObject.spec.jobTemplate.metadata.annotations)
-        == map && ''depends-on'' in oldObject.spec.jobTemplate.metadata.annotations)
-        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.jobTemplate)
-        && type(oldObject.spec.jobTemplate) == map && has(oldObject.spec.jobTemplate.spec)
-        && type(oldObject.spec.jobTemplate.spec) == map && has(oldObject.spec.jobTemplate.spec.template)
-        && type(oldObject.spec.jobTemplate.spec.template) == map && has(oldObject.spec.jobTemplate.spec.template.metadata)
-        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
+        || ((has(oldObject.spec) && type(oldObject.spec) == map && ((has(oldObject.spec.jobTemplate)
+        && type(oldObject.spec.jobTemplate) == map && ((has(oldObject.spec.jobTemplate.metadata)
+        && type(oldObject.spec.jobTemplate.metadata) == map && (has(oldObject.spec.jobTemplate.metadata.annotations)
+        && type(oldObject.spec.jobTemplate.metadata.annotations) == map && ''depends-on''
+        in oldObject.spec.jobTemplate.metadata.annotations)) || (has(oldObject.spec.jobTemplate.spec)
+        && type(oldObject.spec.jobTemplate.spec) == map && ((has(oldObject.spec.jobTemplate.spec.template)
+        && type(oldObject.spec.jobTemplate.spec.template) == map && ((has(oldObject.spec.jobTemplate.spec.template.metadata)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && (has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
         && type(oldObject.spec.jobTemplate.spec.template.metadata.annotations) == map
-        && ''depends-on'' in oldObject.spec.jobTemplate.spec.template.metadata.annotations))))
+        && ''depends-on'' in oldObject.spec.jobTemplate.spec.template.metadata.annotations))))))))
+        || (has(oldObject.spec.template) && type(oldObject.spec.template) == map &&
+        ((has(oldObject.spec.template.metadata) && type(oldObject.spec.template.metadata)
+        == map && (has(oldObject.spec.template.metadata.annotations) && type(oldObject.spec.template.metadata.annotations)
+        == map && ''depends-on'' in oldObject.spec.template.metadata.annotations))))))))))
         && !((request.resource.group == '''' && request.resource.resource in [''events'',
         ''nodes'']) || (request.resource.group == ''events.k8s.io'' && request.resource.resource
         in [''events'']) || (request.resource.group == ''coordination.k8s.io'' && request.resource.resource
@@ -871,25 +860,24 @@ webhooks:
         && (object.metadata.?annotations[?''depends-on/requester''] == oldObject.metadata.?annotations[?''depends-on/requester'']
         || (!object.metadata.?annotations[?''depends-on/requester''].hasValue() && !((object.metadata.?labels[?''depends-on/parked''].orValue('''')
         == ''true'') || object.metadata.?labels[?''depends-on/protects''].hasValue()
-        || object.metadata.?labels[?''depends-on/followed''].hasValue() || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
-        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
-        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
-        == map && ''depends-on'' in object.spec.template.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
-        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
-        == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations) ||
-        (has(object.spec) && type(object.spec) == map && has(object.spec.jobTemplate)
-        && type(object.spec.jobTemplate) == map && has(object.spec.jobTemplate.spec)
-        && type(object.spec.jobTemplate.spec) == map && has(object.spec.jobTemplate.spec.template)
-        && type(object.spec.jobTemplate.spec.template) == map && has(object.spec.jobTemplate.spec.template.metadata)
-        && type(object.spec.jobTemplate.spec.template.metadata) == map && has(object.spec.jobTemplate.spec.template.metadata.annotations)
-        && type(object.spec.jobTemplate.spec.template.metadata.annotations) == map &&
-        ''depends-on'' in object.spec.jobTemplate.spec.template.metadata.annotations))))
-        && ((oldObject.metadata.?labels[?''depends-on/parked''].hasValue() && !(object.metadata.?labels[?''depends-on/parked''].orValue('''')
-        == ''true'')) || !(size(object) >= 500 || size(oldObject) >= 500 || (object.exists(k,
-        !(k in [''apiVersion'', ''kind'', ''metadata'', ''status'', ''operation'', ''spec''])
+        || object.metadata.?labels[?''depends-on/followed''].hasValue() || ((has(object.spec)
+        && type(object.spec) == map && ((has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && ((has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && (has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && ''depends-on'' in object.spec.jobTemplate.metadata.annotations)) ||
+        (has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec) ==
+        map && ((has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && ((has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && (has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && ''depends-on''
+        in object.spec.jobTemplate.spec.template.metadata.annotations)))))))) || (has(object.spec.template)
+        && type(object.spec.template) == map && ((has(object.spec.template.metadata)
+        && type(object.spec.template.metadata) == map && (has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && ''depends-on''
+        in object.spec.template.metadata.annotations)))))))))) && ((oldObject.metadata.?labels[?''depends-on/parked''].hasValue()
+        && !(object.metadata.?labels[?''depends-on/parked''].orValue('''') == ''true''))
+        || !(size(object) >= 500 || size(oldObject) >= 500 || (object.exists(k, !(k
+        in [''apiVersion'', ''kind'', ''metadata'', ''status'', ''operation'', ''spec''])
         && (!(k in oldObject) || object[k] != oldObject[k])) || oldObject.exists(k,
         !(k in [''apiVersion'', ''kind'', ''metadata'', ''status'', ''operation'', ''spec''])
         && !(k in object))) || (type(object.?spec.orValue({})) == map && size(object.?spec.orValue({}))
@@ -963,22 +951,21 @@ webhooks:
     failurePolicy: Ignore
     matchConditions:
     - expression: ((object.metadata.?annotations[?'depends-on'].hasValue() || object.metadata.?labels[?'depends-on/parked'].hasValue()
-        || object.metadata.?labels[?'depends-on/followed'].hasValue() || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
-        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
-        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
-        == map && 'depends-on' in object.spec.template.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
-        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
-        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
-        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
-        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
-        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        || object.metadata.?labels[?'depends-on/followed'].hasValue() || ((has(object.spec)
+        && type(object.spec) == map && ((has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && ((has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && (has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations)) ||
+        (has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec) ==
+        map && ((has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && ((has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && (has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
         type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
-        in object.spec.jobTemplate.spec.template.metadata.annotations)) && (((request.resource.group
+        in object.spec.jobTemplate.spec.template.metadata.annotations)))))))) || (has(object.spec.template)
+        && type(object.spec.template) == map && ((has(object.spec.template.metadata)
+        && type(object.spec.template.metadata) == map && (has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && 'depends-on' in
+        object.spec.template.metadata.annotations)))))))) && (((request.resource.group
         == '' && request.resource.resource in ['pods']) && (request.userInfo.username
         in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:daemon-set-controller',
         'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:job-controller',
@@ -1019,39 +1006,36 @@ webhooks:
     failurePolicy: Fail
     matchConditions:
     - expression: (((object.metadata.?annotations[?'depends-on'].hasValue() || object.metadata.?labels[?'depends-on/parked'].hasValue()
-        || object.metadata.?labels[?'depends-on/followed'].hasValue() || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
-        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
-        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
-        == map && 'depends-on' in object.spec.template.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
-        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
-        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
-        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
-        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
-        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        || object.metadata.?labels[?'depends-on/followed'].hasValue() || ((has(object.spec)
+        && type(object.spec) == map && ((has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && ((has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && (has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations)) ||
+        (has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec) ==
+        map && ((has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && ((has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && (has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
         type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
-        in object.spec.jobTemplate.spec.template.metadata.annotations)) || (oldObject.metadata.?annotations[?'depends-on'].hasValue()
+        in object.spec.jobTemplate.spec.template.metadata.annotations)))))))) || (has(object.spec.template)
+        && type(object.spec.template) == map && ((has(object.spec.template.metadata)
+        && type(object.spec.template.metadata) == map && (has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && 'depends-on' in
+        object.spec.template.metadata.annotations)))))))) || (oldObject.metadata.?annotations[?'depends-on'].hasValue()
         || oldObject.metadata.?labels[?'depends-on/parked'].hasValue() || oldObject.metadata.?labels[?'depends-on/followed'].hasValue()
-        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.template)
-        && type(oldObject.spec.template) == map && has(oldObject.spec.template.metadata)
-        && type(oldObject.spec.template.metadata) == map && has(oldObject.spec.template.metadata.annotations)
-        && type(oldObject.spec.template.metadata.annotations) == map && 'depends-on'
-        in oldObject.spec.template.metadata.annotations) || (has(oldObject.spec) &&
-        type(oldObject.spec) == map && has(oldObject.spec.jobTemplate) && type(oldObject.spec.jobTemplate)
-        == map && has(oldObject.spec.jobTemplate.metadata) && type(oldObject.spec.jobTemplate.metadata)
-        == map && has(oldObject.spec.jobTemplate.metadata.annotations) && type(oldObject.spec.jobTemplate.metadata.annotations)
-        == map && 'depends-on' in oldObject.spec.jobTemplate.metadata.annotations) ||
-        (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.jobTemplate)
-        && type(oldObject.spec.jobTemplate) == map && has(oldObject.spec.jobTemplate.spec)
-        && type(oldObject.spec.jobTemplate.spec) == map && has(oldObject.spec.jobTemplate.spec.template)
-        && type(oldObject.spec.jobTemplate.spec.template) == map && has(oldObject.spec.jobTemplate.spec.template.metadata)
-        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
+        || ((has(oldObject.spec) && type(oldObject.spec) == map && ((has(oldObject.spec.jobTemplate)
+        && type(oldObject.spec.jobTemplate) == map && ((has(oldObject.spec.jobTemplate.metadata)
+        && type(oldObject.spec.jobTemplate.metadata) == map && (has(oldObject.spec.jobTemplate.metadata.annotations)
+        && type(oldObject.spec.jobTemplate.metadata.annotations) == map && 'depends-on'
+        in oldObject.spec.jobTemplate.metadata.annotations)) || (has(oldObject.spec.jobTemplate.spec)
+        && type(oldObject.spec.jobTemplate.spec) == map && ((has(oldObject.spec.jobTemplate.spec.template)
+        && type(oldObject.spec.jobTemplate.spec.template) == map && ((has(oldObject.spec.jobTemplate.spec.template.metadata)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && (has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
         && type(oldObject.spec.jobTemplate.spec.template.metadata.annotations) == map
-        && 'depends-on' in oldObject.spec.jobTemplate.spec.template.metadata.annotations)))
+        && 'depends-on' in oldObject.spec.jobTemplate.spec.template.metadata.annotations))))))))
+        || (has(oldObject.spec.template) && type(oldObject.spec.template) == map &&
+        ((has(oldObject.spec.template.metadata) && type(oldObject.spec.template.metadata)
+        == map && (has(oldObject.spec.template.metadata.annotations) && type(oldObject.spec.template.metadata.annotations)
+        == map && 'depends-on' in oldObject.spec.template.metadata.annotations)))))))))
         && !(request.userInfo.username in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:daemon-set-controller',
         'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:job-controller',
         'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller',
@@ -1107,39 +1091,36 @@ webhooks:
     failurePolicy: Fail
     matchConditions:
     - expression: (((object.metadata.?annotations[?'depends-on'].hasValue() || object.metadata.?labels[?'depends-on/parked'].hasValue()
-        || object.metadata.?labels[?'depends-on/followed'].hasValue() || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
-        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
-        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
-        == map && 'depends-on' in object.spec.template.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
-        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
-        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
-        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
-        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
-        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        || object.metadata.?labels[?'depends-on/followed'].hasValue() || ((has(object.spec)
+        && type(object.spec) == map && ((has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && ((has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && (has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations)) ||
+        (has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec) ==
+        map && ((has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && ((has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && (has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
         type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
-        in object.spec.jobTemplate.spec.template.metadata.annotations)) || (oldObject.metadata.?annotations[?'depends-on'].hasValue()
+        in object.spec.jobTemplate.spec.template.metadata.annotations)))))))) || (has(object.spec.template)
+        && type(object.spec.template) == map && ((has(object.spec.template.metadata)
+        && type(object.spec.template.metadata) == map && (has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && 'depends-on' in
+        object.spec.template.metadata.annotations)))))))) || (oldObject.metadata.?annotations[?'depends-on'].hasValue()
         || oldObject.metadata.?labels[?'depends-on/parked'].hasValue() || oldObject.metadata.?labels[?'depends-on/followed'].hasValue()
-        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.template)
-        && type(oldObject.spec.template) == map && has(oldObject.spec.template.metadata)
-        && type(oldObject.spec.template.metadata) == map && has(oldObject.spec.template.metadata.annotations)
-        && type(oldObject.spec.template.metadata.annotations) == map && 'depends-on'
-        in oldObject.spec.template.metadata.annotations) || (has(oldObject.spec) &&
-        type(oldObject.spec) == map && has(oldObject.spec.jobTemplate) && type(oldObject.spec.jobTemplate)
-        == map && has(oldObject.spec.jobTemplate.metadata) && type(oldObject.spec.jobTemplate.metadata)
-        == map && has(oldObject.spec.jobTemplate.metadata.annotations) && type(oldObject.spec.jobTemplate.metadata.annotations)
-        == map && 'depends-on' in oldObject.spec.jobTemplate.metadata.annotations) ||
-        (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.jobTemplate)
-        && type(oldObject.spec.jobTemplate) == map && has(oldObject.spec.jobTemplate.spec)
-        && type(oldObject.spec.jobTemplate.spec) == map && has(oldObject.spec.jobTemplate.spec.template)
-        && type(oldObject.spec.jobTemplate.spec.template) == map && has(oldObject.spec.jobTemplate.spec.template.metadata)
-        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
+        || ((has(oldObject.spec) && type(oldObject.spec) == map && ((has(oldObject.spec.jobTemplate)
+        && type(oldObject.spec.jobTemplate) == map && ((has(oldObject.spec.jobTemplate.metadata)
+        && type(oldObject.spec.jobTemplate.metadata) == map && (has(oldObject.spec.jobTemplate.metadata.annotations)
+        && type(oldObject.spec.jobTemplate.metadata.annotations) == map && 'depends-on'
+        in oldObject.spec.jobTemplate.metadata.annotations)) || (has(oldObject.spec.jobTemplate.spec)
+        && type(oldObject.spec.jobTemplate.spec) == map && ((has(oldObject.spec.jobTemplate.spec.template)
+        && type(oldObject.spec.jobTemplate.spec.template) == map && ((has(oldObject.spec.jobTemplate.spec.template.metadata)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && (has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
         && type(oldObject.spec.jobTemplate.spec.template.metadata.annotations) == map
-        && 'depends-on' in oldObject.spec.jobTemplate.spec.template.metadata.annotations)))
+        && 'depends-on' in oldObject.spec.jobTemplate.spec.template.metadata.annotations))))))))
+        || (has(oldObject.spec.template) && type(oldObject.spec.template) == map &&
+        ((has(oldObject.spec.template.metadata) && type(oldObject.spec.template.metadata)
+        == map && (has(oldObject.spec.template.metadata.annotations) && type(oldObject.spec.template.metadata.annotations)
+        == map && 'depends-on' in oldObject.spec.template.metadata.annotations)))))))))
         && !(request.userInfo.username in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:daemon-set-controller',
         'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:job-controller',
         'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller',
@@ -1191,39 +1172,36 @@ webhooks:
     failurePolicy: Fail
     matchConditions:
     - expression: (((object.metadata.?annotations[?'depends-on'].hasValue() || object.metadata.?labels[?'depends-on/parked'].hasValue()
-        || object.metadata.?labels[?'depends-on/followed'].hasValue() || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.template) && type(object.spec.template)
-        == map && has(object.spec.template.metadata) && type(object.spec.template.metadata)
-        == map && has(object.spec.template.metadata.annotations) && type(object.spec.template.metadata.annotations)
-        == map && 'depends-on' in object.spec.template.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
-        == map && has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
-        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations) || (has(object.spec)
-        && type(object.spec) == map && has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
-        == map && has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec)
-        == map && has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
-        == map && has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
-        == map && has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
+        || object.metadata.?labels[?'depends-on/followed'].hasValue() || ((has(object.spec)
+        && type(object.spec) == map && ((has(object.spec.jobTemplate) && type(object.spec.jobTemplate)
+        == map && ((has(object.spec.jobTemplate.metadata) && type(object.spec.jobTemplate.metadata)
+        == map && (has(object.spec.jobTemplate.metadata.annotations) && type(object.spec.jobTemplate.metadata.annotations)
+        == map && 'depends-on' in object.spec.jobTemplate.metadata.annotations)) ||
+        (has(object.spec.jobTemplate.spec) && type(object.spec.jobTemplate.spec) ==
+        map && ((has(object.spec.jobTemplate.spec.template) && type(object.spec.jobTemplate.spec.template)
+        == map && ((has(object.spec.jobTemplate.spec.template.metadata) && type(object.spec.jobTemplate.spec.template.metadata)
+        == map && (has(object.spec.jobTemplate.spec.template.metadata.annotations) &&
         type(object.spec.jobTemplate.spec.template.metadata.annotations) == map && 'depends-on'
-        in object.spec.jobTemplate.spec.template.metadata.annotations)) || (oldObject.metadata.?annotations[?'depends-on'].hasValue()
+        in object.spec.jobTemplate.spec.template.metadata.annotations)))))))) || (has(object.spec.template)
+        && type(object.spec.template) == map && ((has(object.spec.template.metadata)
+        && type(object.spec.template.metadata) == map && (has(object.spec.template.metadata.annotations)
+        && type(object.spec.template.metadata.annotations) == map && 'depends-on' in
+        object.spec.template.metadata.annotations)))))))) || (oldObject.metadata.?annotations[?'depends-on'].hasValue()
         || oldObject.metadata.?labels[?'depends-on/parked'].hasValue() || oldObject.metadata.?labels[?'depends-on/followed'].hasValue()
-        || (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.template)
-        && type(oldObject.spec.template) == map && has(oldObject.spec.template.metadata)
-        && type(oldObject.spec.template.metadata) == map && has(oldObject.spec.template.metadata.annotations)
-        && type(oldObject.spec.template.metadata.annotations) == map && 'depends-on'
-        in oldObject.spec.template.metadata.annotations) || (has(oldObject.spec) &&
-        type(oldObject.spec) == map && has(oldObject.spec.jobTemplate) && type(oldObject.spec.jobTemplate)
-        == map && has(oldObject.spec.jobTemplate.metadata) && type(oldObject.spec.jobTemplate.metadata)
-        == map && has(oldObject.spec.jobTemplate.metadata.annotations) && type(oldObject.spec.jobTemplate.metadata.annotations)
-        == map && 'depends-on' in oldObject.spec.jobTemplate.metadata.annotations) ||
-        (has(oldObject.spec) && type(oldObject.spec) == map && has(oldObject.spec.jobTemplate)
-        && type(oldObject.spec.jobTemplate) == map && has(oldObject.spec.jobTemplate.spec)
-        && type(oldObject.spec.jobTemplate.spec) == map && has(oldObject.spec.jobTemplate.spec.template)
-        && type(oldObject.spec.jobTemplate.spec.template) == map && has(oldObject.spec.jobTemplate.spec.template.metadata)
-        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
+        || ((has(oldObject.spec) && type(oldObject.spec) == map && ((has(oldObject.spec.jobTemplate)
+        && type(oldObject.spec.jobTemplate) == map && ((has(oldObject.spec.jobTemplate.metadata)
+        && type(oldObject.spec.jobTemplate.metadata) == map && (has(oldObject.spec.jobTemplate.metadata.annotations)
+        && type(oldObject.spec.jobTemplate.metadata.annotations) == map && 'depends-on'
+        in oldObject.spec.jobTemplate.metadata.annotations)) || (has(oldObject.spec.jobTemplate.spec)
+        && type(oldObject.spec.jobTemplate.spec) == map && ((has(oldObject.spec.jobTemplate.spec.template)
+        && type(oldObject.spec.jobTemplate.spec.template) == map && ((has(oldObject.spec.jobTemplate.spec.template.metadata)
+        && type(oldObject.spec.jobTemplate.spec.template.metadata) == map && (has(oldObject.spec.jobTemplate.spec.template.metadata.annotations)
         && type(oldObject.spec.jobTemplate.spec.template.metadata.annotations) == map
-        && 'depends-on' in oldObject.spec.jobTemplate.spec.template.metadata.annotations)))
+        && 'depends-on' in oldObject.spec.jobTemplate.spec.template.metadata.annotations))))))))
+        || (has(oldObject.spec.template) && type(oldObject.spec.template) == map &&
+        ((has(oldObject.spec.template.metadata) && type(oldObject.spec.template.metadata)
+        == map && (has(oldObject.spec.template.metadata.annotations) && type(oldObject.spec.template.metadata.annotations)
+        == map && 'depends-on' in oldObject.spec.template.metadata.annotations)))))))))
         && !(request.userInfo.username in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:daemon-set-controller',
         'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:job-controller',
         'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller',

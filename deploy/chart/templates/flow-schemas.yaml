@@ -37,6 +37,6 @@ spec:
       resourceRules:
         - apiGroups: [coordination.k8s.io]
           resources: [leases]
-          verbs: [get, create, update]
+          verbs: [get, create, patch, update]
           namespaces: [{{ quote .Release.Namespace }}]
 {{- end }}

@@ -78,6 +78,7 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [depgate], verbs: [get, list, watch, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [depgate-protectors], verbs: [get, create, patch]}
   {{- if eq .Values.tls.source "self" }}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [depgate-tls], verbs: [get, list, watch, update]}

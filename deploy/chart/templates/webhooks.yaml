@@ -5,6 +5,8 @@
 {{- $text := get $variants (ternary "withKpt" "withoutKpt" (eq true ($config.readKptAnnotation | default false))) | toJson }}
 {{- $excluded := append $config.excludeNamespaces $namespace | toJson }}
 {{- $text = replace `["@EXCLUDED@","@NAMESPACE@"]` $excluded $text }}
+{{- $labels := ternary "" (printf `,"matchLabels":%s` (toJson $config.namespaceLabels)) (empty $config.namespaceLabels) }}
+{{- $text = replace `,"matchLabels":{"@LABELS@":""}` $labels $text }}
 {{- $text = replace "@NAMESPACE@" $namespace $text }}
 {{- $text = replace "@USER@" (printf "system:serviceaccount:%s:%s" $namespace .Values.serviceAccount.name) $text }}
 {{- $text = replace "@POD_FAILURE_POLICY@" $config.podWebhookFailurePolicy $text }}

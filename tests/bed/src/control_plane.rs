@@ -4,7 +4,7 @@ use std::env;
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
@@ -25,6 +25,8 @@ pub struct PlaneOptions {
     pub etcd_flags: Vec<String>,
     /// More flags for the API server. Relative paths start at [`ControlPlane::dir`].
     pub api_server_flags: Vec<String>,
+    /// More flags for the controller manager.
+    pub manager_flags: Vec<String>,
 }
 
 /// A throwaway cluster with one stand-in node. It stops, and its folder goes, on drop or when this process ends.
@@ -32,7 +34,7 @@ pub struct ControlPlane {
     // Fields drop in this order: the folder goes last.
     node: Option<StandInNode>,
     gates: Arc<Gates>,
-    api_server: Option<Daemon>,
+    api_server: Mutex<Option<Daemon>>,
     daemons: Vec<Daemon>,
     api_port: u16,
     etcd_url: String,
@@ -77,8 +79,8 @@ impl ControlPlane {
     }
 
     /// Kills the API server, starts it on the same port, and waits until it is ready.
-    pub fn restart_api_server(&mut self) -> Result<()> {
-        self.api_server = None;
+    pub fn restart_api_server(&self) -> Result<()> {
+        *self.api_server.lock().unwrap_or_else(PoisonError::into_inner) = None;
         self.start_api_server()
     }
 
@@ -151,7 +153,7 @@ impl ControlPlane {
         let mut plane = Self {
             node: None,
             gates,
-            api_server: None,
+            api_server: Mutex::default(),
             daemons: Vec::new(),
             api_port,
             etcd_url: String::new(),
@@ -193,7 +195,7 @@ impl ControlPlane {
         Ok(client_url)
     }
 
-    fn start_api_server(&mut self) -> Result<()> {
+    fn start_api_server(&self) -> Result<()> {
         let (etcd_url, port) = (&self.etcd_url, self.api_port);
         let mut api_server = self.spawn(
             "kube-apiserver",
@@ -218,7 +220,7 @@ impl ControlPlane {
         api_server.wait_until("the API server to be ready", || {
             TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok() && self.serves("/readyz")
         })?;
-        self.api_server = Some(api_server);
+        *self.api_server.lock().unwrap_or_else(PoisonError::into_inner) = Some(api_server);
         Ok(())
     }
 
@@ -250,6 +252,7 @@ impl ControlPlane {
         let more_flags = match program {
             "etcd" => self.options.etcd_flags.as_slice(),
             "kube-apiserver" => &self.options.api_server_flags,
+            "kube-controller-manager" => &self.options.manager_flags,
             _ => &[],
         };
         let mut command = Command::new(tools::locate(program)?);

@@ -28,6 +28,7 @@ fn with_placeholders(sample: &Config, read_kpt_annotation: bool) -> Value {
         let exclude_namespaces = vec!["@EXCLUDED@".into()];
         let config = Config {
             exclude_namespaces,
+            namespace_labels: [("@LABELS@".into(), String::new())].into(),
             pod_webhook_failure_policy,
             read_kpt_annotation,
             api_groups: vec!["@GROUPS@".into()],

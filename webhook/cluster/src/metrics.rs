@@ -45,6 +45,7 @@ pub struct Metrics {
     pub webhook_called: Gauge,
     pub(crate) held: Gauge,
     pub(crate) watches: Family<Labels<1>, Gauge>,
+    pub(crate) lists: Counter,
     pub(crate) task_failures: Family<Labels<1>, Counter>,
     pub(crate) writes: Family<Labels<1>, Counter>,
     pub(crate) writes_deferred: Family<Labels<1>, Counter>,
@@ -84,7 +85,7 @@ impl Metrics {
         let review_times: fn() -> Histogram = || Histogram::new(exponential_buckets(0.0001, 3.0, 11));
         let durations = Family::new_with_constructor(review_times);
         let waits = Histogram::new(exponential_buckets(0.1, 4.0, 11));
-        let by_purpose = || zeroed("purpose", &["release", "marks", "signal", "met", "upkeep"]);
+        let by_purpose = || zeroed("purpose", &["release", "marks", "signal", "met", "upkeep", "wording"]);
         let (expiry, gauge) = ("certificate_expiry_timestamp_seconds", Gauge::default);
         let metrics = Self {
             decisions: add(to, "admission_decisions", "Answers to admission requests", Family::default()),
@@ -104,6 +105,7 @@ impl Metrics {
             audited: add(to, "audited", "Writes that only audit let through", zeroed("would", &["wait", "refuse"])),
             webhook_called: add(to, "webhook_called", "Whether the API server has reached the webhook", gauge()),
             watches: add(to, "watches", "Watches on the API server", zeroed("health", &["live", "syncing", "broken"])),
+            lists: add(to, "lists", "Lists by which a watch began, or began anew", Counter::default()),
             writes: add(to, "writes", "depgate's own writes to dependents", by_purpose()),
             writes_deferred: add(to, "writes_deferred", "Writes that an object's budget put off", by_purpose()),
             task_failures: add(to, "task_failures", "Background tasks that panicked or ended", Family::default()),

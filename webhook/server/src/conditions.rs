@@ -3,6 +3,8 @@
 //! The API server runs these on every write. Each is one expression, since separate ones do not short-circuit, and
 //! none may ever fail, whatever shape a custom resource has: a failure would refuse the write.
 
+use std::collections::BTreeSet;
+
 use depgate_core::kube::object::TEMPLATE_PATHS;
 use depgate_core::kube::request::{CLEANERS, HOUSEKEEPING_CONTROLLERS, JOB_MAKERS, WORKLOAD_CONTROLLERS};
 use depgate_core::spec::audit::Audit;
@@ -53,7 +55,7 @@ fn is_break_glass(config: &Config) -> String {
     let label = |key: &str| format!("metadata.?labels[?'{key}']");
     let stays = |path: String| format!("object.{path} == oldObject.{path}");
     let is_parked = format!("(object.{}.orValue('') == 'true')", label(keys::PARKED));
-    let templates = TEMPLATE_PATHS.map(|path| has_template_entries("object", path));
+    let templates = [has_template_entries("object", &TEMPLATE_PATHS)];
     let later_checks = [keys::PROTECTS, keys::FOLLOWED].map(|key| has_label("object", key));
     let needs_requester = any([is_parked.clone()].into_iter().chain(later_checks).chain(templates));
     let annotations = entry_keys(config).chain([keys::MODE, keys::WHEN, keys::FOLLOW]).map(annotation);
@@ -131,10 +133,9 @@ pub fn parked_updates() -> String {
 
 fn is_dependent(config: &Config, object: &str) -> String {
     let own = entry_keys(config).map(|key| format!("{object}.metadata.?annotations[?'{key}'].hasValue()"));
-    let templates = TEMPLATE_PATHS.map(|path| has_template_entries(object, path));
     any(own
         .chain([keys::PARKED, keys::FOLLOWED].map(|label| has_label(object, label)))
-        .chain(templates)
+        .chain([has_template_entries(object, &TEMPLATE_PATHS)])
         .chain(rules(config, object)))
 }
 
@@ -178,15 +179,25 @@ fn has_label(object: &str, key: &str) -> String {
     format!("{object}.metadata.?labels[?'{key}'].hasValue()")
 }
 
-/// Optional selection fails on a list, so each step checks for a map.
-fn has_template_entries(object: &str, path: &[&str]) -> String {
-    let mut place = object.to_owned();
-    let mut checks = Vec::new();
-    for key in path.iter().chain(&["metadata", "annotations"]) {
-        place = format!("{place}.{key}");
-        checks.push(format!("has({place}) && type({place}) == map"));
-    }
-    all(checks.into_iter().chain([format!("'{}' in {place}", keys::DEPENDS_ON)]))
+/// Whether a template at one of these paths below `place` has entries.
+///
+/// Optional selection fails on a list, so each step checks for a map. Paths share their steps, since each costs time.
+fn has_template_entries(place: &str, paths: &[&[&str]]) -> String {
+    let below = |place: &str, key: &str, rest: &dyn Fn(&str) -> String| {
+        let place = format!("{place}.{key}");
+        format!("(has({place}) && type({place}) == map && {})", rest(&place))
+    };
+    let here = paths.iter().any(|path| path.is_empty()).then(|| {
+        below(place, "metadata", &|metadata| {
+            below(metadata, "annotations", &|it| format!("'{}' in {it}", keys::DEPENDS_ON))
+        })
+    });
+    let steps: BTreeSet<&str> = paths.iter().filter_map(|path| path.first().copied()).collect();
+    let deeper = steps.into_iter().map(|key| {
+        let rests: Vec<&[&str]> = paths.iter().filter_map(|path| path.strip_prefix(&[key])).collect();
+        below(place, key, &|place| has_template_entries(place, &rests))
+    });
+    any(here.into_iter().chain(deeper))
 }
 
 fn is_inheriting_child() -> String {

@@ -12,6 +12,7 @@ use crate::{announcements, conditions};
 
 /// The name of both configurations, and of the Service.
 pub const NAME: &str = protection::CONFIGURATION;
+const SOURCES: &str = "sync-sources.depends-on.depgate";
 
 /// Where and as whom depgate runs.
 #[derive(Clone, Debug)]
@@ -59,6 +60,12 @@ impl Site {
         if let Some(audited) = conditions::audited(config) {
             webhooks.iter_mut().for_each(|webhook| add_condition(webhook, "enforced", &format!("!({audited})")));
             webhooks.extend((step == Step::Validate).then(|| self.audit(config, &audited)));
+        }
+        // These two see dependencies, which may be in any namespace.
+        let sees_dependents =
+            |webhook: &&mut Value| webhook["name"] != protection::WEBHOOK && webhook["name"] != SOURCES;
+        for webhook in webhooks.iter_mut().filter(sees_dependents).filter(|_| !config.namespace_labels.is_empty()) {
+            webhook["namespaceSelector"]["matchLabels"] = json!(config.namespace_labels);
         }
         webhooks.push(self.canary(config, step, verb));
         // Server-side apply compares a list of rules whole, so a rule without its default scope would conflict once stored.

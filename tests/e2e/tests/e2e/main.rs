@@ -9,6 +9,7 @@ mod cache;
 mod certificates;
 mod compatibility;
 mod controllers;
+mod cost;
 mod cycles;
 mod day_two;
 mod deletion;

@@ -37,7 +37,7 @@ fn the_chart_has_the_servers_definitions_for_any_values() {
         rule(json!({"kinds": ["Job"]})),
         rule(json!({"kinds": ["Pod", "A.b.io"], "namespaces": ["a"], "selector": selector})),
     ];
-    let adopting = json!({"audit": ["a", "b"], "rules": rules, "apiGroups": ["", "apps"]});
+    let adopting = json!({"audit": ["a", "b"], "rules": rules, "apiGroups": ["", "apps"], "namespaceLabels": {"a": "1", "b.io/c": ""}});
     let others =
         [json!({"excludeNamespaces": []}), json!({"audit": true}), json!({"audit": []}), adopting].map(|it| (it, 10));
     for (config, timeout_seconds) in [(json!({}), 30), (changed, 7)].into_iter().chain(others) {
@@ -53,6 +53,22 @@ fn the_chart_has_the_servers_definitions_for_any_values() {
                 assert_eq!(find(&objects, defined["kind"].as_str().unwrap())["webhooks"], defined["webhooks"]);
             }
         }
+    }
+}
+
+#[test]
+fn all_replicas_together_hold_fewer_requests_than_a_priority_level_has_seats() {
+    for (values, expected) in [
+        (json!({"replicas": 0}), 100),
+        (json!({}), 100),
+        (json!({"replicas": 3}), 80),
+        (json!({"replicas": 7}), 35),
+        (json!({"replicas": 60}), 5),
+        (json!({"replicas": 3, "config": {"maxHeld": 0}}), 0),
+    ] {
+        let objects = rendered("gates", values);
+        let mounted = find(&objects, "ConfigMap")["data"]["config.yaml"].as_str().unwrap();
+        assert_eq!(Config::parse(mounted).unwrap().max_held, expected);
     }
 }
 

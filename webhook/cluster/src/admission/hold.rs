@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use depgate_core::decide::Decision;
 use depgate_core::decide::hold::{Action, Hold, Verdict};
+use depgate_core::decide::seats::Claim;
 use depgate_core::kube::object::ObjectKey;
 use depgate_core::kube::request::User;
 use depgate_core::state::record::Record;
@@ -63,18 +64,24 @@ impl Holds {
             if outcome.action != Action::Hold {
                 return (outcome, None);
             }
-            if slot.is_none() {
-                match self.limiter.take(user, self.cache.config().max_held) {
-                    Ok(taken) => slot = Some(taken),
-                    Err(limit) => return (outcome, Some(limit)),
+            let slot = match &mut slot {
+                Some(slot) => slot,
+                empty => {
+                    let claim = Claim { namespace: record.key.namespace.clone(), is_counted: !user.is_superuser() };
+                    let taken = match self.limiter.take(claim, self.cache.config().max_held) {
+                        Ok(taken) => taken,
+                        Err(limit) => return (outcome, Some(limit)),
+                    };
+                    self.events.emit_verdict(record, &outcome);
+                    empty.insert(taken)
                 }
-                self.events.emit_verdict(record, &outcome);
-            }
+            };
             hold.stalled_since = outcome.is_stalled.then(|| hold.stalled_since.unwrap_or_else(Timestamp::now));
             let time_left = recheck_after.unwrap_or_default();
             tokio::select! {
                 biased;
                 () = self.draining.cancelled() => {}
+                () = slot.lost.cancelled() => {}
                 () = subscription.changed(), if !time_left.is_zero() => continue,
                 () = sleep(time_left) => {}
             }

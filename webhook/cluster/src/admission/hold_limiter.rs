@@ -1,74 +1,52 @@
-//! Counts held requests, each of which occupies one of the API server's seats.
-//!
-//! A priority level that has been quiet has lent most of its seats to others, and keeps about 55 until the API server
-//! next shares them out, up to 10 s later. Some must stay free. Even a short hold on the last ones stops the level's
-//! other clients: fair queuing charges a request only when it ends, so they queue behind the whole crowd.
+//! Keeps count of the held requests.
 
-use depgate_core::kube::request::User;
+use depgate_core::decide::seats::{Claim, Seat, seat};
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::metrics::{METRICS, discount_hold};
-
-/// One part in this many of `maxHeld` is for requests that the API server counts a seat for.
-const COUNTED_SHARE: usize = 5;
 
 #[derive(Default)]
 pub struct HoldLimiter(Mutex<Taken>);
 
 #[derive(Default)]
 struct Taken {
-    all: usize,
-    counted: usize,
+    /// Oldest first, each with its number.
+    held: Vec<(u64, Claim, CancellationToken)>,
+    last_number: u64,
 }
 
 /// The place of one held request. It is given back on drop.
 pub struct Slot<'a> {
     limiter: &'a HoldLimiter,
-    is_counted: bool,
+    number: u64,
     since: Instant,
+    /// Cancelled when the place has gone to another namespace.
+    pub lost: CancellationToken,
 }
 
 impl HoldLimiter {
     /// The error names the limit that is reached.
-    pub fn take(&self, user: &User, max_held: usize) -> Result<Slot<'_>, &'static str> {
-        let is_counted = !user.is_superuser();
+    pub fn take(&self, claim: Claim, max_held: usize) -> Result<Slot<'_>, &'static str> {
         let mut taken = self.0.lock();
-        if taken.all >= max_held {
-            return Err("maxHeld");
+        match seat(&Vec::from_iter(taken.held.iter().map(|(_, claim, _)| claim)), &claim, max_held) {
+            Seat::Free => {}
+            Seat::InPlaceOf(index) => taken.held.remove(index).2.cancel(),
+            Seat::None(limit) => return Err(limit),
         }
-        if is_counted && taken.counted >= max_held.div_ceil(COUNTED_SHARE) {
-            return Err("a fifth of maxHeld");
-        }
-        taken.all += 1;
-        taken.counted += usize::from(is_counted);
+        taken.last_number += 1;
+        let (number, lost) = (taken.last_number, CancellationToken::new());
+        taken.held.push((number, claim, lost.clone()));
         METRICS.held.inc();
-        Ok(Slot { limiter: self, is_counted, since: Instant::now() })
+        Ok(Slot { limiter: self, number, since: Instant::now(), lost })
     }
 }
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        let mut taken = self.limiter.0.lock();
-        taken.all -= 1;
-        taken.counted -= usize::from(self.is_counted);
+        self.limiter.0.lock().held.retain(|(number, ..)| *number != self.number);
         METRICS.held.dec();
         discount_hold(self.since.elapsed());
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_fifth_of_the_seats_are_for_those_whom_the_api_server_counts() {
-        let limiter = HoldLimiter::default();
-        let [user, master] = ["", "system:masters"].map(|group| User { groups: vec![group.into()], ..User::default() });
-        for (max_held, expected) in [(100, (20, 80)), (6, (2, 4)), (1, (1, 0)), (0, (0, 0))] {
-            let all_for = |user| std::iter::from_fn(|| limiter.take(user, max_held).ok()).collect::<Vec<_>>();
-            let (users, masters) = (all_for(&user), all_for(&master));
-            assert_eq!((users.len(), masters.len()), expected, "{max_held}");
-        }
     }
 }

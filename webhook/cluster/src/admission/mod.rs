@@ -5,6 +5,7 @@
 
 mod hold;
 mod hold_limiter;
+mod new_protectors;
 mod sync;
 
 use std::sync::Arc;
@@ -15,7 +16,8 @@ use depgate_core::decide::hold::{Action, Hold, Verdict};
 use depgate_core::decide::reconcile::BEING_DELETED;
 use depgate_core::decide::submission::Submission;
 use depgate_core::decide::{Confirm, audit, delete, mutate, submission, validate};
-use depgate_core::kube::object::ObjectKey;
+use depgate_core::evaluate::protection::is_for_protectors;
+use depgate_core::kube::object::{ObjectKey, well_known};
 use depgate_core::kube::request::Request;
 use depgate_core::parking::with_true_marks;
 use depgate_core::state::record::Record;
@@ -24,8 +26,9 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use self::hold::{Held, Holds};
+use self::new_protectors::NewProtectors;
 use crate::api::{Depth, Error};
-use crate::cache::{Cache, CaughtUp};
+use crate::cache::{Cache, CaughtUp, Consistency};
 use crate::controller::{register_protection, release, remember_on_workload};
 pub use crate::deprecated::admission::*;
 use crate::events::Events;
@@ -37,12 +40,18 @@ pub struct Admission {
     cache: Arc<Cache>,
     events: Events,
     holds: Holds,
+    new_protectors: NewProtectors,
 }
 
 impl Admission {
     /// Once `draining` is cancelled, no request is held any longer.
     pub fn new(cache: Arc<Cache>, events: Events, draining: CancellationToken) -> Self {
-        Self { holds: Holds::new(cache.clone(), events.clone(), draining), cache, events }
+        Self {
+            holds: Holds::new(cache.clone(), events.clone(), draining),
+            new_protectors: NewProtectors::default(),
+            cache,
+            events,
+        }
     }
 
     /// Whether this replica is stopping.
@@ -126,7 +135,11 @@ impl Admission {
         let admitted = self.answer(record, &verdict, |world| validate::answer(world, &write, &verdict, full)).await?;
         if write.policy.protects() && !request.dry_run {
             // This comes before the dependent is stored, so that a delete right behind it is seen.
-            let registered = Box::pin(register_protection(&self.cache, record)).await;
+            let register = async {
+                register_protection(&self.cache, record).await?;
+                self.new_protectors.announce(&self.cache).await
+            };
+            let registered = Box::pin(register).await;
             registered.map_err(|blind| Refusal::Retry(format!("deletion order is not in force yet: {blind}")))?;
         }
         if write.policy.when.sync && !request.dry_run {
@@ -161,9 +174,19 @@ impl Admission {
     pub async fn delete(&self, request: &Request, max_hold: Duration) -> Answer {
         let record = &Record::of(request.key.clone(), &request.object);
         let hold = Hold { since: Timestamp::now(), limit: max_hold, stalled_since: None };
+        let decide = |world: &dyn World, hold: &Hold, now| delete::delete(world, request, record, hold, now);
+        let mut unopposed = None;
+        if self.cache.consistency == Consistency::Confirmed && self.new_protectors.are_all_watched(&self.cache).await {
+            let mut view = self.cache.view();
+            view.is_trusted = |query| is_for_protectors(query) || *query.kind() == well_known::VALIDATING_WEBHOOKS;
+            let verdict = view.decide(|world| decide(world, &hold, hold.since)).await.outcome;
+            unopposed = verdict.obstacles.is_empty().then_some(verdict);
+        }
         let held = Held { user: &request.user, record, hold, caught_up: CaughtUp::default() };
-        let (verdict, _) =
-            self.holds.hold(held, |world, hold, now| delete::delete(world, request, record, hold, now)).await;
+        let verdict = match unopposed {
+            Some(verdict) => verdict,
+            None => self.holds.hold(held, decide).await.0,
+        };
         let mut admitted =
             self.answer(record, &verdict, |world| delete::answer(world, request, record, &verdict)).await?;
         if delete::must_release_first(request, record) {

@@ -54,7 +54,7 @@ pub enum Consistency {
 /// What is known of the cluster.
 pub struct Cache {
     api: Api,
-    pub(super) consistency: Consistency,
+    pub(crate) consistency: Consistency,
     config: Sender<Arc<Config>>,
     catalog: Sender<Arc<Catalog>>,
     feeds: Mutex<HashMap<GroupKind, Arc<KindFeeds>>>,

@@ -24,6 +24,7 @@ use super::feed::{Feed, Health};
 use super::poll::poll_while_blind;
 use crate::api::{Api, Collection, Error, WATCH_SECONDS};
 use crate::collections::{Listing, Position};
+use crate::metrics::METRICS;
 use crate::tasks::catch_panic;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -126,6 +127,7 @@ impl Watch<'_> {
     async fn list_and_follow(&self, retry: &mut Retry) -> Result<Infallible, Error> {
         let mut listing = Listing::new(self.api, self.objects, self.name);
         let first = self.page(&mut listing).await?;
+        METRICS.lists.inc();
         let mut is_last = first.is_last();
         let rest = async move {
             while !is_last {

@@ -36,7 +36,7 @@ impl<'a> Allowance<'a> {
     pub fn for_write(cache: &'a Cache, object: &Record, purpose: Purpose, content: impl Hash) -> Result<Self, Written> {
         let (account, hash) =
             ((object.uid.clone(), purpose), foldhash::quality::FixedState::default().hash_one(content));
-        let budget = cache.budgets.get(&account).unwrap_or_default();
+        let budget = cache.budgets.get(&account).unwrap_or_else(|| Budget::of(purpose));
         let wait = budget.wait(hash, Timestamp::now());
         if wait != Some(Duration::ZERO) {
             tracing::debug!(object = %object.key, ?purpose, ?wait, "a write is over its budget");

@@ -10,7 +10,7 @@ use super::answer::{Admitted, Answer, Reason, Refusal};
 use super::decision::Decision;
 use super::hold::{Action, Hold, Verdict};
 use crate::evaluate::protection::protectors_of;
-use crate::evaluate::{Visibility, Visible};
+use crate::evaluate::{Visibility, Visible, is_enforced_in};
 use crate::kube::object::GroupKind;
 use crate::kube::request::Request;
 use crate::spec::policy::{Mode, Policy};
@@ -33,7 +33,7 @@ pub fn delete(
 ) -> Decision<Verdict<Protectors>> {
     let registered = bypass(request, now).is_none().then(|| Protection::registered(world).ok()).flatten();
     let mut obstacles = registered.map(|(it, _)| protectors_of(world, &it.protectors, target)).unwrap_or_default();
-    obstacles.retain(|protector| !world.config().audit.covers(&protector.key.namespace));
+    obstacles.retain(|protector| is_enforced_in(world, &protector.key.namespace) == Ok(true));
     let has_mode = |protector: &Arc<Record>, mode: Mode| protector.policy().is_some_and(|policy| policy.mode == mode);
     let action = if request.dry_run || obstacles.iter().all(|protector| has_mode(protector, Mode::Warn)) {
         Action::Admit

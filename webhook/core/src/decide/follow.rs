@@ -9,7 +9,7 @@ use super::budget::Purpose;
 use super::deadline::Deadline;
 use super::decision::Decision;
 use super::step::{Step, Write};
-use crate::evaluate::{Lineage, exempting_owner};
+use crate::evaluate::{Lineage, exempting_owner, is_same_wait};
 use crate::parking::sidecar::{followed_signal, open_signal, probes};
 use crate::spec::policy::Policy;
 use crate::state::marks::Marks;
@@ -42,7 +42,11 @@ pub fn follow(world: &dyn World, pod: &Arc<Record>, now: Timestamp) -> Decision<
         _ if ends_by_timeout => Marks { signal: open_signal(pod), ..stored.clone() },
         _ => Marks { signal: followed_signal(world, pod).unwrap_or_else(|| stored.signal.clone()), ..stored.clone() },
     };
-    let write = (marks != stored).then(|| Write { object: pod.clone(), purpose: Purpose::Signal, marks });
+    let is_wording = marks.followed && is_same_wait(&marks.signal, &stored.signal);
+    let purpose = if is_wording { Purpose::Wording } else { Purpose::Signal };
+    // Each write to a running pod goes to its kubelet and to all who watch pods, and new words change nothing for it.
+    let is_due = marks != stored && !(is_wording && pod.is_initialized());
+    let write = is_due.then(|| Write { object: pod.clone(), purpose, marks });
     let addresses = probes(pod).iter().map(ToString::to_string).collect::<Vec<_>>().join("; and for ");
     let timed_out = passed.map(|deadline| deadline.event(&format!("waiting for {addresses}")));
     let lapse = exempting_owner(world, pod)

@@ -14,6 +14,8 @@ mod follow;
 pub mod hold;
 pub mod mutate;
 pub mod reconcile;
+#[doc(hidden)]
+pub mod seats;
 pub mod status;
 pub mod step;
 pub mod submission;

@@ -13,7 +13,8 @@ use super::follow::follow;
 use super::step::{Memory, Step, Write};
 use super::{advice, sync, upkeep};
 use crate::evaluate::{
-    Cause, Commit, Evaluation, Lineage, evaluate_record, exempting_owner, met_for_workload, sentence,
+    Cause, Commit, Evaluation, Lineage, evaluate_record, exempting_owner, is_enforced_in, is_same_wait,
+    met_for_workload, sentence,
 };
 use crate::kube::object::Owner;
 use crate::spec::keys;
@@ -48,6 +49,7 @@ pub fn reconcile(world: &dyn World, record: &Arc<Record>, memory: &Memory, now: 
         let why = format!("released because depends-on is bypassed: {reason}");
         Step::force(record, &marks.met, Some((Reason::Bypassed, why)))
     };
+    let is_enforced = is_enforced_in(world, &record.key.namespace);
     match dependent.policy.as_ref().map(|policy| policy.at(now)) {
         _ if record.terminating && matches!(parking, Parking::Field { .. }) => {
             Decision::new(Step::release(record, &marks.met, Some((Reason::Released, BEING_DELETED.into()))))
@@ -58,6 +60,12 @@ pub fn reconcile(world: &dyn World, record: &Arc<Record>, memory: &Memory, now: 
         _ if world.config().audit.covers(&record.key.namespace) => {
             Decision::new(Step::force(record, &marks.met, Some((Reason::Released, "audit is on here".into()))))
         }
+        _ if is_enforced == Ok(false) => {
+            let why = "its namespace lacks the labels in namespaceLabels";
+            Decision::confirmed_if(true, Step::force(record, &marks.met, Some((Reason::Released, why.into()))))
+        }
+        // Where no webhook looks, anyone can write marks, so they count only once the namespace is known.
+        _ if is_enforced.is_err() => Decision::new(Step { waits_as: Some(Reason::Parked), ..Step::default() }),
         _ if let Some(reason) = exemption_by_owner(world, record, now) => {
             Decision::confirmed_if(true, bypassed(&reason))
         }
@@ -175,7 +183,8 @@ fn waiting_marks(
 fn wait(record: &Arc<Record>, mut wanted: Marks, reason: Reason, memory: &Memory, now: Timestamp) -> Decision<Step> {
     let (stored, mut step) = (record.marks(), Step { waits_as: Some(reason), ..Step::default() });
     let is_new_reason = wanted.waiting_for != stored.waiting_for;
-    if wanted.met == stored.met && wanted.parking == stored.parking {
+    let is_only_reason = wanted.met == stored.met && wanted.parking == stored.parking;
+    if is_only_reason {
         let delay = left_of(MARK_DELAY, memory.outdated_since.unwrap_or(now), now);
         step.is_outdated = is_new_reason;
         if !is_new_reason || !delay.is_zero() {
@@ -186,7 +195,9 @@ fn wait(record: &Arc<Record>, mut wanted: Marks, reason: Reason, memory: &Memory
         wanted.signal = sentence(&wanted.waiting_for);
     }
     step.event = is_new_reason.then(|| (reason, sentence(&wanted.waiting_for)));
-    step.write = Some(Write { object: record.clone(), purpose: Purpose::Marks, marks: wanted });
+    let is_wording = is_only_reason && is_same_wait(&wanted.waiting_for, &stored.waiting_for);
+    let purpose = if is_wording { Purpose::Wording } else { Purpose::Marks };
+    step.write = Some(Write { object: record.clone(), purpose, marks: wanted });
     Decision::new(step)
 }
 

@@ -13,7 +13,7 @@ use crate::kube::query::Query;
 use crate::kube::request::Access;
 use crate::spec::bind::{Bound, bind};
 use crate::spec::config::CrossNamespace;
-use crate::spec::grammar::{Goal, references};
+use crate::spec::grammar::{Goal, Target, references};
 use crate::spec::keys;
 use crate::state::protection::{CONFIGURATION, Protection, WEBHOOK};
 use crate::state::record::{Fact, Record};
@@ -65,6 +65,12 @@ impl Protection {
 /// The dependents of one kind that ask for deletion order.
 pub fn protectors(kind: GroupKind) -> Query {
     Query::Matching { kind, namespace: None, selector: Selector::of(&[(keys::PROTECTS, "true")]) }
+}
+
+/// Whether `query` is one of [`protectors`].
+#[doc(hidden)]
+pub fn is_for_protectors(query: &Query) -> bool {
+    matches!(query, Query::Matching { namespace: None, .. }) && *query == protectors(query.kind().clone())
 }
 
 /// The references through which `record` protects.
@@ -155,5 +161,17 @@ fn permit(world: &dyn World, subject: &Subject, target: &ObjectKey, namespace: &
 /// The dependents that protect `target`. One that cannot be read protects nothing, since deletion order fails open.
 pub fn protectors_of(world: &dyn World, kinds: &BTreeSet<GroupKind>, target: &Record) -> Vec<Arc<Record>> {
     let dependents = kinds.iter().flat_map(|kind| world.find(&protectors(kind.clone())).unwrap_or_default());
-    dependents.filter(|dependent| protects(world, dependent, target).unwrap_or(false)).collect()
+    let candidates = dependents.filter(|dependent| may_name(dependent, target));
+    candidates.filter(|dependent| protects(world, dependent, target).unwrap_or(false)).collect()
+}
+
+/// Rules out most dependents for a small part of what binding their entries costs.
+fn may_name(dependent: &Record, target: &Record) -> bool {
+    let mut all = dependent.policy().into_iter().flat_map(|policy| references(&policy.entries));
+    all.any(|reference| match &reference.target {
+        Target::Named { name, .. } => name.eq_ignore_ascii_case(&target.key.name),
+        Target::Selected { selector, .. } => selector.matches(&target.labels),
+        Target::Release { .. } => true,
+        Target::Probe(_) => false,
+    })
 }

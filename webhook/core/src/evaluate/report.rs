@@ -75,3 +75,36 @@ impl Evaluation {
 pub fn sentence(mark: &str) -> String {
     format!("waiting for {}", mark.replace('\n', "; and for "))
 }
+
+/// Whether two marks, or two signals, name the same dependencies in the same state and differ only in the reasons.
+pub(crate) fn is_same_wait(left: &str, right: &str) -> bool {
+    fn subjects(text: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+        let blockers = text.lines().flat_map(|line| line.split("; and for ")).flat_map(|entry| entry.split(" || "));
+        blockers.map(|blocker| {
+            let mut parts = blocker.split(": ");
+            (parts.next().unwrap_or_default(), parts.next().filter(|state| ["failed", "skipped"].contains(state)))
+        })
+    }
+    subjects(left).eq(subjects(right))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_another_reason_is_the_same_wait() {
+        for (left, right, expected) in [
+            ("A: try 1\nB: x || C: y", "A: try 2\nB: z: z || C: y", true),
+            ("waiting for A: failed: try 1\nmet 0", "waiting for A: failed: try 2\nmet 0", true),
+            ("A: try 1\nB: x", "B: x", false),
+            ("A: try 1", "A: failed: try 1", false),
+            ("waiting for A: x", "waiting for A: x; and for B: y", false),
+            ("waiting for A: x", "waiting for A: x\nmet 0", false),
+            ("waiting for A: x", "ready", false),
+            ("", "A: x", false),
+        ] {
+            assert_eq!(is_same_wait(left, right), expected, "{left:?} and {right:?}");
+        }
+    }
+}

@@ -110,6 +110,16 @@ pub(super) fn is_cluster_scoped(world: &dyn World, key: &ObjectKey) -> bool {
     world.catalog().get(&key.kind).is_some_and(|kind| !kind.namespaced)
 }
 
+/// Whether objects wait in this namespace. Where they do not, no webhook guards their marks.
+pub(crate) fn is_enforced_in(world: &dyn World, namespace: &str) -> Result<bool, Blind> {
+    let config = world.config();
+    if config.audit.covers(namespace) || config.namespace_labels.is_empty() || namespace.is_empty() {
+        return Ok(!config.audit.covers(namespace));
+    }
+    let found = world.get(&ObjectKey::new(well_known::NAMESPACE, "", namespace))?;
+    Ok(found.is_some_and(|it| config.namespace_labels.iter().all(|(key, value)| it.labels.get(key) == Some(value))))
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;

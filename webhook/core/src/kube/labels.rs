@@ -170,7 +170,7 @@ pub fn is_label_key(text: &str) -> bool {
     }
 }
 
-fn is_label_name(text: &str) -> bool {
+pub(crate) fn is_label_name(text: &str) -> bool {
     is_word(text, 63, u8::is_ascii_alphanumeric, b"-_.")
 }
 

@@ -1,5 +1,7 @@
 //! The configuration file.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -9,7 +11,9 @@ use super::kpt;
 use super::rules::Rules;
 use super::switches::Table;
 use crate::BadInput;
+use crate::kube::labels::{is_label_key, is_label_name};
 use crate::kube::object::ObjectKey;
+use crate::text::quoted;
 
 /// What lets an entry reach into another namespace.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq)]
@@ -47,6 +51,9 @@ pub struct Config {
     /// Namespaces whose objects are never gated. They can still be depended on.
     #[serde(deserialize_with = "namespaces")]
     pub exclude_namespaces: Vec<String>,
+    /// If there are any, objects wait only in the namespaces that have all these labels.
+    #[serde(deserialize_with = "labels")]
+    pub namespace_labels: BTreeMap<String, String>,
     /// For the pods of workloads.
     pub pod_webhook_failure_policy: FailurePolicy,
     /// How many requests one replica keeps open at once.
@@ -75,6 +82,7 @@ impl Default for Config {
         Self {
             cross_namespace: CrossNamespace::Rbac,
             exclude_namespaces: vec!["kube-system".into()],
+            namespace_labels: BTreeMap::new(),
             pod_webhook_failure_policy: FailurePolicy::Ignore,
             max_held: 100,
             max_watched_kinds: 200,
@@ -119,6 +127,17 @@ fn groups<'de, Reader: serde::Deserializer<'de>>(reader: Reader) -> Result<Vec<S
     Ok(names)
 }
 
+fn labels<'de, Reader: serde::Deserializer<'de>>(reader: Reader) -> Result<BTreeMap<String, String>, Reader::Error> {
+    let labels = BTreeMap::<String, String>::deserialize(reader)?;
+    match labels.iter().find(|(key, value)| !is_label_key(key) || !value.is_empty() && !is_label_name(value)) {
+        None => Ok(labels),
+        Some((key, value)) => {
+            let label = quoted(&format!("{key}: {value}"));
+            Err(serde::de::Error::custom(format!("{label} is not a label; write as in `depgate: enabled`")))
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -140,6 +159,7 @@ mod tests {
             ("maxHeld: 1\nmaxheld: 2", "unknown field `maxheld`"),
             ("\nmaxHeld: many", "invalid"),
             ("\nexcludeNamespaces: [kube-*]", "`kube-*` is not a namespace"),
+            ("\nnamespaceLabels: {a b: c}", "`a b: c` is not a label"),
             ("\naudit: team-a", "or a list as in"),
             ("\naudit: [team-*]", "is not a namespace"),
             ("\napiGroups: ['*.io']", "list each API group by name"),

@@ -45,6 +45,17 @@ fn what_was_parked_is_released_once_audit_covers_it() {
 }
 
 #[test]
+fn what_is_parked_outside_the_labelled_namespaces_is_released() {
+    let waiting = record(&parked(dependent("Job", "cm/gone", "")));
+    for (labels, is_released) in [(json!({"a": "b", "c": "d"}), false), (json!({"a": "b"}), true), (json!({}), true)] {
+        let namespace = object("Namespace//n", json!({"metadata": {"labels": labels}}));
+        let world = configured("namespaceLabels: {a: b, c: d}", &[namespace]);
+        let step = reconcile(&world, &waiting, &Memory::default(), at(0)).outcome;
+        assert_eq!(step.write.is_some_and(|write| write.marks.parking.is_none()), is_released, "{labels}");
+    }
+}
+
+#[test]
 fn a_rule_parks_with_the_operators_rights_and_never_for_the_object_itself() {
     let service = object("Service/n/front", json!({"spec": {"selector": {"app": "x"}}}));
     let metadata = json!({"labels": {"mesh": "true"},

@@ -7,6 +7,7 @@ mod getting_through;
 mod mutate;
 mod reconcile;
 mod rollout;
+mod seats;
 mod sync;
 mod validate;
 mod watching;
