@@ -19,9 +19,9 @@ SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -na
 .PHONY: build debug-build driver tools k8s-tools demo playground generate kind test lint
 .PHONY: controllers test-gitops image test-image dist test-crowd fuzz chaos chaos-bugs bench
 
-# Gives target/release/depgate.
+# Gives target/release/depgate, and the gate alone beside it.
 build:
-	cargo build --release --locked --bin depgate
+	cargo build --release --locked --bin depgate --bin depgate-gate
 
 debug-build:
 	cargo build --workspace --locked
@@ -58,10 +58,11 @@ generate: debug-build
 kind:
 	deploy/kind.sh
 
-# The end-to-end tests run the debug build of depgate. They mostly wait, so more run at once than there are cores.
 # The control planes and clients collect garbage less often, which spares the cores.
 test test-gitops: export GOGC ?= 400
 test test-gitops: export GOMEMLIMIT ?= 1GiB
+
+# The end-to-end tests run the debug build of depgate. They mostly wait, so more run at once than there are cores.
 test: tools debug-build driver
 	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),4) cargo test --workspace --locked --no-fail-fast
 
@@ -76,10 +77,9 @@ fuzz: k8s-tools
 	tests/fuzz/run.sh $(or $(FUZZ_SECONDS),300)
 
 # Gives target/depgate-image.tar, an OCI archive of depgate:VERSION. The build is that of deploy/Dockerfile.
-# A fixed load address keeps tables that the gate never reads, such as CEL's time zones, out of its resident memory.
 image:
-	RUSTFLAGS="-C target-feature=+crt-static" cargo rustc --release --locked --package depgate --bin depgate \
-	  --target $(HOST) -- -C relocation-model=static
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --bin depgate --bin depgate-gate \
+	  --target $(HOST)
 	deploy/image.sh "$(TARGET_DIR)/$(HOST)/release/depgate" "$(IMAGE_ARCHIVE)"
 
 # Gives target/dist, with the files of a release that this Linux machine can build.
@@ -107,7 +107,7 @@ chaos-bugs: debug-build
 
 # Prints the tables of docs/performance.md. For some of them: make bench BENCH="--quick review fan-out"
 bench: controllers
-	tests/tools.sh k8s opa
+	tests/tools.sh k8s opa helm3
 	cargo build --release --locked --bin depgate --bin depgate-bench --bin empty-handler
 	"$(TARGET_DIR)/release/depgate-bench" --depgate "$(TARGET_DIR)/release/depgate" \
 	  --controllers "$(DEBUG_DIR)/controllers" $(BENCH)

@@ -15,6 +15,10 @@ use crate::reviews::Endpoint;
 use crate::site::Site;
 use crate::wait::until;
 
+/// OPA's policies: one that judges readiness as depgate does, and the least that looks at the entries.
+pub const READINESS: &str = include_str!("policy.rego");
+pub const NAMES_EXIST: &str = include_str!("names.rego");
+
 /// How OPA keeps its data. Each benchmark gives it the better one.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Store {
@@ -39,10 +43,10 @@ impl Server {
         Self::start(site, command, &address).await.context("cannot start the empty handler")
     }
 
-    pub async fn opa(site: &Site, store: Store) -> Result<Self> {
-        let policy = site.file("policy.rego");
-        fs::write(&policy, include_str!("policy.rego"))?;
-        let address = format!("127.0.0.1:{}", free_port());
+    pub async fn opa(site: &Site, store: Store, rego: &str) -> Result<Self> {
+        let port = free_port();
+        let (policy, address) = (site.file(&format!("{port}.rego")), format!("127.0.0.1:{port}"));
+        fs::write(&policy, rego)?;
         let mut command = Command::new(locate("opa")?);
         command.args(["run", "--server", "--skip-version-check", "--log-level=error", "--addr", &address]);
         command.arg("--tls-cert-file").arg(site.file("tls.crt"));

@@ -35,6 +35,8 @@ pub struct Wishes {
     pub audit: Option<Audit>,
     /// A proxy between depgate and the API server.
     pub proxied: bool,
+    /// No controller acts on Deployments, so that its work is in no figure.
+    pub idle_deployments: bool,
 }
 
 pub struct Site {
@@ -69,6 +71,12 @@ impl Site {
         let mut options = self.options.clone();
         options.args.extend(args.iter().map(|arg| (*arg).to_owned()));
         Depgate::start_at(&self.plane, &options, CalledAt::Service)
+    }
+
+    /// Adds a line to depgate's configuration file.
+    pub fn configure(&self, line: &str) -> Result<()> {
+        let config = format!("{}\n{line}", self.options.config.as_deref().unwrap_or_default());
+        Ok(fs::write(self.depgate.config_path(), config)?)
     }
 
     /// A path in the folder that holds `tls.crt` and `tls.key`, which every webhook serves.
@@ -137,6 +145,9 @@ impl Site {
         let files = tempfile::Builder::new().prefix("depgate-bench-").tempdir()?;
         let mut plane_options = PlaneOptions::default();
         plane_options.etcd_flags.push(format!("--quota-backend-bytes={ETCD_QUOTA}"));
+        plane_options
+            .manager_flags
+            .extend(wishes.idle_deployments.then(|| "--controllers=-deployment-controller".into()));
         if let Some(audit) = wishes.audit {
             plane_options.api_server_flags.extend(AuditLog::at(files.path()).enable(audit)?);
         }

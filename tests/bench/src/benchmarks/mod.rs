@@ -3,9 +3,12 @@
 mod apply;
 mod backoff;
 mod create;
+mod deletes;
 mod fan_out;
 mod flux_chain;
 mod held_chain;
+mod helm_release;
+mod labelled;
 mod pod_chain;
 mod quiet;
 mod review;
@@ -20,6 +23,7 @@ use clap::ValueEnum;
 
 use crate::Settings;
 use crate::audit::Audit;
+use crate::parked::Parkable;
 use crate::report::Table;
 use crate::site::{Site, Wishes};
 
@@ -31,6 +35,8 @@ pub enum Benchmark {
     Create,
     /// Latency of writes without the annotation, beside no webhook
     Unannotated,
+    /// The same outside the namespaces that `namespaceLabels` selects, beside a cluster without webhooks
+    Labelled,
     /// From a ready dependency to its dependent, beside a bare watch
     Wake,
     /// A chain of parked Pods, beside polling
@@ -43,6 +49,12 @@ pub enum Benchmark {
     Apply,
     /// Many Pods parked on one dependency, beside bare patches and Events
     FanOut,
+    /// The same for 10,000 Deployments, with memory
+    Deployments,
+    /// Memory and reads of many creates at once that depend on a large Helm release
+    HelmRelease,
+    /// Latency of a delete that nothing protects, beside many protectors of other objects
+    Deletes,
     /// Memory, review latency and CPU per event as the watched objects grow
     Scale,
     /// depgate's API requests while nothing changes
@@ -61,11 +73,12 @@ impl Benchmark {
         let wishes = Wishes {
             cached: matches!(self, Self::Review | Self::Create | Self::Scale),
             audit: match self {
-                Self::Scale | Self::Quiet => Some(Audit::Requests),
+                Self::Scale | Self::Quiet | Self::HelmRelease => Some(Audit::Requests),
                 Self::Backoff => Some(Audit::Writes),
                 _ => None,
             },
             proxied: matches!(self, Self::Scale),
+            idle_deployments: matches!(self, Self::Deployments),
         };
         Site::run(settings, wishes, async |site| match self {
             Self::Review => review::measure(site, settings).await,
@@ -76,7 +89,11 @@ impl Benchmark {
             Self::HeldChain => held_chain::measure(site, settings).await,
             Self::FluxChain => flux_chain::measure(site, settings).await,
             Self::Apply => apply::measure(site, settings).await,
-            Self::FanOut => fan_out::measure(site, settings).await,
+            Self::FanOut => fan_out::measure(site, settings, Parkable::Pod).await,
+            Self::Deployments => fan_out::measure(site, settings, Parkable::Deployment).await,
+            Self::HelmRelease => helm_release::measure(site, settings).await,
+            Self::Deletes => deletes::measure(site, settings).await,
+            Self::Labelled => labelled::measure(site, settings).await,
             Self::Scale => scale::measure(site, settings).await,
             Self::Quiet => quiet::measure(site, settings).await,
             Self::Backoff => backoff::measure(site, settings).await,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::Settings;
-use crate::parked::{DEPENDENCY, make_ready, park_pods, watch_events};
+use crate::parked::{DEPENDENCY, Parkable, make_ready, park, watch_events};
 use crate::report::{Row, Table, Target, Unit};
 use crate::site::Site;
 
@@ -17,7 +17,7 @@ const WINDOW: Duration = Duration::from_secs(70);
 pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     let (each, window) = settings.size((500, WINDOW), (10, Duration::from_secs(5)));
     for index in 0..NAMESPACES {
-        park_pods(site, &format!("team-{index}"), each).await?;
+        park(site, Parkable::Pod, &format!("team-{index}"), each).await?;
     }
     site.process().idle().await?;
 

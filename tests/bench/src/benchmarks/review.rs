@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::report::{Row, Table, Target, Unit};
 use crate::reviews::{Dependent, Endpoint, Reviews};
-use crate::servers::{Server, Store};
+use crate::servers::{NAMES_EXIST, READINESS, Server, Store};
 use crate::site::Site;
 use crate::stats::{Samples, turns};
 use crate::wait::until;
@@ -25,23 +25,26 @@ enum Arm {
     /// `/validate` with an empty `depends-on`: what reading the review costs, before any dependency.
     NoEntries,
     Opa,
+    OpaNames,
     Empty,
     Control,
 }
 
 pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
-    let (opa, empty) = (Server::opa(site, Store::Fast).await?, Server::empty_handler(site, settings).await?);
-    create_dependencies(site, &opa).await?;
+    let (opa, empty) = (Server::opa(site, Store::Fast, READINESS).await?, Server::empty_handler(site, settings).await?);
+    let opa_names = Server::opa(site, Store::Fast, NAMES_EXIST).await?;
+    create_dependencies(site, [&opa, &opa_names]).await?;
     let reviews = Reviews::new(site).await?;
     let mutate = Endpoint::of_depgate(site, "/mutate")?;
     let validate = Endpoint::of_depgate(site, "/validate")?;
-    let policy = opa.endpoint(site, "/")?;
+    let (policy, names) = (opa.endpoint(site, "/")?, opa_names.endpoint(site, "/")?);
     let (baseline, control) = (empty.endpoint(site, "/validate")?, empty.endpoint(site, "/validate")?);
 
     let (met, unmet) = (depending_on(READY), depending_on([READY[0], READY[1], UNREADY]));
     until("depgate to see the dependencies", async || reviews.allows(&validate, &met).await).await?;
     ensure!(!reviews.allows(&validate, &unmet).await?, "depgate allows a review with an unready dependency");
     ensure!(!reviews.allows(&policy, &unmet).await?, "OPA allows a review with an unready dependency");
+    ensure!(!reviews.allows(&names, &depending_on(["absent"; 3])).await?, "OPA allows an absent dependency");
     ensure!(reviews.ask(&mutate, &unmet).await?.patch.is_some(), "depgate does not park on an unready dependency");
 
     let free = Dependent { entries: String::new(), ..met.clone() };
@@ -50,6 +53,7 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
         (Arm::Validate, &validate, &met),
         (Arm::NoEntries, &validate, &free),
         (Arm::Opa, &policy, &met),
+        (Arm::OpaNames, &names, &met),
         (Arm::Empty, &baseline, &met),
         (Arm::Control, &control, &met),
     ];
@@ -70,15 +74,16 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
 
     let mut rows = Vec::new();
     for (measure, unit, samples, percent, targets) in [
-        ("CPU per review", Unit::Seconds, &cpu, 50, [0.2, 1.5].map(|ratio| Some(Target::Within(ratio)))),
-        ("Rate", Unit::PerSecond, &rates, 50, [None; 2]),
-        ("Latency p99", Unit::Seconds, &latencies, 99, [None; 2]),
+        ("CPU per review", Unit::Seconds, &cpu, 50, [0.2, 2.0, 0.15].map(|ratio| Some(Target::Within(ratio)))),
+        ("Rate", Unit::PerSecond, &rates, 50, [None; 3]),
+        ("Latency p99", Unit::Seconds, &latencies, 99, [None; 3]),
     ] {
         let of = |arm| samples.percentile(arm, percent);
         for (path, arm) in [("/mutate", Arm::Mutate), ("/validate", Arm::Validate)] {
             let row = || Row::new(format!("{measure}, `{path}`"), unit, of(arm));
             let noise = of(Arm::Control) / of(Arm::Empty);
             rows.push(row().beside("OPA", of(Arm::Opa)).target(targets[0]));
+            rows.push(row().beside("OPA, names only", of(Arm::OpaNames)).target(targets[2]));
             rows.push(row().beside("empty handler", of(Arm::Empty)).control(noise).target(targets[1]));
         }
     }
@@ -94,7 +99,7 @@ fn depending_on(names: [&str; 3]) -> Dependent {
 }
 
 /// In the cluster, and from there in OPA.
-async fn create_dependencies(site: &Site, opa: &Server) -> Result<()> {
+async fn create_dependencies(site: &Site, opas: [&Server; 2]) -> Result<()> {
     let path = objects::deployments(NAMESPACE);
     site.namespace(NAMESPACE).await?;
     let mut unready = objects::deployment(UNREADY);
@@ -105,5 +110,8 @@ async fn create_dependencies(site: &Site, opa: &Server) -> Result<()> {
     for name in READY.into_iter().chain([UNREADY]) {
         stored.push((name.to_owned(), site.api.read(&format!("{path}/{name}")).await?.to_string()));
     }
-    opa.load("deployments", NAMESPACE, &stored).await
+    for opa in opas {
+        opa.load("deployments", NAMESPACE, &stored).await?;
+    }
+    Ok(())
 }

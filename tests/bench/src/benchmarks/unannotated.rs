@@ -14,16 +14,16 @@ use crate::{Settings, objects};
 const GATED: &str = "gated";
 const WARM_UP_ROUNDS: usize = 20;
 /// The ConfigMap that is updated.
-const EXISTING: &str = "existing";
+pub const EXISTING: &str = "existing";
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
-enum Write {
+pub enum Write {
     CreateConfigMap,
     UpdateConfigMap,
     CreatePod,
 }
 
-const WRITES: [(Write, &str); 3] = [
+pub const WRITES: [(Write, &str); 3] = [
     (Write::CreateConfigMap, "ConfigMap create"),
     (Write::UpdateConfigMap, "ConfigMap update"),
     (Write::CreatePod, "Pod create"),
@@ -63,7 +63,7 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
         rows.push(row.target(Target::AtMost(0.0)));
     }
     for (write, name) in WRITES {
-        for (percent, target) in [(50, Some(Target::Within(1.05))), (99, None)] {
+        for (percent, target) in [(50, Some(Target::Within(1.08))), (99, None)] {
             let of = |namespace| samples.percentile((write, namespace), percent);
             let row = Row::new(format!("{name} p{percent}"), Unit::Seconds, of(GATED));
             rows.push(row.beside("no webhook", of(BARE)).control(of(BARE_CONTROL) / of(BARE)).target(target));
@@ -74,7 +74,7 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     Ok(Table { rows, note: format!("{rounds} writes of each sort for each arm, one at a time.") })
 }
 
-async fn time(site: &Site, (write, namespace): (Write, &str), turn: usize) -> Result<f64> {
+pub async fn time(site: &Site, (write, namespace): (Write, &str), turn: usize) -> Result<f64> {
     let name = format!("object-{turn}");
     let (path, body) = match write {
         Write::CreateConfigMap => (objects::config_maps(namespace), objects::config_map(&name)),

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use crate::client::{JSON, METADATA, Watch, parse};
-use crate::parked::{PARKED, make_ready, release_bare};
+use crate::parked::{PARKED, Parkable, make_ready, release_bare};
 use crate::report::{Row, Table, Target, Unit};
 use crate::site::{BARE, Site};
 use crate::stats::{Samples, turns};
@@ -123,7 +123,7 @@ impl Watches<'_> {
         let baseline = async {
             if is_bare {
                 self.widgets.find(|event| objects::is_ready(&event["object"])).await?;
-                release_bare(site, &pod["metadata"]).await?;
+                release_bare(site, Parkable::Pod, &pod["metadata"]).await?;
             }
             Ok(())
         };

@@ -15,6 +15,9 @@ use axum_server::tls_rustls::RustlsConfig;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Deserialize)]
 struct Review<'a> {
     #[serde(borrow)]

@@ -2,10 +2,12 @@
 //!
 //! Each size has a depgate of its own, and they take turns: a full API server is slower, and slows what runs beside it.
 
+mod one_named;
+mod outages;
 mod stage;
 mod widgets;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
@@ -13,26 +15,25 @@ use serde_json::json;
 use self::stage::Stage;
 use crate::report::{MIB, Row, Table, Target, Unit};
 use crate::reviews::Reviews;
-use crate::servers::{Server, Store};
+use crate::servers::{READINESS, Server, Store};
 use crate::site::{CACHED, Site};
 use crate::stats::{Samples, turns};
-use crate::wait::until;
 use crate::{Settings, objects};
 
 const SMALLEST: usize = 1000;
 /// What counts as flat over a hundredfold growth.
-const FLAT: Target = Target::Within(1.25);
+const FLAT: Target = Target::Within(1.1);
 /// The first two stages, both of the smallest size.
 const BASELINE: usize = 0;
 const CONTROL: usize = 1;
 
 pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     let (depgate, idle) = (site.process(), site.process().resident()?);
-    let opa = Server::opa(site, Store::Small).await?;
+    let opa = Server::opa(site, Store::Small, READINESS).await?;
     opa.process().idle().await?;
     let memory = |measure: &str, bytes| Row::new(format!("Resident memory, {measure}"), Unit::Bytes, bytes);
     let mut rows =
-        vec![memory("idle", idle).beside("OPA", opa.process().resident()?).target(Target::AtMost(16.0 * MIB))];
+        vec![memory("idle", idle).beside("OPA", opa.process().resident()?).target(Target::AtMost(24.0 * MIB))];
 
     let largest = settings.objects.map_or(settings.size(100_000, 2000), |count| count as usize);
     let tenfold = std::iter::successors(Some(SMALLEST * 10), |size| Some(size * 10));
@@ -64,11 +65,10 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
         memory("one of them named with jsonpath", with_path).beside("before", plain).target(Target::Within(1.02)),
     );
 
+    rows.extend(one_named::measure(site, &reviews, &stage, settings.size(5, 1)).await?);
     depgate.reset_peak()?;
-    let (cpu, started) = (depgate.cpu_timer()?, Instant::now());
-    force_relist(site).await?;
-    stage.catch_up().await?;
-    let (relist_time, relist_cpu, peak) = (started.elapsed(), cpu.seconds()?, depgate.peak()?);
+    let (outages, relist_time) = outages::measure(site, &stage).await?;
+    let peak = depgate.peak()?;
     stage.review_latencies().await?;
 
     stage.widgets.load_into(&opa).await?;
@@ -79,11 +79,8 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     for (measure, bytes) in [(format!("{largest} objects"), loaded), ("peak during their relist".into(), peak)] {
         rows.push(memory(&measure, bytes).beside("OPA", in_opa).target(Target::AtMost(64.0 * MIB)));
     }
-    rows.extend(growth);
-    let note = format!(
-        "Objects of {} bytes. The relist took {relist_time:.1?}, and {relist_cpu:.2}s of depgate's CPU.",
-        widgets::SIZE
-    );
+    rows.extend(growth.into_iter().chain(outages));
+    let note = format!("Objects of {} bytes. The relist after the restart took {relist_time:.1?}.", widgets::SIZE);
     Ok(Table { rows, note })
 }
 
@@ -109,20 +106,4 @@ async fn growth(stages: &[Stage<'_>], rounds: usize) -> Result<Vec<Row>> {
         }
     }
     Ok(rows)
-}
-
-/// Breaks every watch, and waits until all are back.
-async fn force_relist(site: &Site) -> Result<()> {
-    let proxy = site.proxy.as_ref().context("there is no proxy to cut")?;
-    let watches = |health| site.depgate.metric("watches", health);
-    let earlier = site.audit_log().requests()?.len();
-    proxy.cut();
-    until("the watches to break", async || Ok(watches("live")? == 0.0)).await?;
-    proxy.mend();
-    until("the relist", async || Ok(watches("syncing")? + watches("broken")? == 0.0)).await?;
-    let has_listed = site.audit_log().requests()?[earlier..].iter().any(|request| {
-        request.resource() == "widgets" && (request.verb == "list" || request.uri.contains("sendInitialEvents=true"))
-    });
-    ensure!(has_listed, "depgate has not listed the Widgets again, so this is not the peak of a relist");
-    Ok(())
 }

@@ -63,11 +63,16 @@ impl<'a> Stage<'a> {
         Ok((before, self.process.resident()?))
     }
 
+    /// Causes this many events.
+    pub async fn change(&self, count: usize) -> Result<()> {
+        let first = self.writes.replace(self.writes.get() + count);
+        self.widgets.touch(first..first + count).await
+    }
+
     /// The mean over one round of events.
     pub async fn cpu_per_event(&self) -> Result<f64> {
-        let first = self.writes.replace(self.writes.get() + EVENTS_PER_ROUND);
         let cpu = self.process.cpu_timer()?;
-        self.widgets.touch(first..first + EVENTS_PER_ROUND).await?;
+        self.change(EVENTS_PER_ROUND).await?;
         self.catch_up().await?;
         Ok(cpu.seconds()? / (EVENTS_PER_ROUND + 1) as f64)
     }

@@ -34,7 +34,7 @@ pub struct Widgets<'a> {
     pub count: usize,
 }
 
-fn namespace_of(index: usize) -> String {
+pub fn namespace_of(index: usize) -> String {
     format!("team-{:02}", index % NAMESPACES)
 }
 
