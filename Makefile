@@ -94,11 +94,13 @@ dist: image
 test-image: k8s-tools debug-build image
 	DEPGATE_IMAGE="$(IMAGE_ARCHIVE)" cargo test --workspace --locked --test e2e -- --ignored --nocapture image::
 
-# The full run under faults. CHAOS takes more flags, as in `make chaos CHAOS="--seed 7"`.
-chaos:
+# The full run under faults, with Flux and an upgrade. CHAOS takes more flags, as in `make chaos CHAOS="--seed 7"`.
+chaos: controllers
 	tests/tools.sh k8s helm3
+	tests/chaos/previous.sh "$(TARGET_DIR)/chaos-previous"
 	cargo build --release --locked --bin depgate --bin depgate-chaos
-	"$(TARGET_DIR)/release/depgate-chaos" --depgate "$(TARGET_DIR)/release/depgate" $(CHAOS)
+	"$(TARGET_DIR)/release/depgate-chaos" --depgate "$(TARGET_DIR)/release/depgate" \
+	  --previous "$(TARGET_DIR)/chaos-previous" --controllers "$(DEBUG_DIR)/controllers" $(CHAOS)
 
 # Shows that such a run fails for each bug in tests/chaos/bugs.
 chaos-bugs: debug-build

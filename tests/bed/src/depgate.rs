@@ -81,6 +81,21 @@ impl Depgate {
         self.wait_until_ready()
     }
 
+    /// Stops depgate with SIGTERM, and starts another executable in its place, as a rolling upgrade does.
+    pub fn replace_with(&mut self, binary: &Path) -> Result<()> {
+        let mut command = Command::new(binary);
+        command.args(self.command.get_args());
+        for (name, value) in self.command.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        self.terminate()?;
+        self.command = command;
+        self.restart()
+    }
+
     /// The process's own address, as `https://127.0.0.1:PORT`.
     pub fn url(&self) -> &str {
         &self.url

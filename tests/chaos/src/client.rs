@@ -1,11 +1,11 @@
 //! The clients: one for each object, which plays its script and tries again as a GitOps tool would.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use depgate_e2e::manifests::Manifest;
+use depgate_e2e::manifests::{Manifest, object};
 use depgate_testbed::ControlPlane;
 use http::Method;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -14,14 +14,19 @@ use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
+use crate::check;
 use crate::etcd::Etcd;
-use crate::model::{FIRST_SENT_AT, Intent, Key, Kind, SENT_AT};
+use crate::model::{FIRST_SENT_AT, Intent, Key, Kind, SENT_AT, SENT_TIME, clock};
 use crate::plan::Script;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(4);
 /// For what may be parked. Held requests would keep out what they wait for, and a slow webhook must not delay a source.
 const OPEN_REQUESTS: usize = 48;
+const ROLLOUT_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_ROLLOUT: Duration = Duration::from_secs(30);
+/// depgate's words for a delete that has to wait.
+const PROTECTED: &str = "is to be deleted after";
 
 /// The start and the length of each slice that has begun.
 pub type Slices = Vec<(Instant, Duration)>;
@@ -85,6 +90,8 @@ pub struct Answers {
     pub pending: BTreeMap<Key, String>,
     /// The writes that depgate refused for good, though every manifest is sound.
     pub refusals: BTreeMap<Key, String>,
+    /// The objects whose delete had to wait for a dependent.
+    pub protected: BTreeSet<Key>,
 }
 
 /// What the clients of a run share.
@@ -127,6 +134,12 @@ impl Clients {
                 }
             }
             if let Some(step) = step {
+                if step.awaits_rollout {
+                    self.await_rollout(&intent.key).await;
+                }
+                if let Some(version) = step.version {
+                    self.scale_ahead(&intent, version).await;
+                }
                 self.write(&intent, step.version).await?;
                 applied = Some(step.version);
             }
@@ -134,9 +147,47 @@ impl Clients {
         Ok(())
     }
 
+    /// Ends once depgate has refused the delete, or the object is gone.
+    pub async fn try_to_delete(&self, key: &Key) {
+        while let Err(error) = self.api.delete(&key.path()).await {
+            self.answers.lock().note(key, &error);
+            if error.to_string().contains(PROTECTED) {
+                break;
+            }
+            sleep(FIRST_RETRY).await;
+        }
+        self.answers.lock().pending.remove(key);
+    }
+
+    /// Gives up in the end, and leaves it to the checker to say what is wrong.
+    async fn await_rollout(&self, key: &Key) {
+        let began = Instant::now();
+        while began.elapsed() < LONGEST_ROLLOUT {
+            if self.api.get(&key.path()).await.ok().flatten().is_some_and(|it| check::is_ready(key.kind, &it)) {
+                return;
+            }
+            sleep(ROLLOUT_PAUSE).await;
+        }
+    }
+
+    /// Every other scaling goes through the subresource first, as an autoscaler's does, which no webhook sees.
+    async fn scale_ahead(&self, Intent { key, versions, .. }: &Intent, version: usize) {
+        let spec = |version: usize| &versions[version]["spec"];
+        if key.kind.scales()
+            && version > 0
+            && version.is_multiple_of(2)
+            && spec(version)["template"] == spec(version - 1)["template"]
+        {
+            let scale =
+                object("autoscaling/v1", "Scale", &key.name, json!({"spec": {"replicas": spec(version)["replicas"]}}));
+            // The apply that follows makes up for a failure.
+            drop(self.api.apply(&format!("{}/scale", key.path()), &scale).await);
+        }
+    }
+
     async fn write(&self, intent: &Intent, version: Option<usize>) -> Result<()> {
         let (key, path) = (&intent.key, intent.key.path());
-        let (mut first_sent_at, mut pause) = (None, FIRST_RETRY);
+        let (mut first_sent_at, first_time, mut pause) = (None, clock(), FIRST_RETRY);
         loop {
             let seat = if intent.entries.is_empty() || may_be_held(intent) {
                 None
@@ -146,7 +197,9 @@ impl Clients {
             let answer = match version {
                 Some(version) => {
                     let now = self.etcd.revision().await?.to_string();
+                    let time = if may_be_held(intent) { first_time } else { clock() };
                     let manifest = intent.versions[version].clone().annotated(SENT_AT, &now);
+                    let manifest = manifest.annotated(SENT_TIME, &time.as_millis().to_string());
                     self.api.apply(&path, &manifest.annotated(FIRST_SENT_AT, first_sent_at.get_or_insert(now))).await
                 }
                 None => self.api.delete(&path).await,
@@ -177,6 +230,9 @@ impl Answers {
         *self.failures.entry(code).or_default() += 1;
         if code != 429 && message.contains("denied the request") {
             self.refusals.insert(key.clone(), message.clone());
+        }
+        if message.contains(PROTECTED) {
+            self.protected.insert(key.clone());
         }
         self.pending.insert(key.clone(), message);
     }

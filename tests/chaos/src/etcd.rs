@@ -7,13 +7,13 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use depgate_testbed::{ControlPlane, Daemon, locate, wait_for};
+use depgate_testbed::{ControlPlane, Daemon, OWN_NAMESPACE, locate, wait_for};
 use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::check::History;
-use crate::model::{GROUP, Key, Kind, Revision};
+use crate::model::{Key, Kind, Revision, clock};
 
 /// etcd's HTTP gateway.
 #[derive(Clone)]
@@ -101,17 +101,26 @@ struct Write<'a> {
 }
 
 fn record(lines: PipeReader, history: &Mutex<History>) -> Result<()> {
+    let lease = format!("/registry/leases/{OWN_NAMESPACE}/depgate");
     for line in BufReader::new(lines).lines() {
         let line = line?;
         let batch: Batch<'_> = serde_json::from_str(&line).context("cannot read etcdctl's output")?;
-        let mut history = history.lock();
+        let (now, mut history) = (clock(), history.lock());
+        history.set_clock(now);
         for Event { kv } in batch.events.into_iter().flatten() {
             history.advance(kv.mod_revision)?;
-            let Some(key) = key_of(&String::from_utf8(BASE64_STANDARD.decode(kv.key)?)?) else { continue };
+            let path = String::from_utf8(BASE64_STANDARD.decode(kv.key)?)?;
+            let key = key_of(&path);
+            if key.is_none() && path != lease {
+                continue;
+            }
             let bytes = kv.value.map(|value| BASE64_STANDARD.decode(value)).transpose()?;
             let object = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
-            let object = object.with_context(|| format!("{key} is not stored as JSON"))?;
-            history.write(key, object);
+            let object: Option<Value> = object.with_context(|| format!("{path} is not stored as JSON"))?;
+            match key {
+                Some(key) => history.write(key, object),
+                None => history.lead(object.unwrap_or_default()["spec"]["holderIdentity"].as_str().unwrap_or_default()),
+            }
         }
     }
     Ok(())
@@ -120,7 +129,8 @@ fn record(lines: PipeReader, history: &Mutex<History>) -> Result<()> {
 /// None for a kind that is not in the run.
 fn key_of(path: &str) -> Option<Key> {
     let parts: Vec<&str> = path.strip_prefix("/registry/")?.split('/').collect();
-    let ([GROUP, plural, namespace, name] | [plural, namespace, name]) = parts[..] else { return None };
-    let kind = Kind::ALL.into_iter().find(|kind| plural.strip_suffix('s') == Some(&kind.singular()))?;
+    let ([_, plural, namespace, name] | [plural, namespace, name]) = parts[..] else { return None };
+    let mut kinds = Kind::ALL.into_iter().chain([Kind::Kustomization]);
+    let kind = kinds.find(|kind| plural.strip_suffix('s') == Some(&kind.singular()))?;
     Some(Key { kind, namespace: namespace.into(), name: name.into() })
 }

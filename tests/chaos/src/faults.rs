@@ -10,7 +10,7 @@ use depgate_testbed::{Proxy, wait_for};
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::model::{Kind, Revision};
+use crate::model::{Key, Kind, Revision};
 use crate::site::{Site, crd_path, side_by_side};
 
 /// How long a fault lasts, before what it takes to undo it.
@@ -21,8 +21,8 @@ const STORE_DELAY: Duration = Duration::from_secs(1);
 const REQUEST_DELAY: Duration = Duration::from_millis(250);
 const COMPACTION_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_COMPACTION: Duration = Duration::from_secs(8);
-/// Of Deployments whose update is parked, and as many of released ones.
-const PODS_LOST_IN_AN_OUTAGE: usize = 2;
+/// Of workloads whose update is parked, and as many of released ones.
+const PODS_LOST_IN_AN_OUTAGE: [(Kind, usize); 2] = [(Kind::Deployment, 2), (Kind::StatefulSet, 1)];
 /// The API server's words for 410 on a watch.
 const EXPIRED: &str = "too old";
 
@@ -33,11 +33,11 @@ pub enum Fault {
     KillFollower,
     /// SIGKILL for the leader; one time in four it stays down until the other leads
     KillLeader,
-    /// SIGKILL for both, while pods of released Deployments and of parked updates are replaced
+    /// SIGKILL for both, while pods of released workloads and of parked updates are replaced
     KillBoth,
     /// SIGKILL for the API server, and a new start
     RestartApiServer,
-    /// etcd is compacted between the replicas' lists and their watches
+    /// etcd is compacted while the replicas' watches are cut, and while they open again
     Compact,
     /// Connections to the API server are closed and refused
     Cut,
@@ -50,6 +50,11 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// Whether a call to a webhook can fail because of it.
+    pub(crate) fn kills(self) -> bool {
+        matches!(self, Self::KillFollower | Self::KillLeader | Self::KillBoth)
+    }
+
     /// About how long it takes with its undoing. The writes of its slice are spread over that.
     pub(crate) fn usual_length(self) -> Duration {
         Duration::from_secs(match self {
@@ -76,11 +81,13 @@ pub struct Saboteur {
     pub struck: Vec<(Fault, Revision)>,
     /// When a call to the pod webhook could fail because a replica was killed.
     pub outages: Vec<RangeInclusive<Revision>>,
+    /// The pods that it has deleted, each with the revisions between which it did.
+    pub deleted_pods: Vec<(Key, RangeInclusive<Revision>)>,
 }
 
 impl Saboteur {
     pub fn new(rng: Rng) -> Self {
-        Self { rng, struck: Vec::new(), outages: Vec::new() }
+        Self { rng, struck: Vec::new(), outages: Vec::new(), deleted_pods: Vec::new() }
     }
 
     pub fn strike(&mut self, site: &mut Site, fault: Fault) -> Result<()> {
@@ -102,7 +109,7 @@ impl Saboteur {
                 site.replicas[victim].depgate.restart()?;
             }
             Fault::KillBoth => {
-                kill_both(site)?;
+                self.deleted_pods.extend(kill_both(site)?);
                 self.outages.push(start..=site.revision()?);
             }
             Fault::RestartApiServer => site.plane.restart_api_server()?,
@@ -131,30 +138,44 @@ fn cut(site: &Site, replicas: &[usize], duration: Duration) {
     proxies(site, replicas).for_each(Proxy::mend);
 }
 
-fn kill_both(site: &mut Site) -> Result<()> {
+fn kill_both(site: &mut Site) -> Result<Vec<(Key, RangeInclusive<Revision>)>> {
     site.replicas.iter_mut().for_each(|replica| replica.depgate.kill());
     // Their replacements have to be made without depgate, and at the version that serves.
-    for is_parked in [true, false] {
-        let pods = site.history()?.serving_pods(is_parked);
-        pods.iter().take(PODS_LOST_IN_AN_OUTAGE).try_for_each(|pod| site.delete(&pod.path()))?;
+    let mut deleted = Vec::new();
+    for (is_parked, (kind, count)) in
+        [true, false].into_iter().flat_map(|it| PODS_LOST_IN_AN_OUTAGE.map(|lost| (it, lost)))
+    {
+        let pods = site.history()?.serving_pods_of(kind, is_parked);
+        for pod in pods.into_iter().take(count) {
+            let before = site.revision()?;
+            site.delete(&pod.path())?;
+            deleted.push((pod, before..=site.revision()?));
+        }
     }
     sleep(DWELL);
     site.balancer.start_over();
     side_by_side(&mut site.replicas, |replica| replica.depgate.restart())?;
     sleep(STORE_DELAY);
-    Ok(())
+    Ok(deleted)
 }
 
-/// A watch that keeps up never feels a compaction, so the replicas are made to list again, slowly.
+/// Closes the connections that a stall has left silent, and lets the watches open again.
+pub fn heal(site: &Site) {
+    cut(site, &[0, 1], COMPACTION_PAUSE);
+    site.let_watches_recover();
+}
+
+/// A watch that keeps up never feels a compaction, so it is cut first. It then resumes, or lists again, too slowly.
 fn compact(site: &mut Site) -> Result<()> {
     let (both, expired, began) = ([0, 1], expired_watches(site), Instant::now());
     proxies(site, &both).for_each(|proxy| proxy.delay_requests(REQUEST_DELAY));
-    cut(site, &both, COMPACTION_PAUSE);
+    proxies(site, &both).for_each(Proxy::cut);
     while began.elapsed() < DWELL || expired_watches(site) == expired && began.elapsed() < LONGEST_COMPACTION {
         let now = site.runtime.block_on(site.etcd.tick())?;
         drop(site.recorder.up_to(now)?);
         site.runtime.block_on(site.etcd.compact(now))?;
         sleep(COMPACTION_PAUSE);
+        proxies(site, &both).for_each(Proxy::mend);
     }
     proxies(site, &both).for_each(|proxy| proxy.delay_requests(Duration::ZERO));
     Ok(())

@@ -1,6 +1,7 @@
 //! What a run submits, in the terms that the planner and the checker share.
 
 use std::fmt;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
 
@@ -11,6 +12,10 @@ pub type Revision = u64;
 pub const SENT_AT: &str = "chaos.example/sent-at";
 /// The annotation with that revision for the first attempt. Only the counts use it.
 pub const FIRST_SENT_AT: &str = "chaos.example/first-sent-at";
+/// The annotation with the time of the request, in milliseconds of Unix time. Of a held one, that of its first attempt.
+pub const SENT_TIME: &str = "chaos.example/sent-time";
+/// The label of an object that the previous release may have parked.
+pub const MEETS_PREVIOUS: &str = "chaos.example/meets-previous";
 /// The annotation that parks a Gizmo.
 pub const PAUSED: &str = "chaos.example/paused";
 /// The API group of the custom kinds.
@@ -31,11 +36,31 @@ pub enum Kind {
     Deployment,
     /// Parked by `spec.parallelism`.
     Job,
+    /// Parked by the policy when it is new, and by its partition when it changes.
+    StatefulSet,
+    /// Parked by the policy, which refuses its new ControllerRevision.
+    DaemonSet,
+    /// One revision of a Helm release; ready while it says `deployed`.
+    Secret,
+    /// Flux's, parked by `spec.suspend` while its sync waits.
+    Kustomization,
 }
 
 impl Kind {
-    /// Every one.
-    pub const ALL: [Self; 6] = [Self::ConfigMap, Self::Widget, Self::Gizmo, Self::Pod, Self::Deployment, Self::Job];
+    /// Every one that a wave has. Kustomizations outlast the waves.
+    pub const ALL: [Self; 9] = [
+        Self::ConfigMap,
+        Self::Widget,
+        Self::Gizmo,
+        Self::Pod,
+        Self::Deployment,
+        Self::Job,
+        Self::StatefulSet,
+        Self::DaemonSet,
+        Self::Secret,
+    ];
+    /// Those that roll out a new pod template.
+    pub const ROLLING: [Self; 3] = [Self::Deployment, Self::StatefulSet, Self::DaemonSet];
 
     /// Its name in lower case.
     pub fn singular(self) -> String {
@@ -45,9 +70,10 @@ impl Kind {
     /// Its `apiVersion`.
     pub fn api_version(self) -> &'static str {
         match self {
-            Self::ConfigMap | Self::Pod => "v1",
+            Self::ConfigMap | Self::Pod | Self::Secret => "v1",
             Self::Widget | Self::Gizmo => "chaos.example/v1",
-            Self::Deployment => "apps/v1",
+            Self::Deployment | Self::StatefulSet | Self::DaemonSet => "apps/v1",
+            Self::Kustomization => "kustomize.toolkit.fluxcd.io/v1",
             Self::Job => "batch/v1",
         }
     }
@@ -60,7 +86,17 @@ impl Kind {
 
     /// Whether it is a pod or makes pods, so that its status is the cluster's to write.
     pub fn runs(self) -> bool {
-        matches!(self, Self::Pod | Self::Deployment | Self::Job)
+        matches!(self, Self::Pod | Self::Job) || self.rolls()
+    }
+
+    /// Whether it rolls out a new pod template.
+    pub fn rolls(self) -> bool {
+        Self::ROLLING.contains(&self)
+    }
+
+    /// Whether it has `spec.replicas`.
+    pub fn scales(self) -> bool {
+        matches!(self, Self::Deployment | Self::StatefulSet)
     }
 }
 
@@ -112,6 +148,8 @@ pub enum Reference {
     Optional(Key),
     /// A selector, with its `min=`.
     Selected(Group, usize),
+    /// A Helm release: the Secrets of its revisions, whose group has its name, and its members.
+    Release(Group, Vec<Key>),
 }
 
 /// Alternatives, of which one must hold.
@@ -128,4 +166,47 @@ pub struct Intent {
     pub versions: Vec<Value>,
     /// Whether the last step deletes it.
     pub ends_deleted: bool,
+}
+
+impl Intent {
+    /// After how long a wait ends by itself, with `on-timeout: release`.
+    pub fn deadline(&self) -> Option<Duration> {
+        let seconds = self.annotation("depends-on/timeout").strip_suffix('s')?.parse().ok()?;
+        (self.annotation("depends-on/on-timeout") == "release").then(|| Duration::from_secs(seconds))
+    }
+
+    /// Whether it is a pod that asks for the sidecar gate.
+    pub fn has_sidecar(&self) -> bool {
+        self.annotation("depends-on/mode") == "sidecar"
+    }
+
+    /// What may be deleted only after it.
+    pub fn protected(&self) -> impl Iterator<Item = &Key> {
+        let protects = self.annotation("depends-on/when").contains("delete");
+        self.entries.iter().flatten().filter_map(move |reference| match reference {
+            Reference::Ready(key) if protects => Some(key),
+            _ => None,
+        })
+    }
+
+    /// Whether the previous release may have parked it, which stamps a new workload and gates its pods.
+    pub fn meets_previous(&self) -> bool {
+        self.versions[0]["metadata"]["labels"][MEETS_PREVIOUS] == "true"
+    }
+
+    fn annotation(&self, key: &str) -> &str {
+        self.versions[0]["metadata"]["annotations"][key].as_str().unwrap_or_default()
+    }
+}
+
+/// Kustomizations with `when: sync`, each of which depends on the one before it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Chain {
+    /// Each applies a ConfigMap of its own name, whose `version` is the number of the commit.
+    pub links: Vec<Key>,
+}
+
+/// Unix time, which the clients, the recorder and depgate share on one machine.
+pub fn clock() -> Duration {
+    UNIX_EPOCH.elapsed().unwrap_or_default()
 }

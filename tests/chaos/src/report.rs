@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 
-use crate::check::{Counts, Rule, Violation};
+use crate::check::{Census, Counts, Rule, Syncs, Violation};
 use crate::faults::Fault;
 use crate::model::{Kind, Revision};
-use crate::run::Policy;
+use crate::settings::{Consistency, Policy, Settings};
 
 /// The outcome of one run.
 #[derive(Debug)]
@@ -18,6 +18,8 @@ pub struct Report {
     pub seed: u64,
     /// Its pod webhook's failure policy.
     pub policy: Policy,
+    /// Its replicas' consistency.
+    pub consistency: Consistency,
     /// Empty if it passed.
     pub violations: Vec<Violation>,
     /// The kind of each object.
@@ -26,6 +28,20 @@ pub struct Report {
     pub faults: Vec<Fault>,
     /// What the first rule had to check.
     pub counts: Counts,
+    /// What happened to the workloads, the sidecar gates and the dependents of Helm releases.
+    pub census: Census,
+    /// The objects whose delete had to wait for a dependent.
+    pub held_deletes: usize,
+    /// The deletes that went ahead of a dependent while faults went on, since that webhook fails open.
+    pub unordered_deletes: usize,
+    /// The commits that Flux was given.
+    pub commits: usize,
+    /// What became of them.
+    pub syncs: Syncs,
+    /// The waits that began under the previous release and ended later. None without an upgrade.
+    pub waits_across_the_upgrade: Option<usize>,
+    /// The most writes of one purpose that depgate made to one object.
+    pub most_writes: usize,
     /// The waits that ended before their wave's faults did.
     pub released_amid_faults: usize,
     /// Objects whose entries did not hold in the end, and that were still waiting.
@@ -43,14 +59,22 @@ pub struct Report {
 }
 
 impl Report {
-    pub(crate) fn new(seed: u64, policy: Policy) -> Self {
+    pub(crate) fn new(settings: &Settings, policy: Policy) -> Self {
         Self {
-            seed,
+            seed: settings.seed,
             policy,
+            consistency: settings.consistency,
             violations: Vec::new(),
             objects: Vec::new(),
             faults: Vec::new(),
             counts: Counts::default(),
+            census: Census::default(),
+            held_deletes: 0,
+            unordered_deletes: 0,
+            commits: 0,
+            syncs: Syncs::default(),
+            waits_across_the_upgrade: None,
+            most_writes: 0,
             released_amid_faults: 0,
             still_waiting: 0,
             expired_watches: 0,
@@ -74,6 +98,7 @@ pub fn table(reports: &[Report]) -> String {
     };
     row("Pod webhook", &|run| format!("fails {:?}, seed {}", run.policy, run.seed).to_lowercase());
     row("---", &|_| "---".into());
+    row("Consistency", &|run| format!("{:?}", run.consistency).to_lowercase());
     for rule in Rule::ALL {
         let count = |run: &Report| run.violations.iter().filter(|violation| violation.rule == rule).count();
         row(&format!("Violations of `{}`", rule.name()), &|run| count(run).to_string());
@@ -88,11 +113,30 @@ pub fn table(reports: &[Report]) -> String {
     row("Creates and changes of dependents that took effect", &|run| run.counts.effects.to_string());
     row("of those, parked first", &|run| run.counts.parked.to_string());
     row("of those, held first", &|run| run.counts.held.to_string());
+    row("of those, let through by a deadline", &|run| run.counts.by_deadline.to_string());
+    row("of those, let through by a cache that lagged", &|run| run.counts.on_stale_knowledge.to_string());
+    row("of those, behind a sidecar gate first", &|run| run.census.sidecar_waits.to_string());
+    row("of those, waiting for a Helm release first", &|run| run.census.helm_waits.to_string());
+    row("Upgrades of Deployments, StatefulSets, DaemonSets", &|run| tally(&run.census.upgrades, &Kind::ROLLING));
+    row("of those, parked first", &|run| tally(&run.census.parked_upgrades, &Kind::ROLLING));
+    row("Rollbacks of the same", &|run| tally(&run.census.rollbacks, &Kind::ROLLING));
+    let sized = [Kind::Deployment, Kind::StatefulSet, Kind::Job];
+    row("Scalings of Deployments, StatefulSets, Jobs", &|run| tally(&run.census.scalings, &sized));
+    row("of those, while parked", &|run| tally(&run.census.parked_scalings, &sized));
+    row("Deletes that waited for a dependent", &|run| run.held_deletes.to_string());
+    row("Deletes that failed open amid faults", &|run| run.unordered_deletes.to_string());
+    row("Commits under Flux, syncs of dependents, syncs parked", &|run| {
+        format!("{}, {}, {}", run.commits, run.syncs.applied, run.syncs.parked)
+    });
+    row("Waits that outlasted the upgrade of depgate", &|run| {
+        run.waits_across_the_upgrade.map_or("no upgrade".into(), |count| count.to_string())
+    });
+    row("Most writes of one purpose to one object", &|run| run.most_writes.to_string());
     row("Waits during which a fault struck", &|run| run.counts.waited_across_a_fault.to_string());
     row("Waits that ended while faults went on", &|run| run.released_amid_faults.to_string());
     row("Submitted when all that was unmet had held before", &|run| run.counts.after_a_relapse.to_string());
     row("Rightly still waiting in the end", &|run| run.still_waiting.to_string());
-    row("Pods of Deployments and Jobs that started", &|run| run.counts.workload_pods.to_string());
+    row("Pods of workloads that started", &|run| run.counts.workload_pods.to_string());
     row("of those, replacements made during an outage", &|run| run.counts.pods_replaced_in_outages.to_string());
     row("depgate's watches that got 410", &|run| run.expired_watches.to_string());
     row("Attempts answered with 429, with 5xx, not at all", &|run| {

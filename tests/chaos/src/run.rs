@@ -1,22 +1,27 @@
 //! One run: waves of writes under faults, each followed by a calm in which it is judged.
 
-use std::path::PathBuf;
+use std::ops::RangeInclusive;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use fastrand::Rng;
+use futures::future::join_all;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::check::{self, Rule, Violation};
 use crate::client::{Slices, may_be_held};
 use crate::faults::{self, Fault, Saboteur};
-use crate::model::{Intent, Kind};
+use crate::flux::Delivery;
+use crate::model::{Intent, Kind, Revision};
 use crate::plan::{self, NAMESPACES, Script};
 use crate::report::Report;
+use crate::schedule::{Event, Round, schedule};
+use crate::settings::{Policy, Settings};
 use crate::site::Site;
+use crate::upgrade;
 
 /// How long the writes of a slice go on before its fault strikes.
 const LEAD: Duration = Duration::from_millis(400);
@@ -24,44 +29,6 @@ const LOOK_PAUSE: Duration = Duration::from_millis(250);
 /// How often a long calm tells what it waits for.
 const NEWS_PAUSE: Duration = Duration::from_secs(20);
 const OUTSTANDING_SHOWN: usize = 5;
-
-/// What the pod webhook does when it cannot be called.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Policy {
-    /// `podWebhookFailurePolicy: Fail`.
-    Closed,
-    /// `podWebhookFailurePolicy: Ignore`.
-    Open,
-}
-
-/// The size and the kind of a run.
-#[derive(Clone, Debug, clap::Args)]
-pub struct Settings {
-    /// Decides the graphs, the order of the writes and the faults
-    #[arg(long, default_value_t = 1)]
-    pub seed: u64,
-    /// How many objects to apply
-    #[arg(long, default_value_t = 10_000)]
-    pub objects: usize,
-    /// How many faults to cause
-    #[arg(long, default_value_t = 100)]
-    pub faults: usize,
-    /// The most objects in one wave
-    #[arg(long, default_value_t = 2_000)]
-    pub wave: usize,
-    /// Only these faults [default: all]
-    #[arg(long, value_name = "FAULTS", value_delimiter = ',')]
-    pub only: Vec<Fault>,
-    /// How long after a wave's last fault all that is due must be released
-    #[arg(long, value_name = "SECONDS", default_value_t = 180)]
-    pub patience: u64,
-    /// The depgate executable
-    #[arg(long, value_name = "PATH", default_value = "target/release/depgate")]
-    pub depgate: PathBuf,
-    /// Where to keep the logs of depgate and the control plane
-    #[arg(long, value_name = "FOLDER", default_value = "target/chaos-logs")]
-    pub logs: PathBuf,
-}
 
 /// Runs until the last wave, or the first with a violation. An error means that nothing can be said of depgate.
 pub fn run(settings: &Settings, policy: Policy) -> Result<Report> {
@@ -74,10 +41,13 @@ pub fn run(settings: &Settings, policy: Policy) -> Result<Report> {
     let mut run = Run {
         settings,
         began: Instant::now(),
-        site: Site::start(depgate, policy)?,
+        delivery: None,
+        site: Site::start(settings, policy)?,
         saboteur: Saboteur::new(rng.fork()),
         intents: Vec::new(),
-        report: Report::new(settings.seed, policy),
+        calms: Vec::new(),
+        upgrade: None,
+        report: Report::new(settings, policy),
     };
     let outcome = run.waves(&mut rng, &faults);
     let folder = settings.logs.join(format!("{policy:?}").to_lowercase());
@@ -89,10 +59,16 @@ pub fn run(settings: &Settings, policy: Policy) -> Result<Report> {
 struct Run<'a> {
     settings: &'a Settings,
     began: Instant,
+    /// Flux, which stops before the control plane does.
+    delivery: Option<Delivery>,
     site: Site,
     saboteur: Saboteur,
     /// Of all waves so far, with the API server's defaults.
     intents: Vec<Intent>,
+    /// When nothing could make the delete webhook fail open.
+    calms: Vec<RangeInclusive<Revision>>,
+    /// When the upgrade began.
+    upgrade: Option<Revision>,
     report: Report,
 }
 
@@ -105,18 +81,20 @@ struct Players {
 
 impl Run<'_> {
     fn waves(&mut self, rng: &mut Rng, faults: &[Fault]) -> Result<()> {
-        let waves = self.settings.objects.div_ceil(self.settings.wave);
-        for wave in 0..waves {
-            let share = |total: usize| total * wave / waves..total * (wave + 1) / waves;
-            let faults = &faults[share(faults.len())];
-            // The first slice has no fault, so that there is something to disturb. Nor has the last, so that nothing
-            // but its own writes can set off its releases.
-            let scripts = plan::wave(rng, wave, share(self.settings.objects).len(), faults.len() + 2);
+        for Round { wave, objects, events } in schedule(self.settings, faults) {
+            // The previous release knows nothing of `sync`.
+            if let Some(folder) =
+                self.settings.controllers.as_ref().filter(|_| !wave.meets_previous && self.delivery.is_none())
+            {
+                self.delivery = Some(Delivery::start(&self.site, folder)?);
+            }
+            let scripts = wave.draw(rng, objects, events.len());
             let first = self.intents.len();
             self.expect(&scripts)?;
-            let players = self.disturb(scripts, faults, first)?;
+            let players = self.disturb(scripts, &events, first)?;
             self.settle(players, first)?;
-            self.clear(wave)?;
+            self.try_protected_deletes(first)?;
+            self.clear(wave.number, first)?;
             self.judge_history()?;
             if !self.report.violations.is_empty() {
                 break;
@@ -136,27 +114,40 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn disturb(&mut self, scripts: Vec<Script>, faults: &[Fault], first: usize) -> Result<Players> {
+    fn disturb(&mut self, scripts: Vec<Script>, events: &[Event], first: usize) -> Result<Players> {
         let (slices, mut players) = (watch::Sender::new(Slices::new()), Players::default());
         for script in scripts {
             let set = if may_be_held(&script.intent) { &mut players.maybe_held } else { &mut players.bound_to_end };
             set.spawn_on(self.site.clients.clone().play(script, slices.subscribe()), self.site.runtime.handle());
         }
-        let plan = [None].into_iter().chain(faults.iter().copied().map(Some)).chain([None]);
-        for (slice, fault) in plan.enumerate() {
+        for (slice, event) in events.iter().copied().enumerate() {
             // The other faults strike a depgate that is still recovering. A stall needs watches that are believed.
-            if fault == Some(Fault::Stall) || fault.is_some() && slice % 3 == 1 {
+            if matches!(event, Event::Fault(fault) if fault == Fault::Stall || slice % 3 == 1) {
                 self.site.let_watches_recover();
             }
-            let (start, length) = (Instant::now(), LEAD + fault.map_or(Duration::from_secs(2), Fault::usual_length));
+            let (start, length) = (Instant::now(), LEAD + event.usual_length());
             slices.send_modify(|slices| slices.push((start.into(), length)));
+            // Not in every slice, or a later commit would take the place of most before they reach a chain's end.
+            if let Some(delivery) = self.delivery.as_mut().filter(|_| slice % 2 == 1) {
+                delivery.commit()?;
+            }
             sleep(LEAD);
-            if let Some(fault) = fault {
-                self.say(&format!("{fault:?} at revision {}", self.site.revision()?));
-                self.saboteur.strike(&mut self.site, fault)?;
-            } else if slice > 0 {
-                let (_, so_far) = check::never_early(&*self.site.history()?, &self.intents[first..], &[], &[]);
-                self.report.released_amid_faults += so_far.parked + so_far.held;
+            let now = self.site.revision()?;
+            match event {
+                Event::Fault(fault) => {
+                    self.say(&format!("{fault:?} at revision {now}"));
+                    self.saboteur.strike(&mut self.site, fault)?;
+                }
+                Event::Upgrade(replica) => {
+                    self.say(&format!("the upgrade of replica {replica} at revision {now}"));
+                    self.upgrade.get_or_insert(now);
+                    upgrade::replace(&mut self.site, replica, &self.settings.depgate)?;
+                }
+                Event::Nothing if slice > 0 => {
+                    let (_, so_far) = check::never_early(&*self.site.history()?, &self.intents[first..], &[], &[]);
+                    self.report.released_amid_faults += so_far.parked + so_far.held;
+                }
+                Event::Nothing => {}
             }
             sleep(length.saturating_sub(start.elapsed()));
         }
@@ -174,6 +165,7 @@ impl Run<'_> {
             let clients = self.site.clients.clone();
             let history = self.site.history()?;
             let (mut outstanding, still_waiting) = check::released(&history, intents);
+            outstanding.extend(self.delivery.iter().flat_map(|it| check::syncs_done(&history, &it.chains, it.latest)));
             let is_settled = outstanding.is_empty() && players.bound_to_end.is_empty();
             if !is_settled && calm.elapsed().as_secs() < self.settings.patience {
                 drop(history);
@@ -214,8 +206,24 @@ impl Run<'_> {
         }
     }
 
+    /// Deletion order fails open, so only a calm can show that the faults have not undone it.
+    fn try_protected_deletes(&mut self, first: usize) -> Result<()> {
+        faults::heal(&self.site);
+        let (clients, start) = (&self.site.clients, self.site.revision()?);
+        let protected = self.intents[first..].iter().filter(|it| !it.ends_deleted).flat_map(Intent::protected);
+        let deletes = join_all(protected.map(|key| clients.try_to_delete(key)));
+        let patience = Duration::from_secs(self.settings.patience);
+        let has_ended = self.site.runtime.block_on(async { tokio::time::timeout(patience, deletes).await.is_ok() });
+        ensure!(has_ended, "some deletes were never answered: {:?}", clients.answers.lock().pending);
+        self.calms.push(start..=self.site.revision()?);
+        self.report.held_deletes = clients.answers.lock().protected.len();
+        Ok(())
+    }
+
     /// Keeps the lists of later waves short.
-    fn clear(&self, wave: usize) -> Result<()> {
+    fn clear(&self, wave: usize, first: usize) -> Result<()> {
+        let mut protectors = self.intents[first..].iter().filter(|intent| intent.protected().next().is_some());
+        protectors.try_for_each(|intent| self.site.delete(&intent.key.path()))?;
         for (index, kind) in (0..NAMESPACES).flat_map(|index| Kind::ALL.map(|kind| (index, kind))) {
             let objects = kind.path(&plan::namespace(index));
             self.site.delete(&format!("{objects}?labelSelector=wave%3D{wave}&propagationPolicy=Background"))?;
@@ -225,13 +233,24 @@ impl Run<'_> {
 
     /// Over all waves, since what an earlier one left behind must not start either.
     fn judge_history(&mut self) -> Result<()> {
-        let Saboteur { struck, outages, .. } = &self.saboteur;
+        let Saboteur { struck, outages, deleted_pods, .. } = &self.saboteur;
         let (faults, moments): (Vec<_>, Vec<_>) = struck.iter().copied().unzip();
         self.report.expired_watches = faults::expired_watches(&self.site);
         let history = self.site.history()?;
-        let (violations, counts) = check::never_early(&history, &self.intents, outages, &moments);
-        self.report.violations.extend(violations);
-        self.report.counts = counts;
+        let (intents, report, lag) = (&self.intents, &mut self.report, self.settings.consistency.lag());
+        let (early, early_deletes, early_syncs, over_budget);
+        (early, report.counts) = check::never_early_with_lag(&history, intents, outages, &moments, lag);
+        (early_deletes, report.unordered_deletes) = check::deletion_order(&history, intents, &self.calms);
+        (early_syncs, report.syncs) =
+            check::syncs_in_order(&history, self.delivery.as_ref().map_or(&[], |it| &it.chains));
+        (over_budget, report.most_writes) = check::within_budget(&history, outages);
+        let (unreleased, too_few) =
+            (check::only_released(&history, intents), check::keeps_replicas(&history, intents, deleted_pods));
+        report.violations.extend([early, early_deletes, early_syncs, unreleased, too_few, over_budget].concat());
+        report.census = check::census(&history, intents);
+        report.commits = self.delivery.as_ref().map_or(0, |delivery| delivery.latest + 1);
+        report.waits_across_the_upgrade =
+            self.upgrade.map(|began| check::never_early(&history, intents, &[], &[began]).1.waited_across_a_fault);
         self.report.revisions = history.revision();
         self.report.faults = faults;
         self.report.objects = self.intents.iter().map(|intent| intent.key.kind).collect();

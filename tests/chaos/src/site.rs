@@ -18,7 +18,8 @@ use crate::client::{Api, Clients};
 use crate::etcd::{Etcd, Recorder};
 use crate::model::{GROUP, Kind, PAUSED, Revision};
 use crate::plan::{NAMESPACES, namespace};
-use crate::run::Policy;
+use crate::settings::{Consistency, Policy, Settings};
+use crate::upgrade;
 
 const API_SERVER_FLAGS: [&str; 3] = [
     // The checker reads what is stored.
@@ -46,11 +47,14 @@ pub struct Site {
     pub recorder: Recorder,
     pub replicas: Vec<Replica>,
     pub balancer: Balancer,
+    /// depgate's configuration.
+    pub config: Value,
     pub plane: ControlPlane,
 }
 
 impl Site {
-    pub fn start(binary: &Path, policy: Policy) -> Result<Self> {
+    /// With `--previous`, the replicas are of that release at first.
+    pub fn start(settings: &Settings, policy: Policy) -> Result<Self> {
         let api_server_flags = API_SERVER_FLAGS.map(str::to_owned).into();
         let plane = ControlPlane::start_with(&PlaneOptions { api_server_flags, ..PlaneOptions::default() })?;
         let config = json!({
@@ -60,16 +64,26 @@ impl Site {
                 {"apiVersion": Kind::Gizmo.api_version(), "kind": "Gizmo", "annotation": PAUSED, "value": "true"},
             ],
         });
-        deploy::grant_rights(&plane, Some(&config.to_string()));
+        let (mut binary, mut args) = (settings.depgate.clone(), Vec::new());
+        match &settings.previous {
+            Some(previous) => {
+                upgrade::install_previous(&plane, previous, &config)?;
+                binary = previous.join("depgate");
+                // As in a cluster, a replica that is told to stop goes on answering for a moment.
+                args.push("--shutdown-delay=2".to_owned());
+            }
+            None => deploy::grant_rights(&plane, Some(&config.to_string())),
+        }
+        args.extend((settings.consistency == Consistency::Cached).then(|| "--consistency=cached".to_owned()));
         deploy::empty_webhook_configurations(&plane);
         let (account, balancer) = (deploy::kubeconfig_of(&plane, "depgate"), Balancer::start()?);
         let start_replica = |_| {
             let proxy = Proxy::start(&plane)?;
             let options = DepgateOptions {
-                binary: binary.to_owned(),
+                binary: binary.clone(),
+                args: args.clone(),
                 config: Some(config.to_string()),
                 kubeconfig: Some(proxy.kubeconfig(&account)?),
-                ..DepgateOptions::default()
             };
             Ok(Replica { depgate: Depgate::start_at(&plane, &options, CalledAt::Balancer(&balancer))?, proxy })
         };
@@ -79,7 +93,8 @@ impl Site {
         let (api, etcd) =
             runtime.block_on(async { anyhow::Ok((Api::connect(&plane).await?, Etcd::connect(&plane)?)) })?;
         let clients = Arc::new(Clients::new(api.clone(), etcd.clone()));
-        let site = Self { runtime, api, etcd, clients, recorder: Recorder::start(&plane)?, replicas, balancer, plane };
+        let site =
+            Self { runtime, api, etcd, clients, recorder: Recorder::start(&plane)?, replicas, balancer, config, plane };
         site.install(Kind::Widget)?;
         site.install(Kind::Gizmo)?;
         (0..NAMESPACES).try_for_each(|index| site.create_namespace(&namespace(index)))?;
@@ -146,7 +161,7 @@ impl Site {
         Ok(())
     }
 
-    fn create_namespace(&self, name: &str) -> Result<()> {
+    pub fn create_namespace(&self, name: &str) -> Result<()> {
         let path = format!("/api/v1/namespaces/{name}");
         self.apply(&path, &object("v1", "Namespace", name, json!({})))?;
         let steering = object("v1", "ConfigMap", "stand-in", json!({"data": {"job": "succeeded"}}));

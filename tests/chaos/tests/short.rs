@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use clap::ValueEnum;
-use depgate_chaos::{Fault, Policy, Settings, run, table};
+use depgate_chaos::model::Kind;
+use depgate_chaos::{Consistency, Fault, Policy, Settings, run, table};
 
 #[test]
 fn under_faults_nothing_is_lost_changed_or_early() {
@@ -15,6 +16,9 @@ fn under_faults_nothing_is_lost_changed_or_early() {
         only: Vec::new(),
         patience: 180,
         depgate: depgate_e2e::depgate_binary(),
+        consistency: Consistency::Confirmed,
+        previous: None,
+        controllers: None,
         logs: Path::new(env!("CARGO_TARGET_TMPDIR")).join("chaos-logs"),
     };
     let report = run(&settings, Policy::Open).unwrap();
@@ -27,4 +31,13 @@ fn under_faults_nothing_is_lost_changed_or_early() {
     assert!(report.counts.workload_pods > 0 && report.still_waiting > 0 && report.expired_watches > 0);
     assert!(report.counts.pods_replaced_in_outages > 0);
     assert_eq!(report.counts.early_pods_in_outages, 0);
+    let census = &report.census;
+    for kind in Kind::ROLLING {
+        assert!(census.parked_upgrades.contains(&kind) && census.rollbacks.contains(&kind), "{kind:?}: {census:?}");
+    }
+    for kind in [Kind::Deployment, Kind::StatefulSet, Kind::Job] {
+        assert!(census.parked_scalings.contains(&kind), "{kind:?}: {census:?}");
+    }
+    assert!(census.sidecar_waits > 0 && census.helm_waits > 0, "{census:?}");
+    assert!(report.counts.by_deadline > 0 && report.held_deletes > 0 && report.most_writes >= 5);
 }

@@ -1,11 +1,13 @@
 //! The first rule: nothing took effect unless each entry held at some revision between its submission and then.
 
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use super::history::History;
-use super::state::State;
+use super::pods::pods_of;
+use super::submission::{Submission, submissions};
 use super::{Rule, Violation};
-use crate::model::{Intent, Key, Kind, Revision};
+use crate::model::{Entry, Intent, Key, Kind, Revision};
 
 /// How much there was to check. A submission is a create or a change of a dependent.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -20,18 +22,25 @@ pub struct Counts {
     pub waited_across_a_fault: usize,
     /// Submissions with an unmet entry that had held before, which stale knowledge would let through.
     pub after_a_relapse: usize,
-    /// Pods that were made for Deployments and Jobs.
+    /// Pods that were made for workloads.
     pub workload_pods: usize,
     /// Of those, the ones that were early, and made during an outage. Each is a violation too.
     pub early_pods_in_outages: usize,
     /// Of the others, those made during an outage for a version that had had a pod before.
     pub pods_replaced_in_outages: usize,
+    /// Submissions that took effect only because their deadline had passed.
+    pub by_deadline: usize,
+    /// Submissions that took effect on what had held only before them, within the lag that is allowed.
+    pub on_stale_knowledge: usize,
 }
 
-/// One version of an object, from its first write on.
-struct Submission {
-    first: State,
-    effect: Option<Revision>,
+/// Why a submission may be in effect at some revision, or else an entry that forbids it.
+enum Ground<'a> {
+    Entries,
+    Return,
+    Deadline,
+    StaleKnowledge,
+    Unmet(&'a Entry),
 }
 
 /// `outages` are when a replica was down, and `faults` when each fault struck. Only the counts use them.
@@ -41,10 +50,22 @@ pub fn never_early(
     outages: &[RangeInclusive<Revision>],
     faults: &[Revision],
 ) -> (Vec<Violation>, Counts) {
+    never_early_with_lag(history, intents, outages, faults, None)
+}
+
+/// With a `lag`, the weaker rule for `--consistency=cached`: an entry may have held that long before the submission.
+pub fn never_early_with_lag(
+    history: &History,
+    intents: &[Intent],
+    outages: &[RangeInclusive<Revision>],
+    faults: &[Revision],
+    lag: Option<Duration>,
+) -> (Vec<Violation>, Counts) {
     let (mut violations, mut counts) = (Vec::new(), Counts::default());
     for intent in intents.iter().filter(|intent| !intent.entries.is_empty()) {
-        let judge = |key: &Key, State { version, sent_at, .. }: State, effect: Revision| {
-            let unmet = intent.entries.iter().find(|entry| !history.held_between(entry, sent_at, effect))?;
+        let judge = |key: &Key, submission: &Submission, effect: Revision| {
+            let Ground::Unmet(unmet) = ground(history, intent, submission, effect, lag) else { return None };
+            let (version, sent_at) = (submission.first.version, submission.first.sent_at);
             let detail = format!(
                 "version {version} was submitted at {sent_at} and took effect at {effect}; in between, this never \
                  held: {unmet:?}"
@@ -54,22 +75,26 @@ pub fn never_early(
         let submissions = submissions(history, &intent.key);
         for submission in &submissions {
             counts.add(history, intent, submission, faults);
-            violations.extend(submission.effect.and_then(|effect| judge(&intent.key, submission.first, effect)));
+            let Some(effect) = submission.effect else { continue };
+            match ground(history, intent, submission, effect, lag) {
+                Ground::Deadline => counts.by_deadline += 1,
+                Ground::StaleKnowledge => counts.on_stale_knowledge += 1,
+                Ground::Unmet(_) => violations.extend(judge(&intent.key, submission, effect)),
+                Ground::Entries | Ground::Return => {}
+            }
         }
-        // A parked version has no pod at all, so a gate on one is no excuse.
-        let birth = |pod: &Key| history.changes(pod).iter().find_map(|(at, state)| Some((*at, (*state)?.version)));
-        let pods: Vec<_> = history.pods_of(&intent.key).filter_map(|pod| Some((pod, birth(pod)?))).collect();
-        for &(pod, (made, version)) in &pods {
-            let violation = match submissions.iter().find(|each| each.first.version == version) {
-                Some(submission) => judge(pod, submission.first, made),
-                None => {
-                    let detail = format!("it was made at {made} with a version that its workload never had");
-                    Some(Violation { rule: Rule::NeverEarly, key: pod.clone(), detail })
-                }
-            };
+        let pods = pods_of(history, &intent.key);
+        for pod in &pods {
+            // A parked version has no pod at all, so a gate on one is no excuse. The previous release had only the gate.
+            let Some(made) = (if intent.meets_previous() { pod.ungated } else { Some(pod.made) }) else { continue };
+            let own = submissions.iter().filter(|each| each.first.template == pod.template && each.stored < made);
+            let violation = own.map(|each| judge(pod.key, each, made)).reduce(Option::and).unwrap_or_else(|| {
+                let detail = format!("it was made at {made} with a version that its workload never had");
+                Some(Violation { rule: Rule::NeverEarly, key: pod.key.clone(), detail })
+            });
             counts.workload_pods += 1;
             if outages.iter().any(|outage| outage.contains(&made)) {
-                let is_replacement = pods.iter().any(|&(_, (at, other))| other == version && at < made);
+                let is_replacement = pods.iter().any(|other| other.template == pod.template && other.made < pod.made);
                 counts.early_pods_in_outages += usize::from(violation.is_some());
                 counts.pods_replaced_in_outages += usize::from(violation.is_none() && is_replacement);
             }
@@ -79,15 +104,24 @@ pub fn never_early(
     (violations, counts)
 }
 
-fn submissions(history: &History, key: &Key) -> Vec<Submission> {
-    let mut submissions = Vec::new();
-    let changes = history.changes(key);
-    let version = |state: Option<State>| state.map(|state| state.version);
-    for same_version in changes.chunk_by(|(_, left), (_, right)| version(*left) == version(*right)) {
-        let effect = same_version.iter().find(|(_, state)| state.is_some_and(|state| !state.is_waiting));
-        submissions.extend(same_version[0].1.map(|first| Submission { first, effect: effect.map(|(at, _)| *at) }));
+fn ground<'a>(
+    history: &History,
+    intent: &'a Intent,
+    submission: &Submission,
+    at: Revision,
+    lag: Option<Duration>,
+) -> Ground<'a> {
+    let sent_at = submission.first.sent_at;
+    let unmet_since = |from| intent.entries.iter().find(|entry| !history.held_between(entry, from, at));
+    match unmet_since(sent_at) {
+        None => Ground::Entries,
+        _ if submission.is_return => Ground::Return,
+        _ if intent.deadline().is_some_and(|timeout| submission.wait_began + timeout <= history.time_of(at)) => {
+            Ground::Deadline
+        }
+        _ if lag.is_some_and(|lag| unmet_since(history.earlier_by(sent_at, lag)).is_none()) => Ground::StaleKnowledge,
+        Some(entry) => Ground::Unmet(entry),
     }
-    submissions
 }
 
 impl Counts {

@@ -1,10 +1,12 @@
 //! Every write of a run, by revision, and whether an entry held at any of them.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
+use super::purpose::Purpose;
 use super::state::State;
 use crate::model::{Entry, Group, Key, Kind, Reference, Revision};
 
@@ -13,6 +15,9 @@ const EMPTY: Revision = 1;
 
 /// An object's state from a revision on; None once it is deleted.
 pub(super) type Change = (Revision, Option<State>);
+
+/// An object, its uid, and what depgate wrote to it for.
+pub(super) type Account = (Key, String, Purpose);
 
 /// The record of a run.
 pub struct History {
@@ -23,6 +28,12 @@ pub struct History {
     members: HashMap<Group, BTreeSet<Key>>,
     /// Every pod that was ever made from each workload's template, by the workload's name.
     pods: HashMap<String, BTreeSet<Key>>,
+    clock: Duration,
+    /// When each revision was recorded, which is a little after it was made.
+    times: Vec<Duration>,
+    /// Each holder of depgate's Lease, from a revision on.
+    pub(super) leaders: Vec<(Revision, String)>,
+    pub(super) own_writes: HashMap<Account, Vec<Revision>>,
 }
 
 impl Default for History {
@@ -33,6 +44,10 @@ impl Default for History {
             stored: HashMap::new(),
             members: HashMap::new(),
             pods: HashMap::new(),
+            clock: Duration::ZERO,
+            times: vec![Duration::ZERO; EMPTY as usize + 1],
+            leaders: Vec::new(),
+            own_writes: HashMap::new(),
         }
     }
 }
@@ -48,7 +63,20 @@ impl History {
         let last = self.revision;
         ensure!(revision == last || revision == last + 1, "the record has a gap: revision {revision} follows {last}");
         self.revision = revision;
+        self.times.resize(revision as usize + 1, self.clock);
         Ok(())
+    }
+
+    /// Gives the revisions to come this Unix time.
+    pub fn set_clock(&mut self, now: Duration) {
+        self.clock = now;
+    }
+
+    /// Notes who holds depgate's Lease at the latest revision.
+    pub fn lead(&mut self, holder: &str) {
+        if !holder.is_empty() && self.leaders.last().is_none_or(|(_, last)| last != holder) {
+            self.leaders.push((self.revision, holder.to_owned()));
+        }
     }
 
     /// Notes a write at the latest revision; None is a delete.
@@ -62,6 +90,10 @@ impl History {
             self.stored.remove(&key);
             return;
         };
+        if let Some(purpose) = self.stored.get(&key).and_then(|old| Purpose::of(old, &object)) {
+            let uid = object["metadata"]["uid"].as_str().unwrap_or_default().to_owned();
+            self.own_writes.entry((key.clone(), uid, purpose)).or_default().push(self.revision);
+        }
         let label = |name: &str| object["metadata"]["labels"][name].as_str().map(str::to_owned);
         if let Some(label) = label("group") {
             let group = Group { kind: key.kind, namespace: key.namespace.clone(), label };
@@ -83,9 +115,14 @@ impl History {
     /// Each is counted in its Deployment's status. The controller manager waits five minutes for a pod that it has made
     /// and that came and went while its watch was broken.
     pub fn serving_pods(&self, is_parked: bool) -> BTreeSet<Key> {
+        self.serving_pods_of(Kind::Deployment, is_parked)
+    }
+
+    /// The same for Deployments or StatefulSets.
+    pub fn serving_pods_of(&self, kind: Kind, is_parked: bool) -> BTreeSet<Key> {
         let now = |key: &Key| self.state_at(key, self.revision);
-        let deployments = self.stored.keys().filter(|key| key.kind == Kind::Deployment);
-        let chosen = deployments.filter(|key| now(key).is_some_and(|state| state.is_waiting == is_parked));
+        let workloads = self.stored.keys().filter(|key| key.kind == kind);
+        let chosen = workloads.filter(|key| now(key).is_some_and(|state| state.is_waiting == is_parked));
         let counted = |key: &Key| {
             let ready: Vec<Key> = self.pods_of(key).filter(|pod| self.is_ready_now(pod)).cloned().collect();
             (self.stored[key]["status"]["readyReplicas"] == ready.len()).then_some(ready)
@@ -93,12 +130,7 @@ impl History {
         chosen.filter_map(counted).flatten().collect()
     }
 
-    /// Whether a workload has had a pod, and has no ready one now.
-    pub(super) fn has_lost_its_pods(&self, workload: &Key) -> bool {
-        self.pods_of(workload).next().is_some() && !self.pods_of(workload).any(|pod| self.is_ready_now(pod))
-    }
-
-    fn is_ready_now(&self, pod: &Key) -> bool {
+    pub(super) fn is_ready_now(&self, pod: &Key) -> bool {
         self.state_at(pod, self.revision).is_some_and(|state| state.is_ready)
     }
 
@@ -112,6 +144,16 @@ impl History {
 
     pub(super) fn pods_of(&self, workload: &Key) -> impl Iterator<Item = &Key> {
         self.pods.get(&workload.name).into_iter().flatten()
+    }
+
+    pub(super) fn time_of(&self, revision: Revision) -> Duration {
+        self.times[revision as usize]
+    }
+
+    /// The revision that was the latest this long before another.
+    pub(super) fn earlier_by(&self, revision: Revision, span: Duration) -> Revision {
+        let time = self.time_of(revision).saturating_sub(span);
+        revision.min(self.times.partition_point(|each| *each <= time).saturating_sub(1) as Revision)
     }
 
     pub(super) fn state_at(&self, key: &Key, revision: Revision) -> Option<State> {
@@ -130,11 +172,27 @@ impl History {
                 let matches: Vec<State> = self.targets(reference).into_iter().filter_map(state).collect();
                 matches.len() >= *min && matches.iter().all(|state| state.is_ready)
             }
+            Reference::Release(revisions, members) => {
+                let latest = self.members.get(revisions).into_iter().flatten().rev().find_map(state);
+                let is_ready = |state: Option<State>| state.is_some_and(|state| state.is_ready);
+                is_ready(latest) && members.iter().map(state).all(is_ready)
+            }
         })
     }
 
     /// Whether it held at any revision from `from` up to, but not at, `until`.
     pub(super) fn held_between(&self, entry: &Entry, from: Revision, until: Revision) -> bool {
+        // depgate reads a Helm release's revision and its members one by one, as it does entries.
+        if let [Reference::Release(revisions, members)] = &entry[..]
+            && !members.is_empty()
+        {
+            let mut parts = members
+                .iter()
+                .cloned()
+                .map(Reference::Ready)
+                .chain([Reference::Release(revisions.clone(), Vec::new())]);
+            return parts.all(|part| self.held_between(&vec![part], from, until));
+        }
         let targets = entry.iter().flat_map(|reference| self.targets(reference));
         let moments = targets.flat_map(|key| self.changes(key)).map(|(at, _)| *at).chain([from]);
         moments.filter(|at| (from..until).contains(at)).any(|at| self.holds_at(entry, at))
@@ -146,6 +204,9 @@ impl History {
                 vec![key]
             }
             Reference::Selected(group, _) => self.members.get(group).into_iter().flatten().collect(),
+            Reference::Release(revisions, members) => {
+                self.members.get(revisions).into_iter().flatten().chain(members).collect()
+            }
         }
     }
 }

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::history::History;
-use super::state::{GATE, PARKED, PARKED_BY, is_parked_by_step};
+use super::state::{GATE, PARKED, PARKED_BY, PARTITION, SIGNAL, STAMP, is_parked_by_step};
 use super::{Rule, Violation};
-use crate::model::{FIRST_SENT_AT, Intent, Kind, PAUSED, SENT_AT};
+use crate::model::{FIRST_SENT_AT, Intent, Kind, PAUSED, SENT_AT, SENT_TIME};
 
 /// Compares what is stored now with its version in `intents`, which must have the API server's defaults.
 pub fn intact(history: &History, intents: &[Intent]) -> Vec<Violation> {
@@ -23,6 +23,15 @@ pub fn intact(history: &History, intents: &[Intent]) -> Vec<Violation> {
         if !intent.entries.is_empty() {
             remove_lasting_marks(&mut stored);
         }
+        if intent.protected().next().is_some() {
+            remove(&mut stored, "/metadata/labels", &["depends-on/protects"]);
+        }
+        if intent.has_sidecar() {
+            remove_sidecar(&mut stored);
+        }
+        if intent.meets_previous() {
+            remove(&mut stored, "/spec/template/metadata/labels", &[STAMP]);
+        }
         if state.is_waiting {
             undo_parking(kind, &mut stored, &submitted);
         }
@@ -38,7 +47,12 @@ pub fn intact(history: &History, intents: &[Intent]) -> Vec<Violation> {
 fn content(kind: Kind, object: &Value) -> Value {
     let mut object = object.clone();
     remove(&mut object, "/metadata", &["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"]);
-    remove(&mut object, "/metadata/annotations", &[SENT_AT, FIRST_SENT_AT, "deployment.kubernetes.io/revision"]);
+    remove(&mut object, "/metadata/annotations", &[SENT_AT, FIRST_SENT_AT, SENT_TIME]);
+    remove(
+        &mut object,
+        "/metadata/annotations",
+        &["deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"],
+    );
     if object["metadata"]["annotations"] == json!({}) {
         remove(&mut object, "/metadata", &["annotations"]);
     }
@@ -53,6 +67,17 @@ fn remove_lasting_marks(object: &mut Value) {
     remove(object, "/metadata/annotations", &["depends-on/met", "depends-on/requester"]);
 }
 
+/// No pod of the run has an init container or a volume of its own.
+fn remove_sidecar(pod: &mut Value) {
+    remove(pod, "/metadata/annotations", &[SIGNAL]);
+    for list in ["initContainers", "volumes"] {
+        let is_gates = |item: &Value| item["name"].as_str().is_some_and(|name| name.starts_with("depends-on-"));
+        if pod["spec"][list].as_array().is_some_and(|items| items.iter().all(is_gates)) {
+            remove(pod, "/spec", &[list]);
+        }
+    }
+}
+
 fn undo_parking(kind: Kind, object: &mut Value, submitted: &Value) {
     let is_by_step = is_parked_by_step(object);
     remove(object, "/metadata/labels", &[PARKED]);
@@ -61,6 +86,11 @@ fn undo_parking(kind: Kind, object: &mut Value, submitted: &Value) {
         // The policy needs no change to the spec.
         Kind::Deployment if is_by_step => {}
         Kind::Widget | Kind::Deployment => put_back("paused", object, submitted),
+        Kind::StatefulSet if !is_by_step => {
+            if let Some((partition, wanted)) = object.pointer_mut(PARTITION).zip(submitted.pointer(PARTITION)) {
+                partition.clone_from(wanted);
+            }
+        }
         Kind::Job if object["spec"]["parallelism"] == 0 => put_back("parallelism", object, submitted),
         Kind::Gizmo => remove(object, "/metadata/annotations", &[PAUSED]),
         Kind::Pod if object["spec"]["schedulingGates"] == json!([{"name": GATE}]) => {

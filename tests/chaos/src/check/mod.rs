@@ -1,19 +1,35 @@
 //! Judges a run by its history alone. It is pure, and has none of depgate's code.
 
+mod budget;
+mod census;
+mod deletion;
 mod early;
 mod history;
 mod intact;
+mod pods;
+mod purpose;
 mod released;
+mod replicas;
 mod state;
+mod submission;
+mod sync;
 #[cfg(test)]
 mod tests;
+mod unreleased;
 
 use std::fmt;
 
-pub use self::early::{Counts, never_early};
+pub use self::budget::within_budget;
+pub use self::census::{Census, census};
+pub use self::deletion::deletion_order;
+pub use self::early::{Counts, never_early, never_early_with_lag};
 pub use self::history::History;
 pub use self::intact::intact;
 pub use self::released::released;
+pub use self::replicas::keeps_replicas;
+pub(crate) use self::state::is_ready;
+pub use self::sync::{Syncs, syncs_done, syncs_in_order};
+pub use self::unreleased::only_released;
 use crate::model::Key;
 
 /// What is checked.
@@ -25,11 +41,18 @@ pub enum Rule {
     Released,
     /// Each object ends as submitted.
     Intact,
+    /// No pod ran of a version that had not been released.
+    OnlyReleased,
+    /// No released workload was taken below its replicas.
+    KeepsReplicas,
+    /// depgate's writes to each object stayed within their budget.
+    WithinBudget,
 }
 
 impl Rule {
     /// Every one.
-    pub const ALL: [Self; 3] = [Self::NeverEarly, Self::Released, Self::Intact];
+    pub const ALL: [Self; 6] =
+        [Self::NeverEarly, Self::Released, Self::Intact, Self::OnlyReleased, Self::KeepsReplicas, Self::WithinBudget];
 
     /// Its name in reports.
     pub fn name(self) -> &'static str {
@@ -37,6 +60,9 @@ impl Rule {
             Self::NeverEarly => "never-early",
             Self::Released => "released",
             Self::Intact => "intact",
+            Self::OnlyReleased => "only-released",
+            Self::KeepsReplicas => "keeps-replicas",
+            Self::WithinBudget => "within-budget",
         }
     }
 }

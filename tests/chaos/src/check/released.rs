@@ -1,30 +1,38 @@
 //! The second rule: once nothing changes any more, nothing waits whose entries hold, and what served has healed.
 
 use super::history::History;
+use super::pods::pods_of;
+use super::state::State;
+use super::submission::submissions;
 use super::{Rule, Violation};
-use crate::model::{Intent, Kind};
+use crate::model::{Intent, Key, Kind};
 
 /// What is outstanding at the latest revision, and how many objects rightly wait.
 pub fn released(history: &History, intents: &[Intent]) -> (Vec<Violation>, usize) {
     let now = history.revision();
     let (mut violations, mut still_waiting) = (Vec::new(), 0);
     for intent @ Intent { key, .. } in intents.iter().filter(|intent| !intent.ends_deleted) {
-        let is_due = intent.entries.iter().all(|entry| history.holds_at(entry, now));
+        let is_due = intent.entries.iter().all(|entry| history.holds_at(entry, now)) || intent.deadline().is_some();
         let latest = history.state_at(key, now).filter(|state| state.version + 1 == intent.versions.len());
         let complaint = match latest {
             None if key.kind != Kind::ConfigMap => "its last version was never accepted",
             None if is_due => "its entries hold, and its last version is not admitted",
             Some(state) if state.is_waiting && is_due => "its entries hold, and it is still parked",
+            Some(state) if state.is_waiting && has_served(history, key) => {
+                "it returns to a version that has served, and is still parked"
+            }
             Some(state) if state.is_releasing => "its release is half done",
             // By its pods, since its status may be older than their loss. The old version of a parked update counts.
-            _ if key.kind == Kind::Deployment && history.has_lost_its_pods(key) => "it had a pod, and has no ready one",
+            Some(state) if let Some(complaint) = wrong_size(history, key, state) => complaint,
             _ if latest.is_none_or(|state| state.is_waiting) => {
                 still_waiting += 1;
                 continue;
             }
             _ if history.pods_of(key).any(|pod| history.is_gated_now(pod)) => "it is released, and has a gated pod",
             // Its dependents are due only then.
-            Some(state) if key.kind.runs() && !state.is_ready => "it is released, and has not become ready",
+            Some(state) if key.kind.runs() && !state.is_ready && !(key.kind.scales() && state.size == 0) => {
+                "it is released, and has not become ready"
+            }
             _ => continue,
         };
         let reason =
@@ -37,4 +45,23 @@ pub fn released(history: &History, intents: &[Intent]) -> (Vec<Violation>, usize
         });
     }
     (violations, still_waiting)
+}
+
+/// Whether the latest version had a pod before it was submitted again, so that its revision was there to be found.
+fn has_served(history: &History, key: &Key) -> bool {
+    let Some(latest) = submissions(history, key).pop().filter(|latest| latest.is_return) else { return false };
+    pods_of(history, key).iter().any(|pod| pod.template == latest.first.template && pod.made <= latest.first.sent_at)
+}
+
+/// Of a workload that has had a running pod. A StatefulSet that the policy stops makes no pods, like a DaemonSet.
+fn wrong_size(history: &History, key: &Key, state: State) -> Option<&'static str> {
+    let is_stopped = key.kind == Kind::StatefulSet && state.is_by_step;
+    if !key.kind.scales() || is_stopped || pods_of(history, key).iter().all(|pod| pod.ungated.is_none()) {
+        return None;
+    }
+    match (history.pods_of(key).filter(|pod| history.is_ready_now(pod)).count() as u64, state.size) {
+        (0, 1..) => Some("it had a pod, and has no ready one"),
+        (1.., 0) => Some("it is scaled to zero, and has a ready pod"),
+        (ready, wanted) => (ready < wanted).then_some("it has fewer ready pods than replicas"),
+    }
 }

@@ -1,11 +1,17 @@
+mod budget;
+mod features;
+mod workloads;
+
+use std::time::Duration;
+
 use depgate_e2e::manifests::Manifest;
 use serde_json::{Value, json};
 
 use super::state::{GATE, PARKED, PARKED_BY, STAMP, State};
 use super::*;
-use crate::manifest::Outline;
+use crate::manifest::{Outline, Shape};
 use crate::model::Reference::*;
-use crate::model::{Entry, FIRST_SENT_AT, Group, Intent, Kind, PAUSED, Revision, SENT_AT};
+use crate::model::{Entry, FIRST_SENT_AT, Group, Intent, Kind, PAUSED, Revision, SENT_AT, SENT_TIME};
 
 /// A name starts with its kind, as in `widget-a`.
 fn key(name: &str) -> Key {
@@ -14,8 +20,12 @@ fn key(name: &str) -> Key {
 }
 
 fn manifest(name: &str, entries: &[Entry], version: usize, is_ready: bool) -> Value {
-    Outline { key: &key(name), entries, group: &name[..name.len() - 1], wave: 0, paused: None, parallelism: Some(2) }
-        .manifest(version, is_ready)
+    shaped(name, entries, version, Shape::new(version, is_ready))
+}
+
+fn shaped(name: &str, entries: &[Entry], version: usize, shape: Shape) -> Value {
+    let extras = if key(name).kind == Kind::Job { json!({"spec": {"parallelism": 2}}) } else { json!({}) };
+    Outline { key: &key(name), entries, group: &name[..name.len() - 1], wave: 0, extras }.manifest(version, shape)
 }
 
 fn intent(name: &str, entries: &[Entry], versions: usize) -> Intent {
@@ -41,6 +51,10 @@ fn stamp() -> Value {
     json!({"spec": {"template": {"metadata": {"labels": {STAMP: "true"}}}}})
 }
 
+fn partition(ordinal: i32) -> Value {
+    json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": ordinal}}}})
+}
+
 fn ready() -> Value {
     json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}})
 }
@@ -54,15 +68,34 @@ fn push(history: &mut History, key: Key, object: Option<Value>) {
 /// dependent: `send` starts a request, `park` and `run` store it, `next` moves to its next version and `gone` deletes
 /// it. `half` is the first write of a release. `gated` and `pod` write its pod with and without the gate, `up` makes
 /// that ready and `lost` deletes it. `heal` is a ready replacement at the first version. `(` and `)` bound an outage.
-/// `count` puts one ready pod in its status.
+/// `count` puts one ready pod in its status, and `done` a complete rollout. `^a` makes `pod-a` ready at the latest pod
+/// template, and `~a` deletes it. `wait` lets a minute pass.
 fn play(intent: &Intent, words: &str) -> (History, Vec<std::ops::RangeInclusive<Revision>>) {
     let (mut history, mut outages) = (History::default(), Vec::new());
     let (mut version, mut sent, mut outage) = (0, String::new(), 0);
+    let (mut now, mut sent_time) = (Duration::from_secs(1000), String::new());
     for word in words.split(' ') {
+        history.set_clock(now);
         let own = intent.versions[version].clone().annotated(SENT_AT, &sent).annotated(FIRST_SENT_AT, &sent);
+        let own = own.annotated(SENT_TIME, &sent_time);
         let pod = own["spec"]["template"].clone();
         match word {
-            "send" => sent = history.revision().to_string(),
+            "send" => (sent, sent_time) = (history.revision().to_string(), now.as_millis().to_string()),
+            "wait" => now += Duration::from_secs(60),
+            "done" => {
+                let size = own["spec"]["replicas"].as_u64().unwrap_or(1);
+                let counts = [
+                    "replicas",
+                    "updatedReplicas",
+                    "readyReplicas",
+                    "availableReplicas",
+                    "desiredNumberScheduled",
+                    "updatedNumberScheduled",
+                    "numberAvailable",
+                ];
+                let status: Value = counts.into_iter().map(|name| (name, size)).collect();
+                push(&mut history, intent.key.clone(), Some(own.with(json!({"status": status}))));
+            }
             "next" => version += 1,
             "(" => outage = history.revision() + 1,
             ")" => outages.push(outage..=history.revision()),
@@ -83,6 +116,13 @@ fn play(intent: &Intent, words: &str) -> (History, Vec<std::ops::RangeInclusive<
             "heal" => {
                 let first = intent.versions[0]["spec"]["template"].clone();
                 push(&mut history, key("pod-again"), Some(first.with(ready())));
+            }
+            _ if word.starts_with(['^', '~']) => {
+                push(
+                    &mut history,
+                    key(&format!("pod-{}", &word[1..])),
+                    word.starts_with('^').then(|| pod.with(ready())),
+                );
             }
             _ => {
                 let (sign, name) = (&word[..1], format!("widget-{}", &word[1..]));
@@ -141,7 +181,7 @@ fn each_entry_must_hold_at_some_revision_between_the_submission_and_the_effect()
         (vec![vec![Optional(a.clone())]], "send run", 0),
         (vec![vec![Optional(a)]], "-a send run", 1),
     ] {
-        for name in ["gizmo-x", "pod-x", "deployment-x", "job-x"] {
+        for name in ["gizmo-x", "pod-x", "deployment-x", "job-x", "statefulset-x", "daemonset-x"] {
             let intent = intent(name, &entries, 2);
             let (violations, _) = never_early(&play(&intent, words).0, &[intent], &[], &[]);
             assert_eq!(violations.len(), early, "{name} on {entries:?}: {words}: {violations:?}");
@@ -159,6 +199,11 @@ fn a_workload_waits_only_with_the_label_and_its_means_of_parking() {
         ("deployment-x", "true", stamp(), true),
         ("deployment-x", "true", parked_by(r#"{"by":"stamp"}"#), false),
         ("deployment-x", "releasing", step.clone(), false),
+        ("statefulset-x", "true", step.clone(), true),
+        ("statefulset-x", "true", partition(i32::MAX), true),
+        ("statefulset-x", "true", partition(1), false),
+        ("daemonset-x", "true", step.clone(), true),
+        ("daemonset-x", "true", json!({}), false),
         ("job-x", "true", json!({"spec": {"parallelism": 0}}), true),
         ("job-x", "true", stamp(), true),
         ("job-x", "true", step, false),
@@ -186,7 +231,7 @@ fn no_pod_of_a_workload_may_be_early_even_during_an_outage() {
         ("+a send run pod -a next send park ( lost pod )", 1, 1, 0),
         ("+a send run next pod", 1, 0, 0),
     ] {
-        for name in ["deployment-x", "job-x"] {
+        for name in ["deployment-x", "job-x", "statefulset-x", "daemonset-x"] {
             let intent = intent(name, &on_a(), 2);
             let (history, outages) = play(&intent, words);
             let (violations, counts) = never_early(&history, &[intent], &outages, &[]);
@@ -266,6 +311,9 @@ fn only_the_documented_marks_may_differ_from_the_manifest() {
         ("pod-x", true, json!({"status": {"phase": "Pending"}}), ""),
         ("job-x", true, json!({}), ""),
         ("deployment-x", true, json!({}), ""),
+        ("statefulset-x", false, partition(i32::MAX), "updateStrategy"),
+        ("widget-x", false, json!({}).labelled("depends-on/protects", "true"), "protects"),
+        ("pod-x", false, json!({"spec": {"initContainers": [{"name": "depends-on-gate"}]}}), "initContainers"),
         ("job-x", false, stamp(), "stamp"),
         ("job-x", true, stamp(), "stamp"),
         ("job-x", false, json!({"spec": {"parallelism": 0}}), "/spec/parallelism"),
@@ -321,6 +369,17 @@ fn readiness_is_as_documented() {
         ("deployment-x", rollout(2, 1, 1, 0), false),
         ("deployment-x", rollout(2, 1, 0, 1), false),
         ("deployment-x", rollout(2, 2, 1, 1), false),
+        ("deployment-x", rollout(2, 1, 1, 1).with(json!({"spec": {"replicas": 0}})), false),
+        ("statefulset-x", json!({"status": {"replicas": 1, "readyReplicas": 1, "updatedReplicas": 1}}), true),
+        ("statefulset-x", json!({"status": {"replicas": 2, "readyReplicas": 1, "updatedReplicas": 1}}), false),
+        ("statefulset-x", json!({"status": {"replicas": 1, "readyReplicas": 1}}), false),
+        (
+            "daemonset-x",
+            json!({"status": {"desiredNumberScheduled": 1, "updatedNumberScheduled": 1, "numberAvailable": 1}}),
+            true,
+        ),
+        ("daemonset-x", json!({"status": {"desiredNumberScheduled": 1, "numberAvailable": 1}}), false),
+        ("daemonset-x", json!({}), false),
     ] {
         let state = State::of(key(name).kind, &manifest(name, &[], 0, false).with(change.clone())).unwrap();
         assert_eq!(state.is_ready, is_ready, "{name} with {change}");
