@@ -18,7 +18,7 @@ use depgate_core::state::world::World;
 use depgate_core::text::quoted;
 
 use crate::cluster::ClusterArgs;
-use crate::serve::parse_namespace;
+use crate::manifests::parse_namespace;
 use crate::{installation, manifests};
 
 #[derive(clap::Args)]

@@ -1,18 +1,13 @@
 //! `depgate`: the server and every command.
 
-mod annotate;
 mod apply;
 mod census;
 mod cluster;
 mod doctor;
 mod gate;
 mod graph;
-mod import;
 mod installation;
 mod live;
-mod manifests;
-mod offline;
-mod output;
 mod plan;
 mod pods;
 mod release;
@@ -25,6 +20,7 @@ mod why;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use depgate::{annotate, import, manifests, offline, output};
 
 /// With glibc's allocator, the gaps between stored records slow each review and event down as the cluster grows.
 #[global_allocator]

@@ -6,13 +6,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use depgate_cluster::cache::Consistency;
-use depgate_core::kube::labels::is_namespace_name;
 use depgate_server::CertificateFiles;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 use url::Url;
 
 use crate::cluster::ClusterArgs;
+use crate::manifests::parse_namespace;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,10 +68,6 @@ enum ConsistencyFlag {
     Confirmed,
     /// No read: a change of the last milliseconds can be missed
     Cached,
-}
-
-pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
-    is_namespace_name(text).then(|| text.to_owned()).ok_or("write up to 63 lower-case letters, digits and `-`")
 }
 
 fn parse_url(text: &str) -> Result<Url, &'static str> {

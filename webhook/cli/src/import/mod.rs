@@ -22,9 +22,8 @@ use similar::TextDiff;
 
 use self::apps::Apps;
 use self::work::{File, Work};
-use crate::manifests::{FileArgs, Input, Source, write_text};
+use crate::manifests::{FileArgs, Input, Source, parse_namespace, write_text};
 use crate::output;
-use crate::serve::parse_namespace;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -78,15 +77,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     };
     args.files.each(&["gotmpl"], read, output::note)?;
 
-    let mut work = Work::new(&files);
-    let apps = Apps::of(&work, args.one_app, args.namespace.as_deref());
-    flux::convert(&mut work);
-    waves::convert(&mut work, &apps);
-    kapp::convert(&mut work, &apps);
-    kpt::convert(&mut work);
-    helmfile::convert(&mut work, args.helm_version);
-    init_containers::convert(&mut work);
-    unread::in_documents(&mut work);
+    let mut work = convert(&files, args.one_app, args.namespace.as_deref(), args.helm_version);
     work.left.extend(unread);
 
     let texts = work.texts(args.replace)?;
@@ -106,6 +97,26 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     };
     output::note(format_args!("converted {done} of {all} orderings; {outcome}"));
     Ok(args.files.exit_code(ExitCode::SUCCESS))
+}
+
+/// What `import -f -` makes of a text; None if nothing has to change.
+pub fn edited(text: &str, replaces: bool) -> anyhow::Result<Option<String>> {
+    let files =
+        [File { name: "standard input".into(), path: None, source: Source::of(text.into(), "standard input")? }];
+    Ok(convert(&files, false, None, 4).texts(replaces)?.pop().map(|(_, text)| text))
+}
+
+fn convert<'a>(files: &'a [File], is_one_app: bool, namespace: Option<&str>, helm_version: u8) -> Work<'a> {
+    let mut work = Work::new(files);
+    let apps = Apps::of(&work, is_one_app, namespace);
+    flux::convert(&mut work);
+    waves::convert(&mut work, &apps);
+    kapp::convert(&mut work, &apps);
+    kpt::convert(&mut work);
+    helmfile::convert(&mut work, helm_version);
+    init_containers::convert(&mut work);
+    unread::in_documents(&mut work);
+    work
 }
 
 fn print_diff(name: &str, old: &str, new: &str) -> anyhow::Result<()> {

@@ -1,4 +1,4 @@
-//! The flags that choose manifests: `-f`, `-k`, `--exclude` and `--keep-going`.
+//! The flags that choose manifests: `-f`, `-k`, `--exclude`, `--keep-going` and `-n`.
 
 use std::cell::Cell;
 use std::io::ErrorKind;
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, bail, ensure};
+use depgate_core::kube::labels::is_namespace_name;
 use globset::{Glob, GlobMatcher};
 
 use super::{Manifest, display_name, files, read_file, read_text};
@@ -76,6 +77,10 @@ fn kustomize(folder: &Path) -> anyhow::Result<String> {
         }
     }
     bail!("-k needs kustomize or kubectl; put one of them on PATH")
+}
+
+pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
+    is_namespace_name(text).then(|| text.to_owned()).ok_or("write up to 63 lower-case letters, digits and `-`")
 }
 
 fn parse_glob(text: &str) -> Result<GlobMatcher, globset::Error> {

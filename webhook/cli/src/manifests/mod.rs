@@ -23,7 +23,7 @@ use serde_json::Value;
 
 pub use self::edit::patch;
 pub use self::files::{display_name, read_text, write_text};
-pub use self::flags::{FileArgs, Input};
+pub use self::flags::{FileArgs, Input, parse_namespace};
 pub use self::source::{Change, NewValues, Source};
 
 /// One object, with an `apiVersion`, a `kind`, and a `name` or `generateName`.

@@ -21,10 +21,9 @@ use self::demands::Demand;
 use self::input::Input;
 use self::matches::Matches;
 use self::print::Format;
-use crate::manifests::{self, FileArgs};
+use crate::manifests::{self, FileArgs, parse_namespace};
 use crate::offline::Offline;
 use crate::output;
-use crate::serve::parse_namespace;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -24,8 +24,8 @@ use self::bypass::Bypass;
 use self::scope::{Found, Scope};
 use crate::cluster::ClusterArgs;
 use crate::live::parse_timeout;
+use crate::manifests::parse_namespace;
 use crate::output;
-use crate::serve::parse_namespace;
 
 const PARALLEL_REQUESTS: usize = 16;
 const PAUSE: Duration = Duration::from_millis(200);
