@@ -9,7 +9,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 seconds=${1:?give the seconds for each target}
 shift
-(($# > 0)) || set -- annotation review
+(($# > 0)) || set -- annotation import review
 tools=${DEPGATE_TOOLS:-$PWD/.tools}
 [[ -x $tools/fuzz/bin/cargo-fuzz ]] || cargo install cargo-fuzz --version 0.13.2 --locked --debug --root "$tools/fuzz"
 PATH=$tools/fuzz/bin:$PATH

@@ -49,9 +49,9 @@ impl Handler {
 
     /// Each route gives 400 or a well-formed answer, and a patch fits the whole object. Whether there was a patch.
     pub fn check(&self, body: &[u8]) -> bool {
-        let [Some(mutated), Some(_)] = ["/mutate", "/validate"].map(|route| self.post(route, body)) else {
-            return false;
-        };
+        let answers = ["/mutate", "/validate", "/sync", "/audit"].map(|route| self.post(route, body));
+        let [Some(mutated), Some(_), Some(_), Some(audited)] = answers else { return false };
+        assert!(audited["allowed"] == true && audited["patch"].is_null(), "an audit has an effect: {audited}");
         let Ok(review) = serde_json::from_slice::<Value>(body) else { return false };
         let request = &review["request"];
         assert!(!request.is_object() || mutated["uid"] == request["uid"]);
@@ -66,7 +66,7 @@ impl Handler {
     }
 
     /// The review's `response`, or None for 400.
-    fn post(&self, route: &str, body: &[u8]) -> Option<Value> {
+    pub(crate) fn post(&self, route: &str, body: &[u8]) -> Option<Value> {
         let request = Request::post(route).body(Body::from(body.to_vec())).expect("a request");
         let (status, reply) = self.runtime.block_on(async {
             let Ok(reply) = self.routes.clone().oneshot(request).await;

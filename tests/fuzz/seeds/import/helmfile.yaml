@@ -1,0 +1,7 @@
+releases:
+  - name: postgres
+    namespace: data
+    condition: db.enabled
+  - name: shop
+    namespace: shop
+    needs: [data/postgres]
