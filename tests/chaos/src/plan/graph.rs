@@ -73,7 +73,8 @@ impl Graph<'_> {
         let namespace = namespace(self.number + usize::from(self.chance(0.25)));
         let key = Key { kind, namespace, name: format!("{}-{}", kind.singular(), self.name(&index.to_string())) };
 
-        let trap = if index > SOURCES && self.chance(0.2) { self.draw_trap() } else { None };
+        let trap =
+            if index > SOURCES && self.chance(if kind.rolls() { 0.6 } else { 0.2 }) { self.draw_trap() } else { None };
         let (entries, will_hold) = match (index, &trap) {
             (_, Some((source, _))) => (vec![vec![Reference::Ready(source.clone())]], true),
             (..SOURCES, _) => (Vec::new(), true),
@@ -87,8 +88,15 @@ impl Graph<'_> {
         let extras = if entries.is_empty() { json!({}) } else { self.draw_extras(kind, life.len(), will_hold) };
         let is_paused = extras["spec"]["paused"] == true;
         let mut times = self.draw_times(life.len());
-        if let Some((_, at)) = trap {
-            times[0] = at;
+        match trap {
+            // It is there before the relapse and changes after it, so that the change is parked while a version serves.
+            Some((_, at)) if kind.rolls() => {
+                let left = self.start + self.length - at;
+                times.iter_mut().for_each(|time| *time = at + left * self.rng.f64().powi(2));
+                times[0] = self.start;
+            }
+            Some((_, at)) => times[0] = at,
+            None => {}
         }
         times.sort_by(f64::total_cmp);
         let is_well = |step: usize| life[step].is_some_and(|shape| shape.is_ready && shape.size != Some(0));
