@@ -1,5 +1,6 @@
 //! One run: waves of writes under faults, each followed by a calm in which it is judged.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -8,6 +9,7 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use fastrand::Rng;
 use futures::future::join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -15,8 +17,8 @@ use crate::check::{self, Rule, Violation};
 use crate::client::{Slices, may_be_held};
 use crate::faults::{self, Fault, Saboteur};
 use crate::flux::Delivery;
-use crate::model::{Intent, Kind, Revision};
-use crate::plan::{self, NAMESPACES, Script};
+use crate::model::{Intent, Revision};
+use crate::plan::Script;
 use crate::report::Report;
 use crate::schedule::{Event, Round, schedule};
 use crate::settings::{Policy, Settings};
@@ -29,6 +31,7 @@ const LOOK_PAUSE: Duration = Duration::from_millis(250);
 /// How often a long calm tells what it waits for.
 const NEWS_PAUSE: Duration = Duration::from_secs(20);
 const OUTSTANDING_SHOWN: usize = 5;
+const PARALLEL_DELETES: usize = 8;
 
 /// Runs until the last wave, or the first with a violation. An error means that nothing can be said of depgate.
 pub fn run(settings: &Settings, policy: Policy) -> Result<Report> {
@@ -224,11 +227,15 @@ impl Run<'_> {
     fn clear(&self, wave: usize, first: usize) -> Result<()> {
         let mut protectors = self.intents[first..].iter().filter(|intent| intent.protected().next().is_some());
         protectors.try_for_each(|intent| self.site.delete(&intent.key.path()))?;
-        for (index, kind) in (0..NAMESPACES).flat_map(|index| Kind::ALL.map(|kind| (index, kind))) {
-            let objects = kind.path(&plan::namespace(index));
-            self.site.delete(&format!("{objects}?labelSelector=wave%3D{wave}&propagationPolicy=Background"))?;
-        }
-        Ok(())
+        let lists: BTreeSet<String> = self.intents[first..]
+            .iter()
+            .map(|Intent { key, .. }| {
+                format!("{}?labelSelector=wave%3D{wave}&propagationPolicy=Background", key.kind.path(&key.namespace))
+            })
+            .collect();
+        let deletes =
+            || stream::iter(&lists).map(Ok).try_for_each_concurrent(PARALLEL_DELETES, |it| self.site.api.delete(it));
+        self.site.persist("delete a wave", deletes)
     }
 
     /// Over all waves, since what an earlier one left behind must not start either.
