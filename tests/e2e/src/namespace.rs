@@ -82,7 +82,10 @@ impl<'a> Namespace<'a> {
 
     /// The objects of `kubectl get ARGUMENTS`.
     pub fn list(&self, arguments: &str) -> Vec<Value> {
-        self.kubectl(&format!("get -o json {arguments}")).json()["items"].as_array().unwrap().clone()
+        let list = self.kubectl(&format!("get -o json {arguments}")).json();
+        // Kubernetes 1.30 gives some empty lists without `items`, and kubectl takes those for objects.
+        let is_object = |item: &&Value| !item["kind"].as_str().unwrap().ends_with("List");
+        list["items"].as_array().unwrap().iter().filter(is_object).cloned().collect()
     }
 
     /// The same, and asserts that there is one at least, since any claim holds of all the objects of an empty list.

@@ -46,7 +46,9 @@ fn a_large_kind_is_watched_by_name_until_many_are_named_and_then_confirmed_by_on
     let before = (requests(&cluster, "resource", "GET"), requests(&cluster, "namespace", "LIST"));
     crowd.apply(&[config_map("again").after(&many)]).ok();
     assert_eq!(requests(&cluster, "resource", "GET"), before.0);
-    assert!((1.0..=2.0).contains(&(requests(&cluster, "namespace", "LIST") - before.1)));
+    // Each of the two reviews may list, and these Widgets fill four pages.
+    let pages = requests(&cluster, "namespace", "LIST") - before.1;
+    assert!((1.0..=8.0).contains(&pages), "{pages}");
 
     // The list shows a change that a silent watch has missed.
     cluster.proxy.stall();
@@ -161,7 +163,7 @@ fn with_namespace_labels_only_those_namespaces_are_gated() {
     });
     let keeper = config_map("keeper").after("cm/outside/kept").annotated("depends-on/when", "delete").mode("deny");
     inside.apply(&[pod("app").after("widget/outside/db"), keeper]).ok();
-    inside.wait_parked("pod/app", "Warming");
+    inside.wait_parked("pod/app", "Widget/outside/db: not ready");
     outside.kubectl("delete cm/kept").fails(&["is to be deleted after"]);
 
     cluster.kubectl("label namespace/inside depgate-").ok();

@@ -59,7 +59,7 @@ fn the_chart_has_the_servers_definitions_for_any_values() {
 #[test]
 fn all_replicas_together_hold_fewer_requests_than_a_priority_level_has_seats() {
     for (values, expected) in [
-        (json!({"replicas": 0}), 100),
+        (json!({"replicas": 1}), 100),
         (json!({}), 100),
         (json!({"replicas": 3}), 80),
         (json!({"replicas": 7}), 35),
