@@ -96,6 +96,16 @@ impl<'a> Namespace<'a> {
         objects
     }
 
+    /// Deletes pods and waits until they are gone. kubectl's own wait can miss the end of a pod whose name comes back.
+    #[track_caller]
+    pub fn delete_pods(&self, selector: &str) {
+        let chosen = |command: &str| self.kubectl(command).arg("--selector").arg(selector);
+        let uids = || chosen("get pods -o jsonpath={.items[*].metadata.uid}").ok().stdout;
+        let before = uids();
+        chosen("delete pods --wait=false").ok();
+        crate::eventually("the pods to go", || !uids().split_whitespace().any(|uid| before.contains(uid)));
+    }
+
     /// Every version that the objects of a resource have had here, oldest first. `api` is as in `apis/apps/v1`.
     /// Asserts that there is one at least.
     #[track_caller]

@@ -59,7 +59,7 @@ fn with_depgate_down_only_gated_writes_are_refused() {
     ns.kubectl("scale deployment/app deployment/parked --replicas=2").ok();
     ns.apply(&[app.with(json!({"spec": {"replicas": 3}}))]).ok();
     ns.wait_until("deployment/app", "three replicas", |app| app["status"]["availableReplicas"] == 3);
-    ns.kubectl("delete pods -l").arg("app in (app, templated)").ok();
+    ns.delete_pods("app in (app, templated)");
     ns.kubectl("delete replicasets -l app=app").ok();
     eventually("new pods", || ns.list("pods -l app=app --field-selector status.phase=Running").len() == 3);
     ns.wait_rolled_out("deployment/templated");

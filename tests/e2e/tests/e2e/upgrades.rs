@@ -33,7 +33,7 @@ fn a_changed_deployment_keeps_serving_and_only_its_latest_change_rolls_out() {
         ns.apply(&[app.clone().image("app:3")]).ok();
         ns.kubectl("replace").racing_a_controller().objects(&[app.clone().image("app:4")]).ok();
 
-        ns.kubectl("delete pods -l app=app").ok();
+        ns.delete_pods("app=app");
         ns.kubectl("scale deployment/app --replicas=2").ok();
         // The Deployment's own counts can be stale while its controller is refused.
         eventually("the old version to serve", || {
@@ -150,7 +150,7 @@ fn a_job_removed_by_its_ttl_stays_met() {
             ns.wait_until(name, "its mark", |each| each["metadata"]["annotations"]["depends-on/met"].is_string());
         }
 
-        ns.kubectl("delete pods --all").ok();
+        ns.delete_pods("app");
         ns.kubectl("scale deployments --all --replicas=2").ok();
         ns.kubectl("replace")
             .racing_a_controller()

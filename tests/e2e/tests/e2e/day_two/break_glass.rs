@@ -30,7 +30,7 @@ fn a_workloads_template_entries_probes_and_waiting_pods_are_let_go_with_it() {
     eventually("depgate to stop following", || ns.list("pods -l depends-on/followed").is_empty());
 
     // The annotations stay, so they cover the next pods too. A release does not.
-    ns.kubectl("delete pods --all").ok();
+    ns.delete_pods("app");
     wait_serving(&ns, &lasting, &["app:1"]);
     ns.assert_pods_gated("release-template");
 }

@@ -36,10 +36,10 @@ fn with_depgate_down_nothing_parked_starts_until_it_is_released_by_hand() {
     cluster.proxy.mend();
     assert_has(&why(), "depgate does not answer");
 
-    released.kubectl("delete pods -l app!=new-job").ok();
+    released.delete_pods("app!=new-job");
     released.kubectl("delete replicasets -l app=new-web").ok();
     wait_serving(&released, &all, &["app:2"]);
-    ns.kubectl("delete pods --all").ok();
+    ns.delete_pods("app");
     let scalable = ["deployment/web", "deployment/recreate", "statefulset/set"];
     ns.kubectl(&format!("scale {} deployment/new-web statefulset/new-set --replicas=2", scalable.join(" "))).ok();
     wait_serving(&ns, &scalable, &["app:1", "app:1"]);

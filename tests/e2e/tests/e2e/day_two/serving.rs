@@ -82,7 +82,7 @@ fn the_old_version_heals_and_scales_through_zero_and_no_pod_of_the_new_one_exist
     serve_then_break_the_dependency(&ns);
     ns.apply(&changing("app:2")).ok();
 
-    ns.kubectl("delete pods -l app!=agent").ok();
+    ns.delete_pods("app!=agent");
     wait_serving(&ns, &SCALABLE, &["app:1"]);
     for replicas in [2, 0, 1] {
         ns.kubectl(&format!("scale {} --replicas={replicas}", SCALABLE.join(" "))).ok();
@@ -96,7 +96,7 @@ fn the_old_version_heals_and_scales_through_zero_and_no_pod_of_the_new_one_exist
     ])
     .ok();
     wait_serving(&ns, &SCALABLE, &["app:1", "app:1"]);
-    ns.kubectl("delete pods -l app=agent").ok();
+    ns.delete_pods("app=agent");
     assert_only_ever(&ns, &["app:1"]);
     assert_parked(&ns, &CHANGING, true);
 
@@ -156,7 +156,7 @@ fn a_users_own_pause_partition_on_delete_and_parallelism_survive() {
             }
             ns.assert_no_pods("wide");
         }
-        ns.kubectl("delete pod/manual-0").ok();
+        ns.delete_pods("statefulset.kubernetes.io/pod-name=manual-0");
         wait_serving(ns, &["manual"], &["app:1"]);
 
         set_db(ns, true);
