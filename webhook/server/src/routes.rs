@@ -1,6 +1,5 @@
 //! The routes that the API server calls.
 
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
-use depgate_cluster::admission::Admission;
+use depgate_cluster::admission::{Admission, Call};
 use depgate_cluster::metrics::METRICS;
 use depgate_core::decide::answer::{Admitted, Answer, Refusal};
 use depgate_core::decide::status;
@@ -130,14 +129,14 @@ async fn answer(
         return Ok(Admitted::default());
     }
     let request = read?;
-    let max_hold = timeout * 2 / 3;
-    let (name, deciding): (_, Pin<Box<dyn Future<Output = Answer> + Send>>) = match step {
-        _ if is_delete => ("delete", Box::pin(admission.delete(&request, max_hold))),
-        Step::Mutate => ("mutate", Box::pin(admission.mutate(&request))),
-        Step::Sync => ("sync", Box::pin(admission.sync(&request))),
-        Step::Validate if !is_audit => ("validate", Box::pin(admission.validate(&request, max_hold))),
-        Step::Validate | Step::Audit => ("audit", Box::pin(admission.audit(&request))),
+    let call = match step {
+        _ if is_delete => Call::Delete,
+        Step::Mutate => Call::Mutate,
+        Step::Sync => Call::Sync,
+        Step::Validate if !is_audit => Call::Validate,
+        Step::Validate | Step::Audit => Call::Audit,
     };
+    let (name, deciding) = admission.run(call, &request, timeout * 2 / 3);
     // Past the API server's own timeout the client would get a 500 that it does not retry, or a pod would start ungated.
     let in_time = async {
         tokio::time::timeout(timeout * 5 / 6, deciding).await.unwrap_or_else(|_| match is_delete || is_source {

@@ -14,6 +14,7 @@ use depgate_cluster::cache::{Cache, Consistency};
 use depgate_cluster::events::Events;
 use depgate_cluster::{controller, tasks};
 use depgate_core::kube::object::text;
+use futures::future::BoxFuture;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
@@ -86,7 +87,16 @@ pub enum Error {
 }
 
 /// Serves until `stop` is cancelled, then drains.
-pub async fn serve(options: Options, cluster: kube::Config, stop: CancellationToken) -> Result<(), Error> {
+pub fn serve(
+    options: Options,
+    cluster: kube::Config,
+    stop: CancellationToken,
+) -> BoxFuture<'static, Result<(), Error>> {
+    // The box has the server compiled in this crate, which is optimised for speed, and not in the caller's.
+    Box::pin(run(options, cluster, stop))
+}
+
+async fn run(options: Options, cluster: kube::Config, stop: CancellationToken) -> Result<(), Error> {
     let (config_file, config) = options.config.clone().map(ConfigFile::open).transpose()?.unzip();
     let (listener, ops_listener) = (bind(options.listen)?, bind(options.ops_listen)?);
     let address = listener.local_addr().map_err(|cause| Error::Listen(options.listen, cause))?;

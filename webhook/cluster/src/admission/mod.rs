@@ -22,6 +22,7 @@ use depgate_core::kube::request::Request;
 use depgate_core::parking::with_true_marks;
 use depgate_core::state::record::Record;
 use depgate_core::state::world::{Blind, World};
+use futures::future::BoxFuture;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
@@ -34,6 +35,17 @@ pub use crate::deprecated::admission::*;
 use crate::events::Events;
 use crate::metrics::METRICS;
 use crate::revisions;
+
+/// What the API server asks for.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub enum Call {
+    Mutate,
+    Validate,
+    Delete,
+    Sync,
+    Audit,
+}
 
 /// What all steps work with.
 pub struct Admission {
@@ -71,6 +83,25 @@ impl Admission {
     #[doc(hidden)]
     pub fn audits(&self, namespace: &str) -> bool {
         self.cache.config().audit.covers(namespace)
+    }
+
+    /// Answers one call, and gives the name of its step in the metrics.
+    ///
+    /// A future that is not boxed is compiled again in each crate that awaits it, with all that it calls.
+    #[doc(hidden)]
+    pub fn run<'a>(
+        &'a self,
+        call: Call,
+        request: &'a Request,
+        max_hold: Duration,
+    ) -> (&'static str, BoxFuture<'a, Answer>) {
+        match call {
+            Call::Mutate => ("mutate", Box::pin(self.mutate(request))),
+            Call::Validate => ("validate", Box::pin(self.validate(request, max_hold))),
+            Call::Delete => ("delete", Box::pin(self.delete(request, max_hold))),
+            Call::Sync => ("sync", Box::pin(self.sync(request))),
+            Call::Audit => ("audit", Box::pin(self.audit(request))),
+        }
     }
 
     /// Admits the write, and reports what enforcement would have done with it.

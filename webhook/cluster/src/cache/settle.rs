@@ -9,7 +9,7 @@ use depgate_core::decide::{Confirm, Decision};
 use depgate_core::kube::query::Query;
 use depgate_core::state::world::{Blind, World};
 use foldhash::HashMap;
-use futures::future::join_all;
+use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt, stream};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -34,6 +34,12 @@ const LARGE: usize = 100;
 /// After this it goes ahead all the same, since those before it may wait for a kind that does not answer.
 const TURN_WAIT: Duration = Duration::from_secs(4);
 
+enum Wait<'a> {
+    ForTurn,
+    ForMissing(&'a mut Round),
+    ForReads(Round, Confirm),
+}
+
 impl View<'_> {
     /// Runs a decision until its answers are as sure as it asks.
     pub(crate) async fn decide<T>(&mut self, decide: impl Fn(&dyn World) -> Decision<T>) -> Decision<T> {
@@ -54,14 +60,13 @@ impl View<'_> {
             let is_incomplete = self.extras.get_mut().as_deref().is_some_and(Extras::has_missing)
                 || !self.syncing.get_mut().is_empty()
                 || !self.counting.get_mut().is_empty();
-            // The waits are boxed, so that a decision that needs none is cheap to move.
             if (is_in_doubt || is_incomplete) && self.turn.is_none() && objects_in(&asked) > LARGE {
                 drop((outcome, asked));
-                Box::pin(self.wait_for_turn()).await;
+                self.wait(Wait::ForTurn).await;
                 continue;
             }
             asked.retain(|query, (feed, found)| !self.caught_up.take_news(query, feed, found));
-            if is_incomplete && Box::pin(self.complete(&mut asked)).await {
+            if is_incomplete && self.wait(Wait::ForMissing(&mut asked)).await {
                 continue;
             }
             if !is_in_doubt {
@@ -70,9 +75,18 @@ impl View<'_> {
             if self.cache.consistency == Consistency::Cached {
                 asked.retain(|_, (feed, _)| feed.may_be_replaying());
             }
-            if Box::pin(self.confirm(asked, wanted)).await {
+            if self.wait(Wait::ForReads(asked, wanted)).await {
                 return outcome;
             }
+        }
+    }
+
+    /// The box keeps a decision that needs no wait cheap to move, and this code out of each caller's crate.
+    fn wait<'a>(&'a mut self, wait: Wait<'a>) -> BoxFuture<'a, bool> {
+        match wait {
+            Wait::ForTurn => self.wait_for_turn().map(|()| true).boxed(),
+            Wait::ForMissing(asked) => self.complete(asked).boxed(),
+            Wait::ForReads(asked, wanted) => self.confirm(asked, wanted).boxed(),
         }
     }
 

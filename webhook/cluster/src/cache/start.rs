@@ -13,6 +13,7 @@ use depgate_core::kube::query::Query;
 use depgate_core::spec::config::Config;
 use depgate_core::state::verdict::State;
 use depgate_core::state::world::{Blind, World};
+use futures::future::BoxFuture;
 use smol_str::SmolStr;
 
 use super::discovery::{Group, discover_groups};
@@ -36,7 +37,17 @@ impl Cache {
         Self::start_with(api, Config { max_watched_kinds: usize::MAX, ..config }, Consistency::Confirmed, false).await
     }
 
-    async fn start_with(
+    /// The box keeps this code out of each caller's crate.
+    fn start_with(
+        api: Api,
+        config: Config,
+        consistency: Consistency,
+        needs_crds: bool,
+    ) -> BoxFuture<'static, Result<Arc<Self>, api::Error>> {
+        Box::pin(Self::discover_and_start(api, config, consistency, needs_crds))
+    }
+
+    async fn discover_and_start(
         api: Api,
         config: Config,
         consistency: Consistency,

@@ -19,6 +19,7 @@ use depgate_core::kube::labels::Selector;
 use depgate_core::kube::object::{ObjectKey, well_known};
 use depgate_core::spec::config::Config;
 use depgate_core::spec::keys;
+use futures::future::BoxFuture;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -34,7 +35,12 @@ use crate::tasks::catch_panic;
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
 
 /// Runs until `stopped` is cancelled.
-pub async fn run(cache: Arc<Cache>, events: Events, stopped: CancellationToken) {
+pub fn run(cache: Arc<Cache>, events: Events, stopped: CancellationToken) -> BoxFuture<'static, ()> {
+    // The box keeps this code out of each caller's crate.
+    Box::pin(run_loops(cache, events, stopped))
+}
+
+async fn run_loops(cache: Arc<Cache>, events: Events, stopped: CancellationToken) {
     let controller = Arc::new(Controller::new(cache, events, stopped.clone()));
     let loops = async || {
         tokio::join!(controller.watch_parked(), controller.report_cycles(), protection::keep_exact(&controller.cache))
