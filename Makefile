@@ -78,16 +78,16 @@ fuzz: k8s-tools
 
 # Gives target/depgate-image.tar, an OCI archive of depgate:VERSION. The build is that of deploy/Dockerfile.
 image:
-	RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --bin depgate --bin depgate-gate \
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --profile production --locked --bin depgate --bin depgate-gate \
 	  --target $(HOST)
-	deploy/image.sh "$(TARGET_DIR)/$(HOST)/release/depgate" "$(IMAGE_ARCHIVE)"
+	deploy/image.sh "$(TARGET_DIR)/$(HOST)/production/depgate" "$(IMAGE_ARCHIVE)"
 
 # Gives target/dist, with the files of a release that this Linux machine can build.
 dist: export DIST = $(TARGET_DIR)/dist
 dist: image
 	tests/tools.sh helm3 syft
 	rm -rf "$(DIST)"
-	deploy/dist.sh archive "$(TARGET_DIR)/$(HOST)/release/depgate" linux $(ARCH)
+	deploy/dist.sh archive "$(TARGET_DIR)/$(HOST)/production/depgate" linux $(ARCH)
 	cp "$(IMAGE_ARCHIVE)" "$(DIST)/depgate-image-$(ARCH).tar"
 	HELM=$(HELM) SYFT=$(SYFT) deploy/dist.sh finish
 
@@ -98,8 +98,8 @@ test-image: k8s-tools debug-build image
 chaos: controllers
 	tests/tools.sh k8s helm3
 	tests/chaos/previous.sh "$(TARGET_DIR)/chaos-previous"
-	cargo build --release --locked --bin depgate --bin depgate-chaos
-	"$(TARGET_DIR)/release/depgate-chaos" --depgate "$(TARGET_DIR)/release/depgate" \
+	cargo build --profile production --locked --bin depgate --bin depgate-chaos
+	"$(TARGET_DIR)/production/depgate-chaos" --depgate "$(TARGET_DIR)/production/depgate" \
 	  --previous "$(TARGET_DIR)/chaos-previous" --controllers "$(DEBUG_DIR)/controllers" $(CHAOS)
 
 # Shows that such a run fails for each bug in tests/chaos/bugs.
@@ -110,8 +110,8 @@ chaos-bugs: debug-build
 # Prints the tables of docs/performance.md. For some of them: make bench BENCH="--quick review fan-out"
 bench: controllers
 	tests/tools.sh k8s opa helm3
-	cargo build --release --locked --bin depgate --bin depgate-bench --bin empty-handler
-	"$(TARGET_DIR)/release/depgate-bench" --depgate "$(TARGET_DIR)/release/depgate" \
+	cargo build --profile production --locked --bin depgate --bin depgate-bench --bin empty-handler
+	"$(TARGET_DIR)/production/depgate-bench" --depgate "$(TARGET_DIR)/production/depgate" \
 	  --controllers "$(DEBUG_DIR)/controllers" $(BENCH)
 
 lint:

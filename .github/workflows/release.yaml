@@ -43,8 +43,8 @@ jobs:
       - if: matrix.os == 'linux'
         run: make image && mkdir -p target/dist && cp target/depgate-image.tar target/dist/depgate-image-${{ matrix.arch }}.tar
       - if: matrix.os != 'linux'
-        run: cargo build --release --locked --package depgate --target ${{ matrix.target }}
-      - run: deploy/dist.sh archive target/${{ matrix.target }}/release/depgate${{ matrix.suffix }} ${{ matrix.os }} ${{ matrix.arch }}
+        run: cargo build --profile production --locked --package depgate --target ${{ matrix.target }}
+      - run: deploy/dist.sh archive target/${{ matrix.target }}/production/depgate${{ matrix.suffix }} ${{ matrix.os }} ${{ matrix.arch }}
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}-${{ matrix.arch }}
