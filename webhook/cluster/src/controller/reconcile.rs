@@ -46,8 +46,7 @@ async fn run(controller: Arc<Controller>, key: ObjectKey, woken: Arc<Notify>) {
     let mut retry = FIRST_RETRY;
     woken.notified().await;
     while let Some(record) = controller.find_or_forget(&key) {
-        // The step is boxed, so that a waiting task is small.
-        let pause = match catch_panic("reconcile", Box::pin(task.step(record))).await {
+        let pause = match catch_panic("reconcile", task.step_in_turn(record)).await {
             Some(Ok(Next::Wake(pause))) => {
                 retry = FIRST_RETRY;
                 pause
@@ -89,12 +88,17 @@ struct Task<'a> {
 }
 
 impl Task<'_> {
-    async fn step(&mut self, record: Arc<Record>) -> Result<Next, Error> {
+    async fn step_in_turn(&mut self, record: Arc<Record>) -> Result<Next, Error> {
         if self.replaced.as_ref() == Some(&record.version) {
             return Ok(Next::Wake(None));
         }
-        let Controller { cache, events, .. } = self.controller;
         let _permit = self.controller.lane(&record).acquire_owned().await;
+        // The step is boxed only now, so that a task that waits for a change or for its turn is small.
+        Box::pin(self.step(record)).await
+    }
+
+    async fn step(&mut self, record: Arc<Record>) -> Result<Next, Error> {
+        let Controller { cache, events, .. } = self.controller;
         let cycle = self.controller.cycles.lock().get(&record.key).cloned();
         let memory = Memory { cycle, outdated_since: self.outdated_since };
         let mut view = self.subscription.view();
