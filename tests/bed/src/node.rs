@@ -161,7 +161,10 @@ impl PodTender {
                 Ok((state, gate)) => self.write_status(&pods, pod, state, gate.as_ref()).await?,
                 Err(complaint) => self.log(pod, &complaint),
             }
-        } else if is_terminating && pod.metadata.deletion_grace_period_seconds != Some(0) {
+        } else if is_terminating
+            && (pod.metadata.deletion_grace_period_seconds != Some(0) || pod.finalizers().is_empty())
+        {
+            // An API server that is killed amid a delete can leave the pod with no grace left, and still there.
             let this_pod = Preconditions { uid: pod.uid(), resource_version: None };
             pods.delete_opt(&pod.name_any(), &DeleteParams::default().grace_period(0).preconditions(this_pod)).await?;
         }
