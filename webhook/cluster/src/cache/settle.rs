@@ -34,10 +34,10 @@ const LARGE: usize = 100;
 /// After this it goes ahead all the same, since those before it may wait for a kind that does not answer.
 const TURN_WAIT: Duration = Duration::from_secs(4);
 
-enum Wait<'a> {
-    ForTurn,
-    ForMissing(&'a mut Round),
-    ForReads(Round, Confirm),
+enum Awaited<'a> {
+    Turn,
+    Missing(&'a mut Round),
+    Reads(Round, Confirm),
 }
 
 impl View<'_> {
@@ -62,11 +62,11 @@ impl View<'_> {
                 || !self.counting.get_mut().is_empty();
             if (is_in_doubt || is_incomplete) && self.turn.is_none() && objects_in(&asked) > LARGE {
                 drop((outcome, asked));
-                self.wait(Wait::ForTurn).await;
+                self.wait_for(Awaited::Turn).await;
                 continue;
             }
             asked.retain(|query, (feed, found)| !self.caught_up.take_news(query, feed, found));
-            if is_incomplete && self.wait(Wait::ForMissing(&mut asked)).await {
+            if is_incomplete && self.wait_for(Awaited::Missing(&mut asked)).await {
                 continue;
             }
             if !is_in_doubt {
@@ -75,18 +75,18 @@ impl View<'_> {
             if self.cache.consistency == Consistency::Cached {
                 asked.retain(|_, (feed, _)| feed.may_be_replaying());
             }
-            if self.wait(Wait::ForReads(asked, wanted)).await {
+            if self.wait_for(Awaited::Reads(asked, wanted)).await {
                 return outcome;
             }
         }
     }
 
     /// The box keeps a decision that needs no wait cheap to move, and this code out of each caller's crate.
-    fn wait<'a>(&'a mut self, wait: Wait<'a>) -> BoxFuture<'a, bool> {
-        match wait {
-            Wait::ForTurn => self.wait_for_turn().map(|()| true).boxed(),
-            Wait::ForMissing(asked) => self.complete(asked).boxed(),
-            Wait::ForReads(asked, wanted) => self.confirm(asked, wanted).boxed(),
+    fn wait_for<'a>(&'a mut self, awaited: Awaited<'a>) -> BoxFuture<'a, bool> {
+        match awaited {
+            Awaited::Turn => self.wait_for_turn().map(|()| true).boxed(),
+            Awaited::Missing(asked) => self.complete(asked).boxed(),
+            Awaited::Reads(asked, wanted) => self.confirm(asked, wanted).boxed(),
         }
     }
 
