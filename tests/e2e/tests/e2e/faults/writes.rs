@@ -39,21 +39,22 @@ fn a_reason_that_keeps_changing_spends_the_budget_of_marks_but_not_of_the_releas
     let count = |name: &str, purpose: &str| metric(&cluster, name, &format!(r#"purpose="{purpose}""#));
     let is_deferred = || count("writes_deferred_total", "marks") > 0.0;
     let started = Instant::now();
-    ns.apply(&[widget("db", false), pod("app").after("widget/db")]).ok();
+    ns.apply(&[widget("db", false), widget("flapping", true), pod("app").after("widget/flapping, widget/db")]).ok();
     let mut steps = 0;
     while !is_deferred() {
-        assert!(steps <= 31 + started.elapsed().as_secs() / 5, "{steps} marks were written, and none deferred");
+        let most = (31 + started.elapsed().as_secs() / 5).min(100);
+        assert!(steps <= most, "{steps} marks were written, and none deferred");
         steps += 1;
-        let message = format!("at step {steps} of many");
-        let condition = json!({"type": "Ready", "status": "False", "message": message});
-        ns.patch("widget/db", json!({"status": {"conditions": [condition]}})).ok();
+        // New words for the same wait have a budget of their own, so what is waited for has to change.
+        let is_ready = steps % 2 == 0;
+        ns.patch("widget/flapping", readiness(is_ready)).ok();
         ns.wait_until("pod/app", "the mark, or its deferral", |app| {
-            waiting_for(app).contains(&message) || is_deferred()
+            waiting_for(app).contains("/flapping") != is_ready || is_deferred()
         });
     }
     assert!(count("writes_total", "marks") >= 30.0, "a mark was deferred after {steps} steps");
 
-    ns.patch("widget/db", readiness(true)).ok();
+    ["widget/flapping", "widget/db"].into_iter().for_each(|name| drop(ns.patch(name, readiness(true)).ok()));
     ns.wait_released("pod/app");
     eventually("the release to be counted", || count("writes_total", "release") >= 1.0);
     assert_eq!(count("writes_deferred_total", "release"), 0.0);
