@@ -133,7 +133,7 @@ fn a_dependency_that_turns_unready_later_harms_nothing() {
     ns.wait_rolled_out("deployment/app");
     ns.apply(&[widget("db", false)]).ok();
     let since = version(&ns.get("widget/db"));
-    ns.kubectl("delete pods -l app=app").ok();
+    ns.delete_pods("app=app");
     ns.apply(&[deployment("app").after("widget/db").with(json!({"spec": {"replicas": 3}}))]).ok();
     ns.wait_rolled_out("deployment/app");
     assert!(!ns.history_since("api/v1", "pods", since).iter().any(is_parked));
@@ -150,7 +150,7 @@ fn entries_on_a_pod_template_make_every_new_pod_wait() {
     ns.wait_rolled_out("deployment/app");
 
     ns.kubectl("delete deployment/db").ok();
-    ns.kubectl("delete pods -l app=app").ok();
+    ns.delete_pods("app=app");
     ns.assert_pods_gated("app");
     assert_has(waiting_for(&ns.list("pods -l app=app")[0]), "Deployment/template/db: not found");
 }

@@ -79,7 +79,7 @@ fn a_job_removed_by_its_ttl_stays_met() {
         assert_eq!(app.drift(), [""; 0]);
 
         let since = version(&ns.get("deployment/shop"));
-        ns.kubectl("delete pods -l app=shop").ok();
+        ns.delete_pods("app=shop");
         let scaled = || shop().with(json!({"spec": {"replicas": 2}}));
         for change in [scaled(), scaled().image("app:2")] {
             app.commit(&[change]).ok();
