@@ -27,7 +27,7 @@ fn why_and_graph_lead_to_the_root_cause() {
         "      └─ Widget/why/db  waiting: condition Ready is False: Warming",
     ];
     assert!(lines.len() == 4 && lines.iter().zip(expected).all(|(line, start)| line.starts_with(start)), "{tree}");
-    assert_eq!(ns.cli("why deploy/shpo").fails(&["not found; did you mean `deployment/shop`?"]).code, Some(1));
+    assert_eq!(ns.cli("why deploy/shpo").fails(&["not found"]).code, Some(1));
     assert_eq!(ns.cli("why shop").fails(&["write KIND/NAME"]).code, Some(2));
 
     let graph = ns.cli("graph -o json").json();
@@ -46,6 +46,22 @@ fn why_and_graph_lead_to_the_root_cause() {
     assert_has(&plugin("graph -n why -o dot"), "Widget/why/db\\nwaiting");
     assert_has(&plugin("--help"), "Usage: kubectl depgate");
     assert_has(&plugin("completion bash"), "--all-namespaces");
+}
+
+#[test]
+fn a_misspelled_name_gets_its_suggestion_over_a_slow_link_too() {
+    let ns = shared().namespace("slow-link");
+    ns.apply(&[deployment("shop")]).ok();
+    let link = depgate_testbed::Proxy::start(&ns.cluster.plane).unwrap();
+    let kubeconfig = link.kubeconfig(ns.cluster.plane.kubeconfig()).unwrap();
+    for delay in [0, 400] {
+        link.delay_requests(std::time::Duration::from_millis(delay));
+        // A suggestion is left out when its own read is slow too, as on a busy machine.
+        eventually("a suggestion", || {
+            let refusal = ns.cli("why deploy/shpo").env("KUBECONFIG", &kubeconfig).fails(&["not found"]);
+            refusal.stderr.contains("not found; did you mean `deployment/shop`?")
+        });
+    }
 }
 
 #[test]

@@ -90,6 +90,12 @@ impl View<'_> {
         }
     }
 
+    /// Whether a read is better than to wait any longer for the feed's list.
+    pub(super) fn is_late(&self, feed: &Feed) -> bool {
+        let waited = || feed.health_since.lock().elapsed() >= READ_INSTEAD_AFTER || self.opened.elapsed() >= SYNC_WAIT;
+        feed.health() == Health::Syncing && waited()
+    }
+
     fn deadline(&self) -> Instant {
         self.turn.as_ref().map_or(self.opened, |(began, _)| *began) + READ_WAIT
     }

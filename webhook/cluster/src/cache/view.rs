@@ -285,7 +285,8 @@ impl World for View<'_> {
     fn neighbours(&self, key: &ObjectKey) -> Vec<ObjectKey> {
         let Some(feeds) = self.cache.running_feeds(&key.kind) else { return Vec::new() };
         let namespace = Query::all(key.kind.clone(), Query::Named(key.clone()).namespace());
-        match feeds.running_feed(&namespace) {
+        let feed = feeds.running_feed(&namespace).filter(|feed| !(self.reads_for_suggestions && self.is_late(feed)));
+        match feed {
             Some(feed) if self.health_of(&feed).is_ok() => feed.records().neighbours(key),
             None if !feeds.counted.is_cancelled() => {
                 self.wait_for_count(&feeds);
