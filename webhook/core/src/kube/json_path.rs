@@ -52,7 +52,8 @@ impl JsonPath {
     pub fn parse(text: &str) -> Result<Self, String> {
         let inside = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text).trim();
         let inside = inside.strip_prefix('$').unwrap_or(inside);
-        if inside.len() > MAX_BYTES {
+        // Printing adds the first dot, so it does not count.
+        if inside.strip_prefix('.').unwrap_or(inside).len() > MAX_BYTES {
             return Err(format!("the path is longer than {MAX_BYTES} bytes"));
         }
         if matches!(inside, "" | ".") || inside.contains(['{', '}']) || inside.contains(char::is_control) {
@@ -257,6 +258,13 @@ mod tests {
         ] {
             assert_eq!(json!(JsonPath::parse(path).unwrap().find(&object)), expected, "{path}");
         }
+    }
+
+    #[test]
+    fn the_longest_path_prints_as_one_that_parses() {
+        let longest = JsonPath::parse(&"a".repeat(MAX_BYTES)).unwrap();
+        assert_eq!(JsonPath::parse(&longest.to_string()), Ok(longest));
+        assert!(JsonPath::parse(&"a".repeat(MAX_BYTES + 1)).is_err());
     }
 
     #[test]
