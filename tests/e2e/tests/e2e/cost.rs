@@ -77,7 +77,8 @@ fn a_cut_watch_resumes_without_a_list_and_a_restart_loses_no_change() {
     cluster.proxy.cut();
     eventually("depgate to notice", is_cut);
     ns.apply(&[widget("a", true)]).ok();
-    let own_lists = |cluster: &Cluster| cluster.depgate().metric("lists_total", "").unwrap();
+    // A long cut ends the leader's term, and the next one lists the dependents.
+    let own_lists = |cluster: &Cluster| cluster.depgate().metric("lists_total", "dependencies").unwrap();
     let lists = own_lists(&cluster);
     cluster.proxy.mend();
     ns.wait_released("pod/a");

@@ -194,6 +194,11 @@ impl Feed {
         self.health() == Health::Syncing && !self.is_open.load(Ordering::SeqCst)
     }
 
+    /// Whether it is one of the leader's watches, and no part of the cache.
+    pub(super) fn has_listener(&self) -> bool {
+        self.listener.is_some()
+    }
+
     fn tell_listener(&self, key: &ObjectKey) {
         if let Some(listener) = &self.listener {
             listener(key);

@@ -127,7 +127,8 @@ impl Watch<'_> {
     async fn list_and_follow(&self, retry: &mut Retry) -> Result<Infallible, Error> {
         let mut listing = Listing::new(self.api, self.objects, self.name);
         let first = self.page(&mut listing).await?;
-        METRICS.lists.inc();
+        let of = if self.feed.has_listener() { "dependents" } else { "dependencies" };
+        METRICS.lists.get_or_create(&[("of", of)]).inc();
         let mut is_last = first.is_last();
         let rest = async move {
             while !is_last {
