@@ -77,6 +77,7 @@ enum Command {
 
 fn main() -> ExitCode {
     gate::hand_over();
+    manifests::hide_parser_panics();
     let outcome = match parse().command {
         Command::Serve(args) => serve::run(*args),
         Command::Gate(args) => Ok(depgate_gate::command::run(args)),

@@ -13,11 +13,14 @@ struct Run {
 
 /// The input has one object a line.
 fn plan(args: &[&str], objects: &[Value]) -> Run {
+    plan_text(args, &objects.iter().map(Value::to_string).collect::<Vec<_>>().join("\n"))
+}
+
+fn plan_text(args: &[&str], input: &str) -> Run {
     let mut command = Command::new(env!("CARGO_BIN_EXE_depgate"));
     command.args(["plan", "-f", "-"]).args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
-    let lines: Vec<String> = objects.iter().map(Value::to_string).collect();
-    child.stdin.take().unwrap().write_all(lines.join("\n").as_bytes()).unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Run { code: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
@@ -146,6 +149,13 @@ fn bad_annotations_exit_2_with_the_line_and_the_fix() {
         assert!(run.err.contains("standard input:2: error: ConfigMap/default/a: "), "{}", run.err);
         assert!(run.err.contains(expected), "{}", run.err);
     }
+}
+
+#[test]
+fn a_tag_that_trips_the_parser_gives_one_line_of_error() {
+    let run = plan_text(&[], "kind: ConfigMap\ndata: {a: !b, c: d}\n");
+    assert_eq!((run.code, run.err.lines().count()), (Some(2), 1), "{}", run.err);
+    assert!(run.err.starts_with("depgate: standard input:2: invalid YAML"), "{}", run.err);
 }
 
 #[test]

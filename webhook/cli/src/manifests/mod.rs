@@ -107,3 +107,13 @@ fn parse(text: &str) -> Result<Vec<Document>, Flaw> {
         as_yaml => as_yaml,
     })
 }
+
+/// The YAML parser panics on a few odd tags. The reader makes an error of that, and only the error should be seen.
+pub fn hide_parser_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|place| place.file().contains("libyaml-safer")) {
+            report(panic);
+        }
+    }));
+}
