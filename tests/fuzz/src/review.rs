@@ -58,7 +58,11 @@ impl Handler {
         // With its keys sorted, the object comes before the operation, and so is read whole.
         let as_whole = self.post("/mutate", review.to_string().as_bytes());
         let outcome = |answer: &Value| (answer["allowed"].clone(), patch_of(answer));
-        assert_eq!(as_whole.as_ref().map(outcome), Some(outcome(&mutated)));
+        let as_whole = as_whole.as_ref().map(outcome);
+        // A mark has the time, so an answer from the next second is compared with one from after it.
+        if as_whole != Some(outcome(&mutated)) {
+            assert_eq!(as_whole, self.post("/mutate", body).as_ref().map(outcome));
+        }
         let Some(patch) = patch_of(&mutated) else { return false };
         let object = if request["object"].is_null() { &request["oldObject"] } else { &request["object"] };
         json_patch::patch(&mut object.clone(), &patch).expect("the patch does not fit");
