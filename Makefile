@@ -12,12 +12,18 @@ ACTIONLINT := "$(or $(DEPGATE_TOOLS),.tools)/actionlint/bin/actionlint"
 SYFT := "$(or $(DEPGATE_TOOLS),.tools)/syft/bin/syft"
 HELM := "$(or $(DEPGATE_TOOLS),.tools)/helm3/bin/helm"
 # Each module may import only those before it.
-CORE_LAYERS := text error kube spec state readiness evaluate graph parking decide
-CLUSTER_LAYERS := pool metrics tasks api collections revisions cache events controller admission
+CORE_LAYERS := text error kube spec parking state readiness evaluate graph sidecar decide
+CLUSTER_LAYERS := pool metrics tasks api collections cache events effects migrate controller admission
+SERVER_LAYERS := options route conditions definitions policy lease canary config_file review routes ops tls webhooks serve
+CLI_LAYERS := output manifests offline annotate import cluster installation live census pods plan apply graph why status \
+  wait doctor release serve gate webhooks main
+GATE_LAYERS := stop signals state probe gate command main
+CERTS_LAYERS := error issue bundle trust tls files secret paths keeper
+LAYERS := cargo run --quiet --locked --package depgate-layers --
 SCRIPTS = .ci/run $(shell find . \( -name '.?*' -o -name target \) -prune -o -name '*.sh' -print)
 
 .PHONY: build debug-build driver tools k8s-tools demo playground generate kind test lint
-.PHONY: controllers test-gitops image test-image dist test-crowd fuzz chaos chaos-bugs bench
+.PHONY: controllers previous test-gitops test-cert-manager test-upgrade image test-image dist test-crowd fuzz chaos chaos-bugs bench
 
 # Gives target/release/depgate, and the gate alone beside it.
 build:
@@ -34,6 +40,10 @@ driver:
 controllers:
 	tests/tools.sh flux redis
 	tests/driver/make.sh controllers "$(abspath $(DEBUG_DIR))/controllers"
+
+# The last release's program and chart.
+previous:
+	tests/previous.sh "$(TARGET_DIR)/previous"
 
 tools:
 	tests/tools.sh
@@ -69,6 +79,13 @@ test: tools debug-build driver
 test-gitops: tools debug-build controllers
 	RUST_TEST_THREADS=$(or $(RUST_TEST_THREADS),3) cargo test --workspace --locked --test e2e -- --ignored controllers::
 
+test-cert-manager: tools debug-build controllers
+	tests/driver/make.sh cert-manager "$(abspath $(DEBUG_DIR))/cert-manager"
+	cargo test --workspace --locked --test e2e -- --ignored --test-threads=1 cert_manager::
+
+test-upgrade: tools debug-build previous
+	cargo test --workspace --locked --test e2e -- --ignored --nocapture compatibility::
+
 # 2,000 requests that want to be held. It takes both cores, so it runs apart from the other tests.
 test-crowd: k8s-tools debug-build driver
 	cargo test --workspace --locked --test e2e -- --ignored --nocapture --test-threads=1 limits::
@@ -78,16 +95,16 @@ fuzz: k8s-tools
 
 # Gives target/depgate-image.tar, an OCI archive of depgate:VERSION. The build is that of deploy/Dockerfile.
 image:
-	RUSTFLAGS="-C target-feature=+crt-static" cargo build --profile production --locked --bin depgate --bin depgate-gate \
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --bin depgate --bin depgate-gate \
 	  --target $(HOST)
-	deploy/image.sh "$(TARGET_DIR)/$(HOST)/production/depgate" "$(IMAGE_ARCHIVE)"
+	deploy/image.sh "$(TARGET_DIR)/$(HOST)/release/depgate" "$(IMAGE_ARCHIVE)"
 
 # Gives target/dist, with the files of a release that this Linux machine can build.
 dist: export DIST = $(TARGET_DIR)/dist
 dist: image
 	tests/tools.sh helm3 syft
 	rm -rf "$(DIST)"
-	deploy/dist.sh archive "$(TARGET_DIR)/$(HOST)/production/depgate" linux $(ARCH)
+	deploy/dist.sh archive "$(TARGET_DIR)/$(HOST)/release/depgate" linux $(ARCH)
 	cp "$(IMAGE_ARCHIVE)" "$(DIST)/depgate-image-$(ARCH).tar"
 	HELM=$(HELM) SYFT=$(SYFT) deploy/dist.sh finish
 
@@ -95,12 +112,11 @@ test-image: k8s-tools debug-build image
 	DEPGATE_IMAGE="$(IMAGE_ARCHIVE)" cargo test --workspace --locked --test e2e -- --ignored --nocapture image::
 
 # The full run under faults, with Flux and an upgrade. CHAOS takes more flags, as in `make chaos CHAOS="--seed 7"`.
-chaos: controllers
+chaos: controllers previous
 	tests/tools.sh k8s helm3
-	tests/chaos/previous.sh "$(TARGET_DIR)/chaos-previous"
-	cargo build --profile production --locked --bin depgate --bin depgate-chaos
-	"$(TARGET_DIR)/production/depgate-chaos" --depgate "$(TARGET_DIR)/production/depgate" \
-	  --previous "$(TARGET_DIR)/chaos-previous" --controllers "$(DEBUG_DIR)/controllers" $(CHAOS)
+	cargo build --release --locked --bin depgate --bin depgate-chaos
+	"$(TARGET_DIR)/release/depgate-chaos" --depgate "$(TARGET_DIR)/release/depgate" \
+	  --previous "$(TARGET_DIR)/previous" --controllers "$(DEBUG_DIR)/controllers" $(CHAOS)
 
 # Shows that such a run fails for each bug in tests/chaos/bugs.
 chaos-bugs: debug-build
@@ -110,16 +126,20 @@ chaos-bugs: debug-build
 # Prints the tables of docs/performance.md. For some of them: make bench BENCH="--quick review fan-out"
 bench: controllers
 	tests/tools.sh k8s opa helm3
-	cargo build --profile production --locked --bin depgate --bin depgate-bench --bin empty-handler
-	"$(TARGET_DIR)/production/depgate-bench" --depgate "$(TARGET_DIR)/production/depgate" \
+	cargo build --release --locked --bin depgate --bin depgate-bench --bin empty-handler
+	"$(TARGET_DIR)/release/depgate-bench" --depgate "$(TARGET_DIR)/release/depgate" \
 	  --controllers "$(DEBUG_DIR)/controllers" $(BENCH)
 
 lint:
 	tests/tools.sh shellcheck cargo-deny actionlint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	cargo run --quiet --locked --package depgate-layers -- webhook/core/src $(CORE_LAYERS)
-	cargo run --quiet --locked --package depgate-layers -- webhook/cluster/src $(CLUSTER_LAYERS)
+	$(LAYERS) webhook/core/src $(CORE_LAYERS)
+	$(LAYERS) webhook/cluster/src $(CLUSTER_LAYERS)
+	$(LAYERS) webhook/server/src $(SERVER_LAYERS)
+	$(LAYERS) webhook/cli/src $(CLI_LAYERS)
+	$(LAYERS) webhook/gate/src $(GATE_LAYERS)
+	$(LAYERS) certs/src $(CERTS_LAYERS)
 	$(DENY) check licenses bans sources
 	@if why=$$($(DENY) fetch db 2>&1); then $(DENY) check --disable-fetch advisories; \
 	  else echo "Advisories are not checked: $$(echo "$$why" | tail -n 1)"; fi

@@ -7,9 +7,9 @@ WORKDIR /src
 COPY . .
 # Naming the target keeps the flag from procedural macros, which cannot be static.
 RUN target=$(rustc --print host-tuple) \
- && RUSTFLAGS="-C target-feature=+crt-static" cargo build --profile production --locked --bin depgate --bin depgate-gate \
+ && RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked --bin depgate --bin depgate-gate \
       --target "$target" \
- && cp "target/$target/production/depgate" "target/$target/production/depgate-gate" /
+ && cp "target/$target/release/depgate" "target/$target/release/depgate-gate" /
 
 FROM scratch
 COPY --from=build /depgate /depgate-gate /

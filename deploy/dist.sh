@@ -26,7 +26,7 @@ fail() {
 program() { if [[ $1 == windows ]]; then echo depgate.exe; else echo depgate; fi; }
 
 archive() {
-  (($# == 3)) || fail "give BINARY OS ARCH, as in target/production/depgate linux amd64"
+  (($# == 3)) || fail "give BINARY OS ARCH, as in target/release/depgate linux amd64"
   cp "$1" "$work/$(program "$2")"
   cp LICENSE "$work"
   tar -czf - -C "$work" "$(program "$2")" LICENSE >"$dist/depgate-$version-$2-$3.tar.gz"

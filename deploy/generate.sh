@@ -22,7 +22,9 @@ settle() {
 }
 
 "${DEPGATE:-depgate}" webhooks >"$fresh"
-settle "$deploy/chart/files/webhooks.json"
+settle "$deploy/chart/templates/webhooks.yaml"
+"${DEPGATE:-depgate}" webhooks --policy >"$fresh"
+settle "$deploy/chart/templates/policy.yaml"
 
 echo "# Written by \`make generate\` from deploy/chart. Do not edit." >"$fresh"
 "${HELM:-helm}" template depgate "$deploy/chart" --namespace depgate-system --no-hooks >>"$fresh"

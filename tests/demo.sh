@@ -115,7 +115,7 @@ show_parking() {
   printed '^shop '
   run kubectl get deploy shop -o 'jsonpath={.metadata.annotations.depends-on/waiting-for}{"\n"}'
   printed cache
-  await ReplicaSetCreateError kubectl events --for deployment/shop
+  await shop- kubectl get replicasets -l depends-on/unreleased
   run kubectl get pods -l app=shop
   printed 'No resources found'
 

@@ -25,6 +25,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
       - run: .ci/run
+      - run: make test-image
 
   build:
     needs: check
@@ -43,8 +44,8 @@ jobs:
       - if: matrix.os == 'linux'
         run: make image && mkdir -p target/dist && cp target/depgate-image.tar target/dist/depgate-image-${{ matrix.arch }}.tar
       - if: matrix.os != 'linux'
-        run: cargo build --profile production --locked --package depgate --target ${{ matrix.target }}
-      - run: deploy/dist.sh archive target/${{ matrix.target }}/production/depgate${{ matrix.suffix }} ${{ matrix.os }} ${{ matrix.arch }}
+        run: cargo build --release --locked --package depgate --target ${{ matrix.target }}
+      - run: deploy/dist.sh archive target/${{ matrix.target }}/release/depgate${{ matrix.suffix }} ${{ matrix.os }} ${{ matrix.arch }}
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}-${{ matrix.arch }}

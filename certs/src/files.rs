@@ -12,12 +12,10 @@ use crate::{Bundle, Error, server_config};
 /// Reading a file again sees an editor's rename and the kubelet's symlink swap alike.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-/// Where the certificate is, in PEM.
 #[derive(Clone, Debug)]
 pub struct CertificateFiles {
     /// The serving certificate, followed by any intermediates.
     pub cert: PathBuf,
-    /// Its key.
     pub key: PathBuf,
     /// Its CA, if depgate is to write the caBundle.
     pub ca: Option<PathBuf>,
@@ -63,7 +61,6 @@ pub struct WatchedFiles {
 }
 
 impl WatchedFiles {
-    /// Reads them for the first time.
     pub fn open(paths: Vec<PathBuf>) -> Self {
         let seen = paths.iter().map(|path| std::fs::read_to_string(path).map_err(|cause| cause.to_string())).collect();
         Self { paths, seen }

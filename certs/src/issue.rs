@@ -34,7 +34,6 @@ pub(crate) struct Chain {
 }
 
 impl Chain {
-    /// Whether the CA can sign.
     pub fn has_sound_ca(&self) -> bool {
         let is_sound = |cert: &X509Certificate| cert.is_ca() && matches_key(cert, &self.ca.key_pem);
         inspect(&self.ca.cert_pem, is_sound) == Some(true) && issuer(&self.ca).is_ok()

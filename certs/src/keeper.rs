@@ -16,53 +16,42 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::trust::{Certificates, Configuration, certificates};
-use crate::{Bundle, CertificateFiles, DEADLINE, Error, SharedSecret, WatchedFiles};
+use crate::paths::DEADLINE;
+use crate::trust::{Configuration, certificates};
+use crate::{Bundle, CertificateFiles, Error, Paths, SharedSecret, WatchedFiles};
 
 /// Each API server takes up a changed caBundle from a watch, and does not say when.
 const TAKES_EFFECT: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_secs(2);
 const CHECK_AGE_EVERY: Duration = Duration::from_secs(600);
 
-/// Where the latest certificate comes from.
-pub struct Source(Origin);
-
-enum Origin {
+pub enum Source {
+    /// depgate issues it.
     Secret(Box<SharedSecret>),
     /// `good` is the last set of files that was fit to serve.
-    Files {
-        files: CertificateFiles,
-        watched: WatchedFiles,
-        good: Option<Bundle>,
-    },
+    Files { files: CertificateFiles, watched: WatchedFiles, good: Option<Bundle> },
 }
 
 impl Source {
-    /// depgate issues it.
-    pub fn secret(secret: SharedSecret) -> Self {
-        Self(Origin::Secret(secret.into()))
-    }
-
-    /// Someone else does.
     pub fn files(files: CertificateFiles) -> Self {
-        Self(Origin::Files { watched: files.watch(), files, good: None })
+        Self::Files { watched: files.watch(), files, good: None }
     }
 
     async fn latest(&mut self) -> Result<Bundle, Error> {
-        match &mut self.0 {
-            Origin::Secret(secret) => secret.ensure().await,
-            Origin::Files { good: Some(good), .. } => Ok(good.clone()),
-            Origin::Files { files, watched, good } => Ok(good.insert(files.bundle(watched)?).clone()),
+        match self {
+            Self::Secret(secret) => secret.ensure().await,
+            Self::Files { good: Some(good), .. } => Ok(good.clone()),
+            Self::Files { files, watched, good } => Ok(good.insert(files.bundle(watched)?).clone()),
         }
     }
 
     /// Waits for what no watch reports: age, or new files.
     async fn changed(&mut self) {
         loop {
-            match &mut self.0 {
-                Origin::Secret(secret) if secret.is_due() => return sleep(RETRY).await,
-                Origin::Secret(_) => sleep(CHECK_AGE_EVERY).await,
-                Origin::Files { files, watched, good } => {
+            match self {
+                Self::Secret(secret) if secret.is_due() => return sleep(RETRY).await,
+                Self::Secret(_) => sleep(CHECK_AGE_EVERY).await,
+                Self::Files { files, watched, good } => {
                     watched.changed().await;
                     match files.bundle(watched) {
                         Ok(bundle) => return *good = Some(bundle),
@@ -74,11 +63,12 @@ impl Source {
     }
 }
 
-/// Keeps the webhook configurations trusting what this replica serves.
+/// Keeps the webhook configurations trusting what this replica serves, and their paths secret.
 pub struct Keeper {
     source: Source,
-    /// Empty if someone else writes the caBundle.
-    configurations: Vec<Configuration>,
+    paths: Arc<Paths>,
+    /// False if someone else writes the caBundle.
+    keeps_ca: bool,
     overlap: Duration,
     serving: watch::Sender<Bundle>,
     /// The CA that is not served under yet, and when it may be.
@@ -88,22 +78,24 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    /// Gets the first certificate. `name` is that of both configurations; `overlap`, how long an unused CA stays.
-    pub async fn open(client: kube::Client, name: &str, mut source: Source, overlap: Duration) -> Result<Self, Error> {
+    /// Gets the first certificate. `overlap` is how long an unused CA stays.
+    pub async fn open(paths: Arc<Paths>, mut source: Source, overlap: Duration) -> Result<Self, Error> {
         let first = timeout(DEADLINE, source.latest()).await.map_err(|_| Error::TimedOut)??;
-        let configurations =
-            if first.ca_pem.is_empty() { Vec::new() } else { Configuration::both(&client, name).into() };
-        let serving = watch::Sender::new(first);
-        Ok(Self { source, configurations, overlap, serving, incoming: None, outgoing: BTreeMap::new() })
+        let (keeps_ca, serving) = (!first.ca_pem.is_empty(), watch::Sender::new(first));
+        Ok(Self { source, paths, keeps_ca, overlap, serving, incoming: None, outgoing: BTreeMap::new() })
     }
 
-    /// What to serve, now and later.
     pub fn serving(&self) -> watch::Receiver<Bundle> {
         self.serving.subscribe()
     }
 
-    /// Returns once the configurations that exist trust the first certificate.
+    /// Returns once the configurations that exist trust the first certificate, and have paths that this replica answers.
     pub async fn establish_trust(&mut self) -> Result<(), Error> {
+        let read = async || timeout(DEADLINE, self.paths.read()).await.map_err(|_| Error::TimedOut)?;
+        while read().await?.iter().flat_map(|stored| &stored.webhooks).any(|webhook| self.paths.is_bare(webhook)) {
+            tracing::warn!("the webhooks have the paths of an earlier chart; upgrade the chart along with the image");
+            sleep(RETRY).await;
+        }
         self.reconcile().await?;
         // Another CA means a rotation, perhaps a moment old, and this replica has no older certificate to serve.
         if !self.outgoing.is_empty() {
@@ -115,22 +107,26 @@ impl Keeper {
     /// Follows the source and the configurations for good.
     pub async fn run(mut self) {
         let (changed, mut watches) = (Arc::new(Notify::new()), JoinSet::new());
-        for Configuration { api, name, .. } in &self.configurations {
+        for Configuration { api, name, .. } in &self.paths.configurations {
             watches.spawn(report_changes(api.clone(), name.clone(), changed.clone()));
         }
-        if let Origin::Secret(secret) = &self.source.0 {
+        if let Source::Secret(secret) = &self.source {
             watches.spawn(report_changes(secret.api.clone(), secret.name.clone(), changed.clone()));
         }
         loop {
             let incoming = self.incoming.as_ref().map(|(_, due)| due);
-            let due = self.outgoing.values().chain(incoming).min().copied();
+            let due = self.outgoing.values().chain(incoming).copied().chain(self.paths.due()).min();
             tokio::select! {
+                () = self.paths.spent.notified() => {}
                 () = changed.notified() => {}
                 () = self.source.changed() => {}
                 () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
             }
             if let Err(error) = self.reconcile().await {
-                tracing::warn!(error = error.with_cause(), "cannot keep the certificate; the one in use stays");
+                tracing::warn!(
+                    error = error.with_cause(),
+                    "cannot keep the certificate and the paths; those in use stay"
+                );
                 sleep(RETRY).await;
                 changed.notify_one();
             }
@@ -148,17 +144,14 @@ impl Keeper {
     /// Returns false if someone else wrote first.
     async fn attempt(&mut self) -> Result<bool, Error> {
         // Read before the source, so that no write takes out a CA that is newer than this replica knows.
-        let mut reads = Vec::new();
-        for configuration in &self.configurations {
-            reads.push(configuration.read().await?);
-        }
+        let reads = self.paths.read().await?;
         // A Secret that cannot be written must not keep the caBundle from healing.
         let latest = self.source.latest().await;
         let serving = self.serving.borrow().clone();
         let latest_cas = certificates(latest.as_ref().unwrap_or(&serving).ca_pem.as_bytes());
         let needed = &latest_cas | &certificates(serving.ca_pem.as_bytes());
 
-        let bundles = || reads.iter().flat_map(|read| &read.by_webhook);
+        let bundles = || reads.iter().flat_map(|read| &read.webhooks).map(|it| &it.trusted).filter(|_| self.keeps_ca);
         let now = Instant::now();
         let due = |ca: &Vec<u8>| self.outgoing.get(ca).copied().unwrap_or(now + self.overlap);
         self.outgoing = bundles().flat_map(|cas| cas - &needed).map(|ca| (ca.clone(), due(&ca))).collect();
@@ -166,10 +159,15 @@ impl Keeper {
             self.incoming = None;
         }
         let stays = |ca: &&Vec<u8>| latest.is_err() || self.outgoing.get(*ca).is_some_and(|due| now < *due);
-        for (configuration, read) in self.configurations.iter().zip(&reads) {
-            let mend = |cas: &Certificates| cas.iter().filter(stays).chain(&needed).cloned().collect();
-            let wanted: Vec<Certificates> = read.by_webhook.iter().map(mend).collect();
-            if wanted != read.by_webhook && !configuration.write(read, &wanted).await? {
+        for (configuration, read) in self.paths.configurations.iter().zip(&reads) {
+            let mut wanted = read.webhooks.clone();
+            for (webhook, path) in wanted.iter_mut().zip(self.paths.wanted(&read.webhooks)?) {
+                webhook.path = path;
+                if self.keeps_ca {
+                    webhook.trusted = webhook.trusted.iter().filter(stays).chain(&needed).cloned().collect();
+                }
+            }
+            if wanted != read.webhooks && !configuration.write(read, &wanted).await? {
                 return Ok(false);
             }
         }

@@ -1,4 +1,4 @@
-//! The caBundle of the webhook configurations, as sets of certificates.
+//! What depgate writes into its webhook configurations so that calls arrive: the caBundle and the path.
 
 use std::collections::BTreeSet;
 
@@ -7,6 +7,7 @@ use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, 
 use kube::api::{Api, ApiResource, DynamicObject, Patch, PatchParams};
 use pem::{EncodeConfig, LineEnding, Pem};
 use serde_json::{Value, from_value, json};
+use url::Url;
 
 use crate::Error;
 
@@ -28,57 +29,87 @@ fn ca_bundle(certificates: &Certificates) -> ByteString {
     ByteString(certificates.iter().flat_map(encode).collect())
 }
 
-/// One of the two webhook configurations.
 pub(crate) struct Configuration {
     pub api: Api<DynamicObject>,
     pub name: String,
     kind: String,
 }
 
-/// What a configuration trusted when it was read.
 #[derive(Default)]
-pub(crate) struct Trusted {
+pub(crate) struct Stored {
     version: Option<String>,
-    /// One set for each webhook, in order. None if the configuration is not there.
-    pub by_webhook: Vec<Certificates>,
+    /// None if the configuration is not there.
+    pub webhooks: Vec<Webhook>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Webhook {
+    pub name: String,
+    pub trusted: Certificates,
+    pub path: String,
+    /// None if it is called at a Service.
+    url: Option<Url>,
+}
+
+impl Webhook {
+    fn of(webhook: &Value) -> Self {
+        let client = &webhook["clientConfig"];
+        let url = client["url"].as_str().and_then(|url| Url::parse(url).ok());
+        Self {
+            name: webhook["name"].as_str().unwrap_or_default().into(),
+            trusted: certificates(&from_value::<ByteString>(client["caBundle"].clone()).unwrap_or_default().0),
+            path: url.as_ref().map(Url::path).or(client["service"]["path"].as_str()).unwrap_or_default().into(),
+            url,
+        }
+    }
+
+    /// Each field of the `clientConfig` that has to be set to turn `stored` into this.
+    fn changes_from(&self, stored: &Self) -> impl Iterator<Item = (&'static str, Value)> {
+        let bundle = (self.trusted != stored.trusted).then(|| ("caBundle", json!(ca_bundle(&self.trusted))));
+        let path = (self.path != stored.path).then(|| match self.url.clone() {
+            Some(mut url) => {
+                url.set_path(&self.path);
+                ("url", url.as_str().into())
+            }
+            None => ("service/path", self.path.as_str().into()),
+        });
+        bundle.into_iter().chain(path)
+    }
 }
 
 impl Configuration {
-    pub fn both(client: &kube::Client, name: &str) -> [Self; 2] {
-        [
-            ApiResource::erase::<MutatingWebhookConfiguration>(&()),
-            ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
-        ]
-        .map(|resource| Self {
+    pub fn all(client: &kube::Client, mutating: &[&str], validating: &str) -> Vec<Self> {
+        let mutating = mutating.iter().map(|name| (ApiResource::erase::<MutatingWebhookConfiguration>(&()), *name));
+        let all = mutating.chain([(ApiResource::erase::<ValidatingWebhookConfiguration>(&()), validating)]);
+        let new = |(resource, name): (ApiResource, &str)| Self {
             api: Api::all_with(client.clone(), &resource),
             name: name.into(),
             kind: resource.kind,
-        })
+        };
+        all.map(new).collect()
     }
 
-    pub async fn read(&self) -> Result<Trusted, Error> {
+    pub async fn read(&self) -> Result<Stored, Error> {
         let Some(found) = self.api.get_opt(&self.name).await.map_err(|cause| self.error(cause))? else {
-            return Ok(Trusted::default());
+            return Ok(Stored::default());
         };
-        let trusted_by = |webhook: &Value| {
-            certificates(&from_value::<ByteString>(webhook["clientConfig"]["caBundle"].clone()).unwrap_or_default().0)
-        };
-        let by_webhook = found.data["webhooks"].as_array().into_iter().flatten().map(trusted_by).collect();
-        Ok(Trusted { version: found.metadata.resource_version, by_webhook })
+        let webhooks = found.data["webhooks"].as_array().into_iter().flatten().map(Webhook::of).collect();
+        Ok(Stored { version: found.metadata.resource_version, webhooks })
     }
 
-    /// Sets each webhook's caBundle, and nothing else. Returns false if the configuration has changed since `read`.
-    pub async fn write(&self, read: &Trusted, wanted: &[Certificates]) -> Result<bool, Error> {
-        let version = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": read.version});
-        let bundles = wanted.iter().enumerate().map(|(index, cas)| {
-            json!({"op": "add", "path": format!("/webhooks/{index}/clientConfig/caBundle"), "value": ca_bundle(cas)})
-        });
-        let patch = from_value(std::iter::once(version).chain(bundles).collect());
-        let patch = Patch::<()>::Json(patch.map_err(|cause| self.error(kube::Error::SerdeError(cause)))?);
+    /// Sets what differs in `wanted`. Returns false if the configuration has changed since it was read.
+    pub async fn write(&self, stored: &Stored, wanted: &[Webhook]) -> Result<bool, Error> {
+        let mut operations =
+            vec![json!({"op": "replace", "path": "/metadata/resourceVersion", "value": stored.version})];
+        for (index, (wanted, stored)) in wanted.iter().zip(&stored.webhooks).enumerate() {
+            let add = |(field, value)| json!({"op": "add", "path": format!("/webhooks/{index}/clientConfig/{field}"), "value": value});
+            operations.extend(wanted.changes_from(stored).map(add));
+        }
+        let patch = from_value(operations.into()).map_err(|cause| self.error(kube::Error::SerdeError(cause)))?;
         let options = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
-        match self.api.patch(&self.name, &options, &patch).await {
+        match self.api.patch(&self.name, &options, &Patch::<()>::Json(patch)).await {
             Ok(_) => {
-                tracing::info!(kind = self.kind, "wrote the caBundle");
+                tracing::info!(kind = self.kind, name = self.name, "wrote the caBundle or the paths");
                 Ok(true)
             }
             Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => Ok(false),

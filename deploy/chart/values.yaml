@@ -14,14 +14,15 @@ config:
   excludeNamespaces: [kube-system]
   # With labels here, as in {depgate: enabled}, objects wait only in the namespaces that have them.
   namespaceLabels: {}
-  podWebhookFailurePolicy: Ignore
+  # While depgate is down, the pods of a template with entries or probes are refused. Ignore starts them, perhaps early.
+  podWebhookFailurePolicy: Fail
   readKptAnnotation: false
   # The API groups whose objects can wait. "" is the core group.
   apiGroups: ["*"]
 
 # How long the API server waits for an answer; a request is held for two thirds of it.
 webhookTimeoutSeconds: 30
-# For both webhook configurations.
+# For all three webhook configurations.
 webhookAnnotations: {}
 # For an API server that cannot reach pods. Each replica then needs a node of its own.
 hostNetwork: false

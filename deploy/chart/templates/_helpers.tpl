@@ -65,3 +65,22 @@ env:
 {{/* With --reuse-values, an upgrade from a chart without `ports` has none. */}}
 {{- define "depgate.webhookPort" }}{{ dig "webhook" 8443 (.Values.ports | default dict) }}{{ end }}
 {{- define "depgate.opsPort" }}{{ dig "ops" 8080 (.Values.ports | default dict) }}{{ end }}
+
+{{- define "depgate.clusterMetadata" -}}
+labels:
+  {{- include "depgate.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "depgate.webhookMetadata" -}}
+{{ include "depgate.clusterMetadata" . }}
+{{- $annotations := deepCopy (.Values.webhookAnnotations | default dict) }}
+{{- if eq .Values.tls.source "cert-manager" }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/depgate" .Release.Namespace) }}
+{{- end }}
+{{- with $annotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- define "depgate.audited" }}{{ if kindIs "slice" .audit }}{{ include "depgate.inNamespaces" .audit }}{{ else }}true{{ end }}{{ end }}

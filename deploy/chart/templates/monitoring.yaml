@@ -61,6 +61,25 @@ spec:
           annotations:
             summary: No replica holds the Lease so nothing is released.
             runbook_url: {{ print $runbook "#nothing-is-released" | quote }}
+        - alert: DepgatePolicyLost
+          expr: max(depgate_policy_lost * depgate_leader) == 1
+          labels: {severity: critical}
+          annotations:
+            summary: The admission policy is gone, so parked versions start if depgate goes down.
+            runbook_url: {{ print $runbook "#the-admission-policy-is-lost" | quote }}
+        - alert: DepgateNotInert
+          expr: max by (namespace) (depgate_parked_namespace_objects{state="not_inert"}) > 0
+          labels: {severity: critical}
+          annotations:
+            summary: An object is marked as parked and may be running.
+            runbook_url: {{ print $runbook "#a-parked-object-is-not-inert" | quote }}
+        - alert: DepgateRolloutParked
+          expr: max by (namespace, deployment, statefulset, daemonset) (depgate_parked_workload)
+          for: 10m
+          labels: {severity: info}
+          annotations:
+            summary: This rollout is not stuck. It waits for its dependencies.
+            runbook_url: {{ print $runbook "#another-alert-says-that-a-rollout-is-stuck" | quote }}
         - alert: DepgateParkedTooLong
           expr: max by (namespace) (depgate_parked_namespace_oldest_seconds) > {{ int64 .Values.alerts.parkedForSeconds }}
           labels: {severity: warning}

@@ -25,6 +25,8 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [get, list, watch]
+  # To take the revision of a parked version out of `rollout history`.
+  - {apiGroups: [apps], resources: [controllerrevisions, replicasets], verbs: [delete]}
   {{- $parkable := concat (.Files.Get "files/parkable.yaml" | fromYamlArray) (.Values.rbac.patch | default list) }}
   {{- range .Values.config.parking }}
   {{- $group := splitList "/" .apiVersion | first | trim }}
@@ -45,17 +47,18 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-  # To set observedGeneration back, if the status of a parked update was written while depgate was down.
+  # To mend the status of a parked workload after depgate was down.
   - {apiGroups: [apps], resources: [daemonsets/status, deployments/status, statefulsets/status], verbs: [patch]}
   # To say in the Ready condition of a Flux object what its sync waits for.
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases/status], verbs: [patch]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations/status], verbs: [patch]}
-  # Only for a dry run, which tells whether another webhook would refuse the delete of a parked update.
-  - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [delete]}
-  - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [delete]}
+  # To notice when the admission policy is lost.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [get, list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [depgate]
+    resourceNames: [0-depgate, depgate]
     verbs: [patch]
 {{- range list "depgate-objects" "depgate-server" }}
 ---
@@ -78,7 +81,7 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [depgate], verbs: [get, list, watch, update]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [depgate-protectors], verbs: [get, create, patch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [depgate-waits], verbs: [get, patch]}
   {{- if eq .Values.tls.source "self" }}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [depgate-tls], verbs: [get, list, watch, update]}

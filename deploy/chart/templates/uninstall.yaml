@@ -25,7 +25,7 @@ rules:
       - validatingwebhookconfigurations
       - validatingadmissionpolicies
       - validatingadmissionpolicybindings
-    resourceNames: [depgate]
+    resourceNames: [0-depgate, depgate]
     verbs: [delete]
 {{- range list "depgate-objects" "depgate-remove-webhooks" }}
 ---

@@ -1,6 +1,6 @@
 //! A loopback TCP balancer that plays a Service.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
@@ -34,8 +34,13 @@ pub struct Balancer {
 impl Balancer {
     /// Starts one with no replicas.
     pub fn start() -> Result<Self> {
+        Self::start_at((Ipv4Addr::LOCALHOST, 0).into())
+    }
+
+    /// The same at a Service's own address, which is on loopback here.
+    pub fn start_at(address: SocketAddr) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let listener = runtime.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
+        let listener = runtime.block_on(TcpListener::bind(address))?;
         let url = format!("https://{}", listener.local_addr()?);
         let endpoints = Arc::<Mutex<Endpoints>>::default();
         let shared = endpoints.clone();

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use serde_json::Value;
 
 use crate::credentials::Credentials;
 use crate::daemon::read_log;
@@ -140,6 +141,15 @@ impl ControlPlane {
         read_log(&self.gates.log_path(namespace, pod))
     }
 
+    /// The path at which the API server calls a `route` of depgate's now, such as `/validate`, with its secret.
+    pub fn webhook_path(&self, route: &str) -> Result<String> {
+        let get = ["get", "validatingwebhookconfiguration/depgate", "-o=jsonpath={.webhooks[0].clientConfig}"];
+        let client: Value = serde_json::from_slice(&self.command("kubectl").args(get).output()?.stdout)?;
+        let address = client["url"].as_str().or(client["service"]["path"].as_str());
+        let secret = address.and_then(|it| it.rsplit('/').nth(1)).context("depgate's webhooks have no path")?;
+        Ok(format!("/{secret}{route}"))
+    }
+
     pub(crate) fn log_path(&self, name: &str) -> PathBuf {
         self.scratch.log_path(name)
     }
@@ -205,7 +215,8 @@ impl ControlPlane {
                 "--bind-address=127.0.0.1",
                 "--advertise-address=127.0.0.1",
                 "--endpoint-reconciler-type=none",
-                "--service-cluster-ip-range=10.96.0.0/16",
+                // The API server calls a webhook at its Service's address, so a test can listen there.
+                "--service-cluster-ip-range=127.96.0.0/16",
                 "--tls-cert-file=api.crt",
                 "--tls-private-key-file=api.key",
                 "--token-auth-file=tokens.csv",

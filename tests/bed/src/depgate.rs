@@ -40,6 +40,8 @@ pub enum CalledAt<'a> {
     Balancer(&'a Balancer),
     /// No `--url`, as in a cluster.
     Service,
+    /// No `--url`, and the process joins this balancer, which is at the Service's address.
+    ServiceBehind(&'a Balancer),
 }
 
 /// A `depgate serve` process. It is killed on drop; its webhooks stay registered.
@@ -151,6 +153,7 @@ impl Depgate {
                 command.args(["--url", balancer.url()]);
             }
             CalledAt::Service => {}
+            CalledAt::ServiceBehind(balancer) => balancer.add(port, ops_port),
         }
         if let Some(config) = &options.config {
             fs::write(&config_path, config)?;

@@ -34,6 +34,7 @@ mod scratch;
 mod tools;
 mod wait;
 mod watchdog;
+mod webhook;
 
 pub use balancer::Balancer;
 pub use control_plane::{ControlPlane, PlaneOptions};
@@ -46,3 +47,4 @@ pub use ports::free_port;
 pub use proxy::Proxy;
 pub use tools::locate;
 pub use wait::wait_for;
+pub use webhook::WebhookServer;

@@ -49,10 +49,10 @@ impl Write {
         self.0["objectRef"]["resource"] == "events" && code.is_some_and(|code| code < 300)
     }
 
-    pub fn is_refused_by_policy(&self) -> bool {
+    pub fn is_refused_as_parked(&self) -> bool {
         let mut messages =
             ["responseStatus", "responseObject"].into_iter().filter_map(|part| self.0[part]["message"].as_str());
-        !self.is_stored_event() && messages.any(|message| message.contains("ValidatingAdmissionPolicy"))
+        !self.is_stored_event() && messages.any(|message| message.contains("that depgate has parked"))
     }
 
     /// Whether the object, or the one that the Event tells of, is this workload or is named after it.
@@ -129,7 +129,7 @@ mod tests {
 
     #[test]
     fn a_refused_create_and_the_event_that_quotes_it_are_each_counted_once_for_their_workload() {
-        let message = "ValidatingAdmissionPolicy 'depgate' with binding 'depgate' denied request";
+        let message = "denied the request: this is of a version that depgate has parked";
         let create = Write(json!({
             "objectRef": {"resource": "replicasets", "name": "web-5f6"},
             "responseStatus": {"code": 403, "message": message},
@@ -139,8 +139,8 @@ mod tests {
             "responseStatus": {"code": 200},
             "responseObject": {"involvedObject": {"name": "web"}, "message": message},
         }));
-        assert!(create.is_refused_by_policy() && !create.is_stored_event());
-        assert!(event.is_stored_event() && !event.is_refused_by_policy());
+        assert!(create.is_refused_as_parked() && !create.is_stored_event());
+        assert!(event.is_stored_event() && !event.is_refused_as_parked());
         for write in [create, event] {
             assert!(write.is_about("web") && !write.is_about("we") && !write.is_about("depgate"));
         }

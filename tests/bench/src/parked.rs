@@ -64,6 +64,8 @@ pub async fn release_bare(site: &Site, kind: Parkable, parked: &Value) -> Result
     });
     if kind == Parkable::Pod {
         patch["spec"] = json!({"schedulingGates": [{"name": "depends-on/gate", "$patch": "delete"}]});
+    } else {
+        patch["spec"] = json!({"template": {"metadata": {"labels": {"depends-on/unreleased": null}}}});
     }
     let (api_version, kind_name) = (if kind == Parkable::Pod { "v1" } else { "apps/v1" }, format!("{kind:?}"));
     site.api_as_depgate.patch(&format!("{}/{name}?fieldManager=depgate", kind.path(namespace)), patch).await?;

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use depgate_testbed::Depgate;
 use futures::future::try_join_all;
 use http::Method;
 use serde::{Deserialize, Serialize};
@@ -34,8 +35,8 @@ impl Endpoint {
         })
     }
 
-    pub fn of_depgate(site: &Site, path: &str) -> Result<Self> {
-        Self::new(site, site.depgate.url(), path, site.process())
+    pub fn of_depgate(site: &Site, replica: &Depgate, route: &str) -> Result<Self> {
+        Self::new(site, replica.url(), &site.plane.webhook_path(route)?, Process(replica.pid()))
     }
 
     async fn send(&self, review: String) -> Result<Verdict> {

@@ -162,7 +162,8 @@ impl Site {
 
         let authority = Authority::new("benchmark CA")?;
         let (cert, key) = authority.issue("127.0.0.1")?;
-        let mut args = Vec::new();
+        // Some benchmarks call depgate directly, at the path that it had when they began.
+        let mut args = vec!["--path-lifetime=86400".to_owned()];
         for (flag, name, pem) in [("cert", "tls.crt", cert), ("key", "tls.key", key), ("ca", "ca.crt", authority.pem())]
         {
             fs::write(files.path().join(name), pem)?;

@@ -3,11 +3,10 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-/// Where the mutating and the validating ones are.
-pub const CONFIGURATIONS: [&str; 2] = [
-    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
-    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
-];
+const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+/// The collection and the name of each.
+pub const CONFIGURATIONS: [(&str, &str); 3] = [(MUTATING, "0-depgate"), (MUTATING, "depgate"), (VALIDATING, "depgate")];
 
 /// A copy that selects only `namespace` and bears its name, with `edit` made to each webhook.
 pub fn copy(original: &Value, namespace: &str, edit: impl Fn(&mut Value)) -> Result<Value> {
@@ -17,5 +16,6 @@ pub fn copy(original: &Value, namespace: &str, edit: impl Fn(&mut Value)) -> Res
         webhook["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
         edit(webhook);
     }
-    Ok(json!({"metadata": {"name": namespace}, "webhooks": webhooks}))
+    let name = original["metadata"]["name"].as_str().context("a configuration has no name")?;
+    Ok(json!({"metadata": {"name": format!("{name}-{namespace}")}, "webhooks": webhooks}))
 }

@@ -10,7 +10,8 @@ use depgate_testbed::{Proxy, wait_for};
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::model::{Key, Kind, Revision};
+use crate::model::{GATED, Key, Kind, Revision};
+use crate::plan::namespace;
 use crate::site::{Site, crd_path, side_by_side};
 
 /// How long a fault lasts, before what it takes to undo it.
@@ -22,7 +23,8 @@ const REQUEST_DELAY: Duration = Duration::from_millis(250);
 const COMPACTION_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_COMPACTION: Duration = Duration::from_secs(8);
 /// Of workloads whose update is parked, and as many of released ones.
-const PODS_LOST_IN_AN_OUTAGE: [(Kind, usize); 2] = [(Kind::Deployment, 2), (Kind::StatefulSet, 1)];
+const PODS_LOST_IN_AN_OUTAGE: [(Kind, usize); 3] =
+    [(Kind::Deployment, 2), (Kind::StatefulSet, 1), (Kind::DaemonSet, 1)];
 /// The API server's words for 410 on a watch.
 const EXPIRED: &str = "too old";
 
@@ -50,11 +52,6 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Whether a call to a webhook can fail because of it.
-    pub(crate) fn kills(self) -> bool {
-        matches!(self, Self::KillFollower | Self::KillLeader | Self::KillBoth)
-    }
-
     /// About how long it takes with its undoing. The writes of its slice are spread over that.
     pub(crate) fn usual_length(self) -> Duration {
         Duration::from_secs(match self {
@@ -152,6 +149,7 @@ fn kill_both(site: &mut Site) -> Result<Vec<(Key, RangeInclusive<Revision>)>> {
             deleted.push((pod, before..=site.revision()?));
         }
     }
+    site.delete(&format!("{}?labelSelector={GATED}", Kind::Pod.path(&namespace(0))))?;
     sleep(DWELL);
     site.balancer.start_over();
     side_by_side(&mut site.replicas, |replica| replica.depgate.restart())?;

@@ -21,4 +21,4 @@ mod upgrade;
 pub use faults::Fault;
 pub use report::{Report, table};
 pub use run::run;
-pub use settings::{Consistency, Policy, Settings};
+pub use settings::{Consistency, Settings};

@@ -14,8 +14,8 @@ pub const SENT_AT: &str = "chaos.example/sent-at";
 pub const FIRST_SENT_AT: &str = "chaos.example/first-sent-at";
 /// The annotation with the time of the request, in milliseconds of Unix time. Of a held one, that of its first attempt.
 pub const SENT_TIME: &str = "chaos.example/sent-time";
-/// The label of an object that the previous release may have parked.
-pub const MEETS_PREVIOUS: &str = "chaos.example/meets-previous";
+/// The label of the pods that wait for good.
+pub const GATED: &str = "chaos.example/gated";
 /// The annotation that parks a Gizmo.
 pub const PAUSED: &str = "chaos.example/paused";
 /// The API group of the custom kinds.
@@ -189,9 +189,9 @@ impl Intent {
         })
     }
 
-    /// Whether the previous release may have parked it, which stamps a new workload and gates its pods.
-    pub fn meets_previous(&self) -> bool {
-        self.versions[0]["metadata"]["labels"][MEETS_PREVIOUS] == "true"
+    /// Whether its pod template has an entry. In a run, no such entry ever holds.
+    pub fn has_gated_pods(&self) -> bool {
+        self.versions[0]["spec"]["template"]["metadata"]["annotations"]["depends-on"].is_string()
     }
 
     fn annotation(&self, key: &str) -> &str {

@@ -9,15 +9,13 @@ use clap::ValueEnum;
 use crate::check::{Census, Counts, Rule, Syncs, Violation};
 use crate::faults::Fault;
 use crate::model::{Kind, Revision};
-use crate::settings::{Consistency, Policy, Settings};
+use crate::settings::{Consistency, Settings};
 
 /// The outcome of one run.
 #[derive(Debug)]
 pub struct Report {
     /// Its seed.
     pub seed: u64,
-    /// Its pod webhook's failure policy.
-    pub policy: Policy,
     /// Its replicas' consistency.
     pub consistency: Consistency,
     /// Empty if it passed.
@@ -32,8 +30,6 @@ pub struct Report {
     pub census: Census,
     /// The objects whose delete had to wait for a dependent.
     pub held_deletes: usize,
-    /// The deletes that went ahead of a dependent while faults went on, since that webhook fails open.
-    pub unordered_deletes: usize,
     /// The commits that Flux was given.
     pub commits: usize,
     /// What became of them.
@@ -59,10 +55,9 @@ pub struct Report {
 }
 
 impl Report {
-    pub(crate) fn new(settings: &Settings, policy: Policy) -> Self {
+    pub(crate) fn new(settings: &Settings) -> Self {
         Self {
             seed: settings.seed,
-            policy,
             consistency: settings.consistency,
             violations: Vec::new(),
             objects: Vec::new(),
@@ -70,7 +65,6 @@ impl Report {
             counts: Counts::default(),
             census: Census::default(),
             held_deletes: 0,
-            unordered_deletes: 0,
             commits: 0,
             syncs: Syncs::default(),
             waits_across_the_upgrade: None,
@@ -90,13 +84,11 @@ impl Report {
     }
 }
 
-/// A Markdown table with a column for each run.
-pub fn table(reports: &[Report]) -> String {
+/// The report as a Markdown table.
+pub fn table(report: &Report) -> String {
     let mut table = String::new();
-    let mut row = |title: &str, cell: &dyn Fn(&Report) -> String| {
-        table += &format!("| {title} | {} |\n", reports.iter().map(cell).collect::<Vec<_>>().join(" | "));
-    };
-    row("Pod webhook", &|run| format!("fails {:?}, seed {}", run.policy, run.seed).to_lowercase());
+    let mut row = |title: &str, cell: &dyn Fn(&Report) -> String| table += &format!("| {title} | {} |\n", cell(report));
+    row("Run", &|run| format!("seed {}", run.seed));
     row("---", &|_| "---".into());
     row("Consistency", &|run| format!("{:?}", run.consistency).to_lowercase());
     for rule in Rule::ALL {
@@ -124,7 +116,6 @@ pub fn table(reports: &[Report]) -> String {
     row("Scalings of Deployments, StatefulSets, Jobs", &|run| tally(&run.census.scalings, &sized));
     row("of those, while parked", &|run| tally(&run.census.parked_scalings, &sized));
     row("Deletes that waited for a dependent", &|run| run.held_deletes.to_string());
-    row("Deletes that failed open amid faults", &|run| run.unordered_deletes.to_string());
     row("Commits under Flux, syncs of dependents, syncs parked", &|run| {
         format!("{}, {}, {}", run.commits, run.syncs.applied, run.syncs.parked)
     });
@@ -136,6 +127,7 @@ pub fn table(reports: &[Report]) -> String {
     row("Waits that ended while faults went on", &|run| run.released_amid_faults.to_string());
     row("Submitted when all that was unmet had held before", &|run| run.counts.after_a_relapse.to_string());
     row("Rightly still waiting in the end", &|run| run.still_waiting.to_string());
+    row("Pods of templates whose entry never holds", &|run| run.counts.gated_pods.to_string());
     row("Pods of workloads that started", &|run| run.counts.workload_pods.to_string());
     row("of those, replacements made during an outage", &|run| run.counts.pods_replaced_in_outages.to_string());
     row("depgate's watches that got 410", &|run| run.expired_watches.to_string());

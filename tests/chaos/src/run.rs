@@ -1,7 +1,6 @@
 //! One run: waves of writes under faults, each followed by a calm in which it is judged.
 
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -21,7 +20,7 @@ use crate::model::{Intent, Revision};
 use crate::plan::Script;
 use crate::report::Report;
 use crate::schedule::{Event, Round, schedule};
-use crate::settings::{Policy, Settings};
+use crate::settings::Settings;
 use crate::site::Site;
 use crate::upgrade;
 
@@ -34,7 +33,7 @@ const OUTSTANDING_SHOWN: usize = 5;
 const PARALLEL_DELETES: usize = 8;
 
 /// Runs until the last wave, or the first with a violation. An error means that nothing can be said of depgate.
-pub fn run(settings: &Settings, policy: Policy) -> Result<Report> {
+pub fn run(settings: &Settings) -> Result<Report> {
     ensure!(settings.objects > 0 && settings.wave > 0, "--objects and --wave must be 1 or more");
     let depgate = &settings.depgate;
     ensure!(depgate.is_file(), "{} is missing; run `make build`, or name it with --depgate", depgate.display());
@@ -45,17 +44,15 @@ pub fn run(settings: &Settings, policy: Policy) -> Result<Report> {
         settings,
         began: Instant::now(),
         delivery: None,
-        site: Site::start(settings, policy)?,
+        site: Site::start(settings)?,
         saboteur: Saboteur::new(rng.fork()),
         intents: Vec::new(),
-        calms: Vec::new(),
         upgrade: None,
-        report: Report::new(settings, policy),
+        report: Report::new(settings),
     };
     let outcome = run.waves(&mut rng, &faults);
-    let folder = settings.logs.join(format!("{policy:?}").to_lowercase());
-    run.site.keep_logs(&folder)?;
-    run.say(&format!("the logs are in {}", folder.display()));
+    run.site.keep_logs(&settings.logs)?;
+    run.say(&format!("the logs are in {}", settings.logs.display()));
     outcome.map(|()| run.report)
 }
 
@@ -68,8 +65,6 @@ struct Run<'a> {
     saboteur: Saboteur,
     /// Of all waves so far, with the API server's defaults.
     intents: Vec<Intent>,
-    /// When nothing could make the delete webhook fail open.
-    calms: Vec<RangeInclusive<Revision>>,
     /// When the upgrade began.
     upgrade: Option<Revision>,
     report: Report,
@@ -84,13 +79,10 @@ struct Players {
 
 impl Run<'_> {
     fn waves(&mut self, rng: &mut Rng, faults: &[Fault]) -> Result<()> {
+        if let Some(folder) = &self.settings.controllers {
+            self.delivery = Some(Delivery::start(&self.site, folder)?);
+        }
         for Round { wave, objects, events } in schedule(self.settings, faults) {
-            // The previous release knows nothing of `sync`.
-            if let Some(folder) =
-                self.settings.controllers.as_ref().filter(|_| !wave.meets_previous && self.delivery.is_none())
-            {
-                self.delivery = Some(Delivery::start(&self.site, folder)?);
-            }
             let scripts = wave.draw(rng, objects, events.len());
             let first = self.intents.len();
             self.expect(&scripts)?;
@@ -141,10 +133,11 @@ impl Run<'_> {
                     self.say(&format!("{fault:?} at revision {now}"));
                     self.saboteur.strike(&mut self.site, fault)?;
                 }
-                Event::Upgrade(replica) => {
-                    self.say(&format!("the upgrade of replica {replica} at revision {now}"));
-                    self.upgrade.get_or_insert(now);
-                    upgrade::replace(&mut self.site, replica, &self.settings.depgate)?;
+                Event::Upgrade => {
+                    self.say(&format!("the upgrade at revision {now}"));
+                    self.upgrade = Some(now);
+                    upgrade::replace(&mut self.site, &self.settings.depgate)?;
+                    self.saboteur.outages.push(now..=self.site.revision()?);
                 }
                 Event::Nothing if slice > 0 => {
                     let (_, so_far) = check::never_early(&*self.site.history()?, &self.intents[first..], &[], &[]);
@@ -168,6 +161,7 @@ impl Run<'_> {
             let clients = self.site.clients.clone();
             let history = self.site.history()?;
             let (mut outstanding, still_waiting) = check::released(&history, intents);
+            outstanding.extend(check::while_parked(&history, intents));
             outstanding.extend(self.delivery.iter().flat_map(|it| check::syncs_done(&history, &it.chains, it.latest)));
             let is_settled = outstanding.is_empty() && players.bound_to_end.is_empty();
             if !is_settled && calm.elapsed().as_secs() < self.settings.patience {
@@ -209,16 +203,15 @@ impl Run<'_> {
         }
     }
 
-    /// Deletion order fails open, so only a calm can show that the faults have not undone it.
+    /// Shows that the faults have not undone the protection of what no client has tried to delete.
     fn try_protected_deletes(&mut self, first: usize) -> Result<()> {
         faults::heal(&self.site);
-        let (clients, start) = (&self.site.clients, self.site.revision()?);
+        let clients = &self.site.clients;
         let protected = self.intents[first..].iter().filter(|it| !it.ends_deleted).flat_map(Intent::protected);
         let deletes = join_all(protected.map(|key| clients.try_to_delete(key)));
         let patience = Duration::from_secs(self.settings.patience);
         let has_ended = self.site.runtime.block_on(async { tokio::time::timeout(patience, deletes).await.is_ok() });
         ensure!(has_ended, "some deletes were never answered: {:?}", clients.answers.lock().pending);
-        self.calms.push(start..=self.site.revision()?);
         self.report.held_deletes = clients.answers.lock().protected.len();
         Ok(())
     }
@@ -245,9 +238,9 @@ impl Run<'_> {
         self.report.expired_watches = faults::expired_watches(&self.site);
         let history = self.site.history()?;
         let (intents, report, lag) = (&self.intents, &mut self.report, self.settings.consistency.lag());
-        let (early, early_deletes, early_syncs, over_budget);
+        let (early, early_syncs, over_budget);
         (early, report.counts) = check::never_early_with_lag(&history, intents, outages, &moments, lag);
-        (early_deletes, report.unordered_deletes) = check::deletion_order(&history, intents, &self.calms);
+        let early_deletes = check::deletion_order(&history, intents);
         (early_syncs, report.syncs) =
             check::syncs_in_order(&history, self.delivery.as_ref().map_or(&[], |it| &it.chains));
         (over_budget, report.most_writes) = check::within_budget(&history, outages);
@@ -266,6 +259,6 @@ impl Run<'_> {
     }
 
     fn say(&self, news: &str) {
-        eprintln!("{:?} {:6.1} s: {news}", self.report.policy, self.began.elapsed().as_secs_f64());
+        eprintln!("{:6.1} s: {news}", self.began.elapsed().as_secs_f64());
     }
 }

@@ -17,8 +17,8 @@ const UPGRADE_FAULTS: usize = 2;
 pub enum Event {
     Nothing,
     Fault(Fault),
-    /// This replica is replaced by one of today's release.
-    Upgrade(usize),
+    /// The replicas are replaced by those of today's release.
+    Upgrade,
 }
 
 impl Event {
@@ -26,7 +26,7 @@ impl Event {
         match self {
             Self::Nothing => Duration::from_secs(2),
             Self::Fault(fault) => fault.usual_length(),
-            Self::Upgrade(_) => Duration::from_secs(3),
+            Self::Upgrade => Duration::from_secs(6),
         }
     }
 }
@@ -41,9 +41,8 @@ pub struct Round {
 pub fn schedule(settings: &Settings, faults: &[Fault]) -> Vec<Round> {
     let (mut rounds, mut objects, mut faults) = (Vec::new(), settings.objects, faults.to_vec());
     if settings.previous.is_some() {
-        // No kill: the previous release parks by the pod webhook, which may fail open.
-        let mild: Vec<_> = faults.extract_if(.., |fault| !fault.kills()).take(UPGRADE_FAULTS).collect();
-        let events = [0, 1].map(Event::Upgrade).into_iter().chain(mild.into_iter().map(Event::Fault));
+        let first: Vec<_> = faults.drain(..UPGRADE_FAULTS.min(faults.len())).map(Event::Fault).collect();
+        let events = [Event::Upgrade].into_iter().chain(first);
         let share = (objects / UPGRADE_SHARE).max(UPGRADE_OBJECTS).min(objects / 2).min(settings.wave);
         rounds.push(Round::new(Wave { number: 0, meets_previous: true }, share, events));
         objects -= share;
@@ -80,11 +79,8 @@ mod tests {
             let faults = deal(&mut Rng::with_seed(1), Fault::value_variants(), 100);
             let rounds = schedule(&Settings::from_arg_matches(&matches).unwrap(), &faults);
             assert_eq!((rounds.len(), rounds.iter().map(|round| round.objects).sum()), (waves, 10_000));
-            let events = || rounds.iter().flat_map(|round| round.events.iter().map(|event| (round.wave, *event)));
-            assert_eq!(events().filter(|(_, event)| matches!(event, Event::Fault(_))).count(), 100);
-            assert!(
-                !events().any(|(wave, event)| wave.meets_previous && matches!(event, Event::Fault(it) if it.kills()))
-            );
+            let events = rounds.iter().flat_map(|round| &round.events);
+            assert_eq!(events.filter(|event| matches!(event, Event::Fault(_))).count(), 100);
         }
     }
 }

@@ -5,15 +5,6 @@ use std::time::Duration;
 
 use crate::faults::Fault;
 
-/// What the pod webhook does when it cannot be called.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Policy {
-    /// `podWebhookFailurePolicy: Fail`.
-    Closed,
-    /// `podWebhookFailurePolicy: Ignore`.
-    Open,
-}
-
 /// Whether depgate confirms what its watches say.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
 pub enum Consistency {
@@ -57,7 +48,7 @@ pub struct Settings {
     /// The replicas' --consistency. With `cached`, never-early allows for a watch that lags
     #[arg(long, default_value = "confirmed")]
     pub consistency: Consistency,
-    /// Start with the release that tests/chaos/previous.sh has put there, and upgrade amid the first wave
+    /// Start with the release that tests/previous.sh has put there, and upgrade amid the first wave
     #[arg(long, value_name = "FOLDER")]
     pub previous: Option<PathBuf>,
     /// Also order commits under the Flux that `make controllers` has put there

@@ -18,7 +18,7 @@ use crate::client::{Api, Clients};
 use crate::etcd::{Etcd, Recorder};
 use crate::model::{GROUP, Kind, PAUSED, Revision};
 use crate::plan::{NAMESPACES, namespace};
-use crate::settings::{Consistency, Policy, Settings};
+use crate::settings::{Consistency, Settings};
 use crate::upgrade;
 
 const API_SERVER_FLAGS: [&str; 3] = [
@@ -54,11 +54,10 @@ pub struct Site {
 
 impl Site {
     /// With `--previous`, the replicas are of that release at first.
-    pub fn start(settings: &Settings, policy: Policy) -> Result<Self> {
+    pub fn start(settings: &Settings) -> Result<Self> {
         let api_server_flags = API_SERVER_FLAGS.map(str::to_owned).into();
         let plane = ControlPlane::start_with(&PlaneOptions { api_server_flags, ..PlaneOptions::default() })?;
         let config = json!({
-            "podWebhookFailurePolicy": if policy == Policy::Closed { "Fail" } else { "Ignore" },
             "parking": [
                 {"apiVersion": Kind::Widget.api_version(), "kind": "Widget", "field": "/spec/paused", "value": true},
                 {"apiVersion": Kind::Gizmo.api_version(), "kind": "Gizmo", "annotation": PAUSED, "value": "true"},
@@ -69,8 +68,6 @@ impl Site {
             Some(previous) => {
                 upgrade::install_previous(&plane, previous, &config)?;
                 binary = previous.join("depgate");
-                // As in a cluster, a replica that is told to stop goes on answering for a moment.
-                args.push("--shutdown-delay=2".to_owned());
             }
             None => deploy::grant_rights(&plane, Some(&config.to_string())),
         }

@@ -1,10 +1,10 @@
-//! A short run with each fault once, and the pod webhook failing open, as it does by default.
+//! A short run with each fault once.
 
 use std::path::Path;
 
 use clap::ValueEnum;
 use depgate_chaos::model::Kind;
-use depgate_chaos::{Consistency, Fault, Policy, Settings, run, table};
+use depgate_chaos::{Consistency, Fault, Settings, run, table};
 
 #[test]
 fn under_faults_nothing_is_lost_changed_or_early() {
@@ -21,15 +21,15 @@ fn under_faults_nothing_is_lost_changed_or_early() {
         controllers: None,
         logs: Path::new(env!("CARGO_TARGET_TMPDIR")).join("chaos-logs"),
     };
-    let report = run(&settings, Policy::Open).unwrap();
-    println!("{}", table(std::slice::from_ref(&report)));
+    let report = run(&settings).unwrap();
+    println!("{}", table(&report));
     assert_eq!(report.violations.iter().map(ToString::to_string).collect::<Vec<_>>(), Vec::<String>::new());
 
     // A run in which nothing had to wait would pass too.
     assert!(Fault::value_variants().iter().all(|fault| report.faults.contains(fault)));
     assert!(report.counts.parked >= 30 && report.counts.held >= 3 && report.counts.waited_across_a_fault >= 30);
     assert!(report.counts.workload_pods > 0 && report.still_waiting > 0 && report.expired_watches > 0);
-    assert!(report.counts.pods_replaced_in_outages > 0);
+    assert!(report.counts.pods_replaced_in_outages > 0 && report.counts.gated_pods > 2);
     assert_eq!(report.counts.early_pods_in_outages, 0);
     let census = &report.census;
     for kind in Kind::ROLLING {

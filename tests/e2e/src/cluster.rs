@@ -21,16 +21,6 @@ pub fn shared() -> &'static Cluster {
     &SHARED
 }
 
-/// A cluster that lacks the admission policy, so that depgate parks workloads by stamp, pause and hold.
-pub fn without_policy() -> &'static Cluster {
-    static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-        let plane = ControlPlane::start().unwrap();
-        deploy::grant_rights_without_policy(&plane, None);
-        Cluster::start_installed(plane, None, &["--webhook-timeout=6"])
-    });
-    &CLUSTER
-}
-
 /// A control plane with depgate, under the chart's ServiceAccount and RBAC, and the custom kind `Widget`.
 pub struct Cluster {
     depgate: Mutex<Depgate>,

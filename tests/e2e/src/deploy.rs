@@ -33,11 +33,6 @@ pub fn grant_rights(plane: &ControlPlane, config: Option<&str>) {
     // The ServiceAccount may not write the policy. It comes first, since it takes a moment to be in force.
     let policy = render(OWN_NAMESPACE, "").arg("--show-only=templates/policy.yaml").ok().stdout;
     kubectl(plane, "create --validate=false -f -").input(policy).ok();
-    grant_rights_without_policy(plane, config);
-}
-
-/// The same, less the admission policy.
-pub(crate) fn grant_rights_without_policy(plane: &ControlPlane, config: Option<&str>) {
     // RBAC has no suffix match, so a Crossplane provider's group is listed, as a user would.
     let mut values = "rbac: {patch: [{apiGroups: [s3.aws.upbound.io], resources: ['*']}]}\n".to_owned();
     if let Some(config) = config {
@@ -49,10 +44,11 @@ pub(crate) fn grant_rights_without_policy(plane: &ControlPlane, config: Option<&
     kubectl(plane, "create --validate=false -f -").input(format!("---\n{namespace}\n{rights}")).ok();
 }
 
-/// Makes both webhook configurations exist, empty, for `--url` mode to fill: depgate may patch but not create them.
+/// Makes the webhook configurations exist, empty, for `--url` mode to fill: depgate may patch but not create them.
 pub fn empty_webhook_configurations(plane: &ControlPlane) {
-    let kinds = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
-    let empty = kinds.map(|kind| object("admissionregistration.k8s.io/v1", kind, "depgate", json!({})));
+    let empty = [("Mutating", "0-depgate"), ("Mutating", "depgate"), ("Validating", "depgate")].map(|(kind, name)| {
+        object("admissionregistration.k8s.io/v1", &format!("{kind}WebhookConfiguration"), name, json!({}))
+    });
     kubectl(plane, "replace --force --validate=false").objects(&empty).ok();
 }
 

@@ -9,13 +9,15 @@ mod gate;
 pub mod gitops;
 pub mod manifests;
 mod namespace;
+mod operator;
 pub mod replicas;
 mod run;
 
 pub use chart::Chart;
-pub use cluster::{Cluster, depgate_binary, shared, without_policy};
+pub use cluster::{Cluster, depgate_binary, shared};
 pub use gate::{Port, pod_is};
 pub use namespace::{Apply, Namespace, is_parked, is_released, version, waiting_for};
+pub use operator::Operator;
 pub use run::{Finished, Run, Running};
 
 /// Waits until `check` passes, or panics.

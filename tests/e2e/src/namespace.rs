@@ -88,6 +88,11 @@ impl<'a> Namespace<'a> {
         list["items"].as_array().unwrap().iter().filter(is_object).cloned().collect()
     }
 
+    /// How many ReplicaSets there are of versions that were released.
+    pub fn released_sets(&self) -> usize {
+        self.list("replicasets -l !depends-on/unreleased").len()
+    }
+
     /// The same, and asserts that there is one at least, since any claim holds of all the objects of an empty list.
     #[track_caller]
     pub fn list_some(&self, arguments: &str) -> Vec<Value> {
@@ -185,12 +190,13 @@ impl<'a> Namespace<'a> {
     #[track_caller]
     pub fn assert_no_pods(&self, workload: &str) {
         let is_it = |each: &Value| each["spec"]["template"]["metadata"]["labels"]["app"] == workload;
-        let find = || self.list("deployments,statefulsets,daemonsets,jobs").into_iter().find(is_it);
+        let find = || self.list("deployments,statefulsets,daemonsets,jobs,replicasets").into_iter().find(is_it);
         let found = depgate_testbed::wait_for("the workload", find).unwrap();
         assert!(is_parked(&found), "{found:#}");
         let name = found["metadata"]["name"].as_str().unwrap();
         match found["kind"].as_str().unwrap() {
-            "Deployment" => drop(self.wait_event(name, "ReplicaSetCreateError", "depgate")),
+            "Deployment" => self.wait_for_empty_replica_set(name),
+            "ReplicaSet" => drop(self.wait_event(name, "FailedCreate", "depgate has parked")),
             "Job" => {
                 let job =
                     self.wait_until(&format!("job/{name}"), "its start", |job| job["status"]["startTime"].is_string());
@@ -199,7 +205,14 @@ impl<'a> Namespace<'a> {
             // These controllers leave no trace of a refusal.
             _ => drop(self.wait_event(name, "Parked", "")),
         }
-        assert_eq!(self.list(&format!("pods,replicasets,controllerrevisions -l app={workload}")), [] as [Value; 0]);
+        assert_eq!(self.list(&format!("pods,controllerrevisions -l app={workload}")), [] as [Value; 0]);
+    }
+
+    /// Waits until the controller of a parked Deployment has made the ReplicaSet of its new version, which has no pods.
+    #[track_caller]
+    pub fn wait_for_empty_replica_set(&self, app: &str) {
+        let sets = || self.list(&format!("replicasets -l app={app},depends-on/unreleased"));
+        eventually("its labelled ReplicaSet", || sets().iter().any(|set| set["spec"]["replicas"] == 0));
     }
 
     /// Waits for an Event about the object of that name, and returns its message.

@@ -10,8 +10,8 @@ use serde_json::json;
 use crate::manifests::{Manifest, config_map};
 use crate::{Run, depgate_binary, deploy, eventually};
 
-/// Both webhook configurations, for kubectl.
-pub const CONFIGURATIONS: &str = "mutatingwebhookconfiguration/depgate validatingwebhookconfiguration/depgate";
+/// All webhook configurations, for kubectl.
+pub const CONFIGURATIONS: &str = "mutatingwebhookconfiguration/0-depgate mutatingwebhookconfiguration/depgate validatingwebhookconfiguration/depgate";
 const CLIENTS: usize = 2;
 const OBJECTS_PER_APPLY: usize = 10;
 
@@ -77,9 +77,14 @@ impl Site {
 
     /// Posts a review straight to one replica, as a client that trusts only `ca_pem`.
     pub fn call(&self, replica: &Depgate, ca_pem: &str) -> Run {
+        self.call_at(&self.plane.webhook_path("/validate").unwrap(), replica, ca_pem)
+    }
+
+    /// The same at any path.
+    pub fn call_at(&self, path: &str, replica: &Depgate, ca_pem: &str) -> Run {
         let kind = json!({"group": "", "version": "v1", "kind": "Pod"});
         let request = json!({"uid": "42", "kind": kind, "operation": "CONNECT"});
-        let client = self.kubectl("create --raw /validate -f - --kubeconfig=/dev/null --token=none --server");
+        let client = self.kubectl(&format!("create --raw {path} -f - --kubeconfig=/dev/null --token=none --server"));
         let client = client.arg(replica.url()).arg("--certificate-authority");
         let client = client.arg(self.write("trusted.crt", ca_pem).display());
         client.input(json!({"apiVersion": "admission.k8s.io/v1", "request": request}))
@@ -127,7 +132,7 @@ impl Site {
 }
 
 /// Ends the clients also when the test panics.
-struct SetOnDrop<'a>(&'a AtomicBool);
+pub struct SetOnDrop<'a>(pub &'a AtomicBool);
 
 impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {

@@ -49,8 +49,10 @@ impl Handler {
 
     /// Each route gives 400 or a well-formed answer, and a patch fits the whole object. Whether there was a patch.
     pub fn check(&self, body: &[u8]) -> bool {
-        let answers = ["/mutate", "/validate", "/sync", "/audit"].map(|route| self.post(route, body));
-        let [Some(mutated), Some(_), Some(_), Some(audited)] = answers else { return false };
+        let answers =
+            ["/hold", "/mutate", "/validate", "/lenient", "/sync", "/audit"].map(|route| self.post(route, body));
+        let [Some(held), Some(mutated), Some(_), Some(_), Some(_), Some(audited)] = answers else { return false };
+        assert!(held["patch"].is_null(), "a hold has an effect: {held}");
         assert!(audited["allowed"] == true && audited["patch"].is_null(), "an audit has an effect: {audited}");
         let Ok(review) = serde_json::from_slice::<Value>(body) else { return false };
         let request = &review["request"];

@@ -81,7 +81,7 @@ fn definer<'a>(files: &'a BTreeMap<Name, File>, file: &'a File, path: &[String])
         (Some(next), _) if rest.is_empty() => Some(&next.module).filter(|module| !is_folder(files, module)),
         (Some(next), _) => definer(files, next, rest),
         (None, Some(meant)) => definer(files, file, &[meant, rest].concat()),
-        (None, None) => Some(&file.module).filter(|_| first != "deprecated"),
+        (None, None) => Some(&file.module),
     }
 }
 

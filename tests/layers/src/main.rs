@@ -1,6 +1,6 @@
 //! Fails if the files of a crate import each other in a circle, or a layer imports a later one.
 //!
-//! Usage: `depgate-layers SOURCE_FOLDER LAYER…`, the lowest layer first. Tests and `deprecated.rs` are left out.
+//! Usage: `depgate-layers SOURCE_FOLDER LAYER…`, the lowest layer first. Tests are left out.
 
 mod imports;
 
@@ -14,7 +14,7 @@ use petgraph::graphmap::DiGraphMap;
 
 use self::imports::{File, Name};
 
-const LEFT_OUT: [&str; 3] = ["tests", "testing", "deprecated"];
+const LEFT_OUT: [&str; 2] = ["tests", "testing"];
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

@@ -9,9 +9,9 @@ use depgate_core::kube::labels::{Labels, Selector};
 use depgate_core::kube::object::{GroupKind, ObjectKey, annotation, pod_template, text, well_known};
 use depgate_core::spec::annotations::Annotations;
 use depgate_core::spec::config::Config;
+use depgate_core::spec::depends_on::DependsOn;
 use depgate_core::spec::grammar::{self, Entry};
 use depgate_core::spec::keys;
-use depgate_core::spec::policy::Policy;
 use depgate_core::text::{plain, quoted};
 use serde_json::{Value, json};
 
@@ -88,7 +88,7 @@ impl Args {
         let given = [(keys::MODE, &self.mode), (keys::WHEN, &self.when)].into_iter();
         let settings: NewValues =
             given.filter_map(|(key, value)| Some((key.to_owned(), value.as_deref()?.trim().into()))).collect();
-        Policy::of(&json!({"metadata": {"annotations": settings}}))?;
+        DependsOn::of(&json!({"metadata": {"annotations": settings}}))?;
         Ok(settings)
     }
 

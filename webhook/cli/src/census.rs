@@ -12,23 +12,23 @@ use depgate_core::spec::keys;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
+use crate::offline::with_all_entries;
 use crate::output;
 
 const PARALLEL_LISTS: usize = 8;
 
 /// No selector finds an annotation, so each kind is listed once. What a workload makes is shown by that workload.
 pub async fn dependents(cache: &Cache, namespace: &str) -> Vec<ObjectKey> {
-    let is_dependent = |key: &ObjectKey, mut object: Value| {
-        let _ = cache.config().adopt(key, &mut object);
+    let is_dependent = |object: &Value| {
+        let (object, _) = with_all_entries(&cache.config(), &ObjectKey::of(object), object);
         has_entries(&object) && !Owner::of(&object).is_some_and(|owner| owner.kind.is_workload())
     };
     list(cache, namespace, &Selector::default(), |kind| kind.plural != "events", is_dependent).await
 }
 
-/// The objects with the parked label.
 pub async fn waiting(cache: &Cache, namespace: &str) -> Vec<ObjectKey> {
     let parks = |kind: &Kind| cache.config().parking.parks(&kind.id);
-    list(cache, namespace, &Selector::having(keys::PARKED), parks, |_, _| true).await
+    list(cache, namespace, &Selector::having(keys::PARKED), parks, |_| true).await
 }
 
 /// An empty `namespace` is all of them, with the cluster-scoped objects.
@@ -37,21 +37,14 @@ async fn list(
     namespace: &str,
     selector: &Selector,
     is_wanted: impl Fn(&Kind) -> bool,
-    keeps: impl Fn(&ObjectKey, Value) -> bool,
+    keeps: impl Fn(&Value) -> bool,
 ) -> Vec<ObjectKey> {
     let catalog = cache.catalog();
     let kinds = catalog.kinds().filter(|kind| is_wanted(kind) && (kind.namespaced || namespace.is_empty()));
     let list = async |kind: &Arc<Kind>| {
         let depth =
             if kind.id.is_workload() && kind.id != well_known::REPLICA_SET { Depth::Whole } else { Depth::Metadata };
-        let mut keys = Vec::new();
-        let visit = |json: &str| {
-            let object: Value = serde_json::from_str(json).unwrap_or_default();
-            let key = ObjectKey { kind: kind.id.clone(), ..ObjectKey::of(&object) };
-            keys.extend(keeps(&key, object).then_some(key));
-        };
-        let listed = cache.api().list(Collection { kind, namespace, selector, depth }, visit).await;
-        listed.map(|_| keys)
+        cache.api().objects(Collection { kind, namespace, selector, depth }, &keeps).await
     };
     let lists: Vec<_> = stream::iter(kinds).map(list).buffer_unordered(PARALLEL_LISTS).collect().await;
     let mut errors = lists.iter().filter_map(|listed| listed.as_ref().err());
@@ -61,7 +54,7 @@ async fn list(
             errors.count() + 1
         ));
     }
-    let mut keys: Vec<ObjectKey> = lists.into_iter().flatten().flatten().collect();
+    let mut keys: Vec<ObjectKey> = lists.iter().flatten().flatten().map(ObjectKey::of).collect();
     keys.sort();
     keys
 }

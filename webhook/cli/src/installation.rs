@@ -1,10 +1,14 @@
 //! What the cluster tells of the depgate that is installed in it.
 
+use std::path::Path;
+
 use depgate_cluster::api::Api;
 use depgate_core::spec::config::Config;
-use depgate_core::state::protection::CONFIGURATION;
+use depgate_core::spec::keys::CONFIGURATION;
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
 use k8s_openapi::api::core::v1::ConfigMap;
+
+use crate::manifests;
 
 const USUAL_NAMESPACE: &str = "depgate-system";
 
@@ -22,7 +26,11 @@ pub async fn config_text(api: &Api, namespace: &str) -> Option<String> {
     api.in_time(all.get(CONFIGURATION)).await.ok()?.data?.remove("config.yaml")
 }
 
-/// The configuration in it, or else the default.
-pub async fn config(api: &Api) -> Config {
-    config_text(api, &namespace(api).await).await.and_then(|text| Config::parse(&text).ok()).unwrap_or_default()
+/// The configuration in `file`, or else the chart's, or else the default.
+pub async fn config(api: &Api, file: Option<&Path>) -> anyhow::Result<Config> {
+    if let Some(file) = file {
+        return manifests::read_config(file);
+    }
+    let text = config_text(api, &namespace(api).await).await;
+    Ok(text.and_then(|text| Config::parse(&text).ok()).unwrap_or_default())
 }

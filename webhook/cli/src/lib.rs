@@ -1,5 +1,4 @@
 //! The commands that only edit manifests. They are a library so that a fuzz target can reach them, and are no API.
-#![doc(hidden)]
 
 pub mod annotate;
 pub mod import;

@@ -11,8 +11,8 @@ use depgate_core::evaluate::{Subject, evaluate};
 use depgate_core::kube::object::{GroupKind, ObjectKey};
 use depgate_core::spec::bind::{Bound, bind};
 use depgate_core::spec::config::{Config, CrossNamespace};
+use depgate_core::spec::depends_on::parse_duration;
 use depgate_core::spec::grammar::{self, Entry, Reference, Target};
-use depgate_core::spec::policy::parse_duration;
 use depgate_core::state::record::Record;
 use depgate_core::state::world::World;
 use depgate_core::text::quoted;
@@ -47,7 +47,7 @@ impl LiveArgs {
         let cluster = self.cluster.config().await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| cluster.default_namespace.clone());
         let api = Api::connect(cluster)?;
-        let config = if self.config.is_some() { self.config()? } else { installation::config(&api).await };
+        let config = installation::config(&api, self.config.as_deref()).await?;
         // The API server judges each read by the user's own rights.
         let cache = Cache::start_for_user(api, Config { cross_namespace: CrossNamespace::Allow, ..config })
             .await

@@ -62,6 +62,8 @@ enum Command {
     Wait(wait::Args),
     /// Release parked objects by hand
     Release(release::Args),
+    /// Drop the parked update of a workload, and keep the version that serves
+    Cancel(release::cancel::Args),
     /// Check an installation, and give the fix for each finding
     Doctor(doctor::Args),
     /// Print a script that completes commands in a shell
@@ -72,7 +74,11 @@ enum Command {
     },
     /// Print the webhook definitions for the chart
     #[command(hide = true)]
-    Webhooks,
+    Webhooks {
+        /// The admission policy instead
+        #[arg(long)]
+        policy: bool,
+    },
 }
 
 fn main() -> ExitCode {
@@ -92,7 +98,8 @@ fn main() -> ExitCode {
         Command::Wait(args) => wait::run(args),
         Command::Completion { shell } => completion(shell),
         Command::Release(args) => release::run(args),
-        Command::Webhooks => webhooks::run(),
+        Command::Cancel(args) => release::cancel::run(args),
+        Command::Webhooks { policy } => webhooks::run(policy),
     };
     outcome.unwrap_or_else(|error| {
         output::note(format_args!("{error:#}"));

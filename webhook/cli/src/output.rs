@@ -15,7 +15,6 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Re
     }
 }
 
-/// One message on standard error.
 pub fn note(message: impl Display) {
     // There is nowhere left to report a failure.
     let _ = writeln!(io::stderr().lock(), "depgate: {message}");

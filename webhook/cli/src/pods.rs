@@ -6,8 +6,9 @@ use depgate_cluster::api::{Api, Collection, Depth, Error};
 use depgate_core::kube::catalog::Catalog;
 use depgate_core::kube::labels::Selector;
 use depgate_core::kube::object::{GroupKind, ObjectKey, Owner, is_terminating, text, well_known};
+use depgate_core::parking::pod::{CONTAINER, gate_entries};
+use depgate_core::parking::state::{Mechanism, Parking};
 use depgate_core::spec::grammar::Entry;
-use depgate_core::state::parking::{CONTAINER, Parking, gate_entries};
 use serde_json::Value;
 
 /// The pods that the workload with this `uid` owns or has parked.
@@ -22,7 +23,7 @@ pub async fn of_workload(api: &Api, catalog: &Catalog, workload: &ObjectKey, uid
             owners.extend(children.iter().map(|child| text(&child["metadata"]["uid"]).to_owned()));
         }
     }
-    let was_parked_by_it = |pod: &Value| matches!(Parking::of(pod), Some(Parking::Gate { workload: Some(it), .. }) if it.key(&workload.namespace) == *workload);
+    let was_parked_by_it = |pod: &Value| matches!(Parking::of(pod).map(|it| it.by), Some(Mechanism::Gate { workload: Some(it), .. }) if it.key(&workload.namespace) == *workload);
     list(api, catalog, &well_known::POD, &workload.namespace, |pod| is_owned(pod, &owners) || was_parked_by_it(pod))
         .await
 }
@@ -36,15 +37,7 @@ async fn list(
 ) -> Result<Vec<Value>, Error> {
     let Some(kind) = catalog.get(id) else { return Ok(Vec::new()) };
     let depth = if *id == well_known::POD { Depth::Whole } else { Depth::Metadata };
-    let mut kept = Vec::new();
-    let visit = |json: &str| {
-        let mut object: Value = serde_json::from_str(json).unwrap_or_default();
-        // The items of a list have neither.
-        (object["apiVersion"], object["kind"]) = (kind.api_version().into(), id.kind.as_str().into());
-        kept.extend(Some(object).filter(&keep));
-    };
-    api.list(Collection { kind, namespace, selector: &Selector::default(), depth }, visit).await?;
-    Ok(kept)
+    api.objects(Collection { kind, namespace, selector: &Selector::default(), depth }, keep).await
 }
 
 /// The entries with a probe that keep a pod's containers from starting. None once its gate has passed.

@@ -163,13 +163,9 @@ fn write_explanation(out: &mut dyn Write, row: &Row) -> io::Result<()> {
 fn write_table(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
     let mut lines = vec![["KIND", "NAMESPACE", "NAME", "STATE", "REASON"].map(String::from)];
     lines.extend(rows.iter().map(|row| {
-        let state = match row.state {
-            State::Ready => "ready",
-            State::Waiting => "waiting",
-            State::Failed => "failed",
-        };
+        let state = format!("{:?}", row.state).to_lowercase();
         let namespace = if row.namespace.is_empty() { "-" } else { &row.namespace };
-        [plain(&row.kind, 63), plain(namespace, 63), plain(&row.name, 253), state.into(), plain(&row.reason, 1000)]
+        [plain(&row.kind, 63), plain(namespace, 63), plain(&row.name, 253), state, plain(&row.reason, 1000)]
     }));
     output::table(out, &lines)
 }

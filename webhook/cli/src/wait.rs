@@ -38,9 +38,7 @@ pub struct Args {
     live: LiveArgs,
 }
 
-/// Each probe's latest answer.
 type Probes = HashMap<Url, Result<(), String>>;
-/// One entry's state and its words.
 type Line = (Status, String);
 
 #[tokio::main]
@@ -124,7 +122,7 @@ fn probe_forever(target: &Target, answers: &watch::Sender<Probes>) {
 
 fn line(entry: &Entry, objects: Option<&Evaluation>, probes: &Probes) -> Line {
     let mut problems: Vec<String> = objects.map(|objects| objects.lines(&|_| true)).unwrap_or_default();
-    let mut holds = objects.is_some_and(Evaluation::holds);
+    let mut holds = objects.is_some_and(Evaluation::is_met);
     for reference in &entry.alternatives {
         let Target::Probe(url) = &reference.target else { continue };
         match probes.get(url) {

@@ -1,4 +1,4 @@
-//! `depgate webhooks`: the webhook definitions for the chart, with placeholders for what its values decide.
+//! `depgate webhooks`: the chart's templates for the webhook configurations and the policy, from the server's definitions.
 
 use std::process::ExitCode;
 
@@ -8,18 +8,67 @@ use serde_json::{Value, json};
 
 use crate::output;
 
-pub fn run() -> anyhow::Result<ExitCode> {
+const HEAD: &str = r#"{{- /* Written by `make generate` from webhook/server/src. Do not edit. */}}
+{{- $config := .Values.config }}"#;
+
+/// Each placeholder, and the action that takes its place.
+const ACTIONS: [(&str, &str); 9] = [
+    (r#"["@EXCLUDED@","@NAMESPACE@"]"#, "{{ append $config.excludeNamespaces .Release.Namespace | toJson }}"),
+    (
+        r#","matchLabels":{"@LABELS@":""}"#,
+        r#"{{ with $config.namespaceLabels }},"matchLabels":{{ toJson . }}{{ end }}"#,
+    ),
+    (r#"["@GROUPS@"]"#, r#"{{ $config.apiGroups | default (list "*") | toJson }}"#),
+    (r#""@TIMEOUT@""#, "{{ .Values.webhookTimeoutSeconds }}"),
+    (
+        r#",{"expression":"!(@AUDITED@)","name":"enforced"}"#,
+        r#"{{ if $config.audit }},{"expression":"!(@AUDITED@)","name":"enforced"}{{ end }}"#,
+    ),
+    ("@AUDITED@", r#"{{ include "depgate.audited" $config }}"#),
+    ("@POD_FAILURE_POLICY@", "{{ $config.podWebhookFailurePolicy }}"),
+    ("@USER@", "system:serviceaccount:@NAMESPACE@:{{ .Values.serviceAccount.name }}"),
+    ("@NAMESPACE@", "{{ .Release.Namespace }}"),
+];
+
+pub fn run(is_policy: bool) -> anyhow::Result<ExitCode> {
     let sample =
         Config::parse("{audit: [sample], rules: [{match: {kinds: [sample], selector: sample}, dependsOn: [a/b]}]}")?;
-    let [without_kpt, with_kpt] = [false, true].map(|reads_kpt| with_placeholders(&sample, reads_kpt));
-    let variants = json!({"withoutKpt": without_kpt, "withKpt": with_kpt, "policy": admission_policy()});
-    let mut text = format!("{variants:#}").replace(&audit_condition(&sample).unwrap_or_default(), "@AUDITED@");
+    let mut text = if is_policy {
+        admission_policy().map(|it| format!("{}\nspec: {}", header(&it, "cluster"), it["spec"])).join("\n")
+    } else {
+        let [with, without] = [true, false].map(|reads_kpt| configurations(&with_placeholders(&sample, reads_kpt)));
+        format!("{{{{- if $config.readKptAnnotation }}}}\n{with}{{{{- else }}}}\n{without}{{{{- end }}}}")
+    };
+    text = text.replace(&audit_condition(&sample).unwrap_or_default(), "@AUDITED@");
     for object in ["object", "oldObject"] {
-        let rule: String = rule_conditions(&sample, object).collect();
-        text = text.replace(&format!(" || {rule}"), &format!("@RULES:{object}@"));
+        let action = format!(r#"{{{{ include "depgate.rules" (dict "rules" $config.rules "object" "{object}") }}}}"#);
+        text = text.replace(&format!(" || {}", String::from_iter(rule_conditions(&sample, object))), &action);
     }
-    output::print(|out| writeln!(out, "{text}"))?;
+    let text = ACTIONS.iter().fold(text, |text, (placeholder, action)| text.replace(placeholder, action));
+    output::print(|out| writeln!(out, "{HEAD}\n{text}"))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// `rest` names the chart's helper for the rest of the metadata.
+fn header(object: &Value, rest: &str) -> String {
+    let [version, kind, name] =
+        [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]].map(depgate_core::kube::object::text);
+    format!(
+        "---\napiVersion: {version}\nkind: {kind}\nmetadata:\n  name: {name}\n  {{{{- include \"depgate.{rest}Metadata\" . | nindent 2 }}}}"
+    )
+}
+
+fn configurations(all: &Value) -> String {
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default().into_iter();
+    let line = |webhook: Value| match webhook["name"] == "audit.depends-on.depgate" {
+        true => format!("{{{{- if $config.audit }}}}\n  - {webhook}\n{{{{- end }}}}\n"),
+        false => format!("  - {webhook}\n"),
+    };
+    items(all)
+        .map(|it| {
+            format!("{}\nwebhooks:\n{}", header(&it, "webhook"), String::from_iter(items(&it["webhooks"]).map(line)))
+        })
+        .collect()
 }
 
 /// A setting that is not text cannot hold a placeholder, so its places are found by changing it.

@@ -8,7 +8,8 @@ use depgate_core::decide::{submission, validate};
 use depgate_core::kube::catalog::Kind;
 use depgate_core::kube::object::{GroupKind, ObjectKey};
 use depgate_core::kube::request::{Request, User};
-use depgate_core::spec::policy::Policy;
+use depgate_core::parking::stored::Marks;
+use depgate_core::spec::depends_on::DependsOn;
 use depgate_core::state::record::Record;
 use depgate_core::state::snapshot::{Index, Snapshot};
 use proptest::prelude::*;
@@ -106,10 +107,11 @@ fn cluster(manifests: &[Value]) -> Snapshot {
     let mut world = Snapshot { catalog: OBJECTS.map(kind).map(Arc::new).into_iter().collect(), ..Snapshot::default() };
     let record = |manifest: &Value| {
         let (mut object, key) = (manifest.clone(), ObjectKey::of(manifest));
-        let policy = Policy::of(manifest).unwrap();
+        let policy = DependsOn::of(manifest).unwrap();
         let parking = world.config.parking.parking_for(&key.kind, manifest, None).filter(|_| policy.mode.parks());
         if let Some(parking) = parking.filter(|_| policy.waits() && policy.when.create) {
-            parking.apply(&mut object);
+            parking.make_inert(&mut object);
+            Marks { parking: Some(parking), ..Marks::default() }.write(&mut object);
             object["metadata"]["resourceVersion"] = "1".into();
         }
         Arc::new(Record::of(key, &object))

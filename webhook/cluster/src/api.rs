@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_core::kube::catalog::Kind;
+use depgate_core::kube::catalog::{Catalog, Kind};
 use depgate_core::kube::labels::Selector;
-use depgate_core::kube::object::{ObjectKey, well_known};
+use depgate_core::kube::object::{GroupKind, ObjectKey, well_known};
 use depgate_core::spec::keys;
 use depgate_core::state::world::Blind;
 use depgate_core::text::plain;
@@ -15,7 +15,6 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 use url::form_urlencoded::byte_serialize;
 
-pub use crate::deprecated::api::*;
 use crate::pool::Pool;
 
 pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
@@ -24,10 +23,8 @@ const MERGE_PATCH: &str = "application/merge-patch+json";
 /// How long the API server keeps a watch open. It bounds how long a silently dead one goes unnoticed.
 pub const WATCH_SECONDS: u64 = 60;
 
-/// Why a request has no answer.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The API server said no.
     #[error("{message}")]
     Refused {
         /// The HTTP status.
@@ -35,10 +32,8 @@ pub enum Error {
         /// Its words.
         message: String,
     },
-    /// The API server was not reached, or the connection broke.
     #[error("the API server is not reachable")]
     Unreachable(#[source] Box<dyn std::error::Error + Send + Sync>),
-    /// The deadline passed.
     #[error("the API server does not answer")]
     TimedOut,
     /// The cause is left out, since it may quote a Secret.
@@ -47,7 +42,6 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the API server answered with this status.
     pub fn is(&self, status: u16) -> bool {
         matches!(self, Self::Refused { code, .. } if *code == status)
     }
@@ -68,12 +62,9 @@ impl From<Error> for Blind {
     }
 }
 
-/// How much of an object to read.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Depth {
-    /// Only `metadata`.
     Metadata,
-    /// All of it.
     Whole,
 }
 
@@ -89,20 +80,15 @@ impl Depth {
     }
 }
 
-/// Some objects of one kind.
 #[derive(Clone, Copy, Debug)]
 pub struct Collection<'a> {
-    /// Their kind.
     pub kind: &'a Kind,
     /// Empty for all namespaces.
     pub namespace: &'a str,
-    /// Their labels.
     pub selector: &'a Selector,
-    /// How much of each to read.
     pub depth: Depth,
 }
 
-/// A connection to the API server.
 #[derive(Clone)]
 pub struct Api {
     pool: Arc<Pool>,
@@ -117,13 +103,11 @@ impl Api {
     }
 
     /// The same connection, whose patches name another field manager.
-    #[doc(hidden)]
     #[must_use]
     pub fn writing_as(&self, field_manager: &'static str) -> Self {
         Self { field_manager, ..self.clone() }
     }
 
-    /// The client underneath, for typed requests.
     pub fn client(&self) -> kube::Client {
         self.pool.client()
     }
@@ -148,7 +132,6 @@ impl Api {
         Error::TimedOut
     }
 
-    /// One object as JSON text, or None if there is none.
     pub async fn get_text(&self, kind: &Kind, key: &ObjectKey, depth: Depth) -> Result<Option<String>, Error> {
         let request = http::Request::get(object_path(kind, key)).header(ACCEPT, depth.accept(false));
         match self.send(request, Vec::new()).await {
@@ -157,15 +140,19 @@ impl Api {
         }
     }
 
-    /// One object, or None if there is none.
     pub async fn get(&self, kind: &Kind, key: &ObjectKey, depth: Depth) -> Result<Option<Value>, Error> {
         self.get_text(kind, key, depth).await?.as_deref().map(parse).transpose()
     }
 
-    /// Merges `patch` into an object, strategically for a pod or a webhook configuration. Returns the new metadata.
+    /// Merges `patch` into an object, strategically for a pod or a webhook configuration. A list is a JSON patch.
+    /// Returns the new metadata.
     pub async fn patch(&self, kind: &Kind, key: &ObjectKey, patch: &Value) -> Result<Value, Error> {
         let merges_lists = key.kind == well_known::POD || key.kind == well_known::VALIDATING_WEBHOOKS;
-        let format = if merges_lists { "application/strategic-merge-patch+json" } else { MERGE_PATCH };
+        let format = match patch {
+            Value::Array(_) => "application/json-patch+json",
+            _ if merges_lists => "application/strategic-merge-patch+json",
+            _ => MERGE_PATCH,
+        };
         self.patch_at(&object_path(kind, key), format, patch).await
     }
 
@@ -180,13 +167,21 @@ impl Api {
         parse(&self.send(request, patch.to_string().into_bytes()).await?)
     }
 
-    /// Asks whether a delete would pass admission, and deletes nothing.
-    pub(crate) async fn dry_run_delete(&self, kind: &Kind, key: &ObjectKey) -> Result<(), Error> {
-        self.send(http::Request::delete(format!("{}?dryRun=All", object_path(kind, key))), Vec::new()).await.map(drop)
+    /// Gives the warnings that a merge patch would get, and stores nothing.
+    pub async fn dry_run_patch(&self, kind: &Kind, key: &ObjectKey, patch: &Value) -> Result<Vec<String>, Error> {
+        let path = format!("{}?dryRun=All&fieldManager={}", object_path(kind, key), self.field_manager);
+        let (outcome, warnings) =
+            self.send_for_warnings(http::Request::patch(path).header(CONTENT_TYPE, MERGE_PATCH), patch).await;
+        outcome.map(|_| warnings)
+    }
+
+    pub async fn delete(&self, kind: &Kind, key: &ObjectKey, version: Option<&str>) -> Result<Value, Error> {
+        let request = http::Request::delete(object_path(kind, key)).header(CONTENT_TYPE, "application/json");
+        let options = serde_json::json!({"preconditions": {"resourceVersion": version}});
+        self.send(request, options.to_string().into_bytes()).await.map(|_| Value::Null)
     }
 
     /// A server-side apply, or a create if `key` has no name. Gives the object as stored, and the warnings.
-    #[doc(hidden)]
     pub async fn apply(
         &self,
         kind: &Kind,
@@ -206,7 +201,6 @@ impl Api {
     }
 
     /// The answer to a write, and the API server's warnings, which a refusal can have too.
-    #[doc(hidden)]
     pub async fn send_for_warnings(
         &self,
         request: http::request::Builder,
@@ -234,7 +228,6 @@ impl Api {
         (outcome.await, warnings)
     }
 
-    /// Posts `object` to the collection at `path`.
     pub async fn create(&self, path: &str, object: &Value) -> Result<Value, Error> {
         let request = http::Request::post(path).header(CONTENT_TYPE, "application/json");
         parse(&self.send(request, object.to_string().into_bytes()).await?)
@@ -243,6 +236,10 @@ impl Api {
     async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, Error> {
         self.in_time(self.client().request_text(build(request, body)?)).await
     }
+}
+
+pub fn served<'a>(catalog: &'a Catalog, kind: &GroupKind) -> Result<&'a Arc<Kind>, Error> {
+    catalog.get(kind).ok_or_else(|| Error::Refused { code: 404, message: format!("{} is not served", kind.kind) })
 }
 
 pub(crate) fn build(request: http::request::Builder, body: Vec<u8>) -> Result<http::Request<Vec<u8>>, Error> {

@@ -8,6 +8,7 @@ use depgate_core::kube::object::well_known;
 use futures::{AsyncBufReadExt, AsyncReadExt, Stream, TryStreamExt};
 use http::header::ACCEPT;
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 use url::form_urlencoded::Serializer;
 
@@ -41,13 +42,11 @@ impl Position {
     }
 }
 
-/// A list that is read a page at a time.
 pub struct Listing<'a> {
     api: &'a Api,
     objects: Collection<'a>,
     /// Empty for any.
     name: &'a str,
-    /// How many objects the next page is to have.
     pub limit: usize,
     next: String,
     /// All pages go into one buffer, since kube's own way holds three copies of each.
@@ -81,15 +80,22 @@ impl<'a> Listing<'a> {
 }
 
 impl Api {
-    /// Gives `visit` the JSON text of each object, a page at a time, and returns the list's resource version.
-    pub async fn list(&self, objects: Collection<'_>, mut visit: impl FnMut(&str)) -> Result<String, Error> {
+    /// Gives `visit` the JSON text of each object, a page at a time.
+    pub async fn list(&self, objects: Collection<'_>, mut visit: impl FnMut(&str)) -> Result<(), Error> {
         let mut listing = Listing::new(self, objects, "");
-        loop {
-            let position = listing.page(&mut visit).await?;
-            if position.is_last() {
-                return Ok(position.resource_version);
-            }
-        }
+        while !listing.page(&mut visit).await?.is_last() {}
+        Ok(())
+    }
+
+    /// The objects that `keep` wants, with the `apiVersion` and `kind` that the items of a list lack.
+    pub async fn objects(&self, all: Collection<'_>, keep: impl Fn(&Value) -> bool) -> Result<Vec<Value>, Error> {
+        let mut kept = Vec::new();
+        let visit = |json: &str| {
+            let mut object: Value = serde_json::from_str(json).unwrap_or_default();
+            (object["apiVersion"], object["kind"]) = (all.kind.api_version().into(), all.kind.id.kind.as_str().into());
+            kept.extend(Some(object).filter(&keep));
+        };
+        self.list(all, visit).await.map(|()| kept)
     }
 
     /// How many objects a kind has, by a page of one. None if the API server says only that there are more.
@@ -100,17 +106,8 @@ impl Api {
         Ok(position.remaining_item_count.or(position.is_last().then_some(0)).map(|more| count + more))
     }
 
-    /// Opens a watch from `version`, as one line of JSON for each event.
-    pub async fn watch(
-        &self,
-        objects: Collection<'_>,
-        version: &str,
-    ) -> Result<impl Stream<Item = Result<String, Error>> + use<>, Error> {
-        self.watch_named(objects, "", version).await
-    }
-
-    /// The same for the objects of one name, unless that is empty.
-    pub(crate) async fn watch_named(
+    /// One line of JSON for each event from `version` on. An empty `name` is any.
+    pub(crate) async fn watch(
         &self,
         objects: Collection<'_>,
         name: &str,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use depgate_core::decide::answer::Reason;
 use depgate_core::decide::hold::{Action, Verdict};
 use depgate_core::kube::object::ObjectKey;
 use depgate_core::state::record::Record;
@@ -12,7 +13,6 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::cache::Cache;
-pub use crate::deprecated::events::*;
 use crate::metrics::METRICS;
 use crate::tasks;
 
@@ -27,7 +27,6 @@ struct Event {
     message: String,
 }
 
-/// Where Events are handed in.
 #[derive(Clone)]
 pub struct Events {
     queue: mpsc::Sender<Event>,
@@ -35,7 +34,6 @@ pub struct Events {
 }
 
 impl Events {
-    /// Starts the writer.
     pub fn start(cache: Arc<Cache>) -> Self {
         let (queue, mut queued) = mpsc::channel(QUEUE);
         tasks::spawn_vital("events", async move {
@@ -50,7 +48,6 @@ impl Events {
         }
     }
 
-    /// Queues an Event about `record`.
     pub fn emit(&self, record: &Record, reason: Reason, message: &str) {
         let event = Event::new(record, reason, message);
         tracing::info!(object = %event.key, ?reason, detail = event.message, "event");
@@ -91,7 +88,6 @@ impl Event {
 }
 
 /// Writes one Event and waits for that, for a command that is about to exit.
-#[doc(hidden)]
 pub async fn write_now(cache: &Cache, record: &Record, reason: Reason, message: &str) {
     write(cache, Event::new(record, reason, message)).await;
 }
@@ -107,7 +103,8 @@ async fn write(cache: &Cache, event: Event) {
 
 fn body(event: &Event, api_version: Option<String>) -> Value {
     let Event { key, uid, reason, message } = event;
-    let is_normal = matches!(reason, Reason::Parked | Reason::Released | Reason::Held | Reason::Skipped);
+    let is_normal =
+        matches!(reason, Reason::Parked | Reason::Released | Reason::Cancelled | Reason::Held | Reason::Skipped);
     let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
     json!({
         "metadata": {"generateName": "depgate-"},

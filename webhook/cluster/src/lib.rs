@@ -8,11 +8,9 @@ pub mod api;
 pub mod cache;
 mod collections;
 pub mod controller;
-mod deprecated;
+pub mod effects;
 pub mod events;
 pub mod metrics;
+pub mod migrate;
 mod pool;
-#[doc(hidden)]
-pub mod revisions;
-#[doc(hidden)]
 pub mod tasks;

@@ -1,4 +1,4 @@
-//! Prometheus metrics. A label's value is one of a few fixed words, or the name of one of a few namespaces.
+//! Prometheus metrics. A label's value is one of a few fixed words, or one of a bounded number of names.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use depgate_core::decide::answer::{Answer, Reason, Refusal};
 use depgate_core::decide::audit::Finding;
+use depgate_core::kube::object::ObjectKey;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
@@ -15,15 +16,14 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use smol_str::SmolStr;
 
-/// The process's metrics.
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
-const PARKED_STATES: [&str; 4] = ["waiting", "failed", "skipped", "cycle"];
+const PARKED_STATES: [&str; 5] = ["waiting", "failed", "skipped", "cycle", "not_inert"];
 
 /// How many namespaces have series of their own. The rest share those of [`OTHER_NAMESPACES`].
 const NAMED_NAMESPACES: usize = 20;
+const NAMED_WORKLOADS: usize = 200;
 const OTHER_NAMESPACES: &str = "(other)";
 
 type NamespaceLabels = Vec<(&'static str, String)>;
@@ -33,9 +33,7 @@ tokio::task_local! {
     static HELD_FOR: Cell<Duration>;
 }
 
-/// What is measured.
 pub struct Metrics {
-    /// When the serving certificate ends, in Unix seconds.
     pub certificate_expiry: Gauge,
     /// 1 on the replica that releases.
     pub leader: Gauge,
@@ -43,6 +41,7 @@ pub struct Metrics {
     pub config_valid: Gauge,
     /// 1 once a call of the API server has reached the webhook.
     pub webhook_called: Gauge,
+    pub(crate) policy_lost: Gauge,
     pub(crate) held: Gauge,
     pub(crate) watches: Family<Labels<1>, Gauge>,
     pub(crate) lists: Family<Labels<1>, Counter>,
@@ -56,6 +55,7 @@ pub struct Metrics {
     parked_durations: Histogram,
     namespace_objects: Family<NamespaceLabels, Gauge>,
     namespace_oldest: Family<NamespaceLabels, Gauge>,
+    workloads: Family<NamespaceLabels, Gauge>,
     timeouts: Family<Labels<1>, Counter>,
     audited: Family<Labels<1>, Counter>,
     parked: Mutex<HashMap<u64, Parked>>,
@@ -63,7 +63,7 @@ pub struct Metrics {
 }
 
 struct Parked {
-    namespace: SmolStr,
+    key: ObjectKey,
     state: &'static str,
     since: Timestamp,
     has_timed_out: bool,
@@ -111,6 +111,8 @@ impl Metrics {
             task_failures: add(to, "task_failures", "Background tasks that panicked or ended", Family::default()),
             certificate_expiry: add(to, expiry, "End of the serving certificate", gauge()),
             leader: add(to, "leader", "Whether this replica releases", gauge()),
+            policy_lost: add(to, "policy_lost", "Whether the admission policy is gone; on the leader", gauge()),
+            workloads: add(to, "parked_workload", "The workloads that have been parked longest", Family::default()),
             config_valid: add(to, "config_valid", "Whether the configuration file was taken", gauge()),
             parked: Mutex::default(),
             registry,
@@ -119,7 +121,6 @@ impl Metrics {
         metrics
     }
 
-    /// Everything, in the OpenMetrics text format.
     pub fn render(&self) -> String {
         let parked = self.parked.lock();
         for state in PARKED_STATES {
@@ -129,11 +130,25 @@ impl Metrics {
         let waiting: Vec<&Parked> = parked.values().filter(|each| each.state != "skipped").collect();
         let oldest = waiting.iter().map(|each| each.since).min();
         self.parked_oldest.set(oldest.map_or(0, |since| seconds_since(since) as i64));
+        self.name_workloads(waiting.clone());
         self.count_by_namespace(waiting);
         let mut text = String::new();
         // Writing to a String cannot fail.
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
         text
+    }
+
+    /// With the labels of kube-state-metrics, so that an alert about a stuck rollout can be told from a wait.
+    fn name_workloads(&self, mut waiting: Vec<&Parked>) {
+        self.workloads.clear();
+        waiting.sort_by_key(|each| each.since);
+        let kinds = ["deployment", "statefulset", "daemonset"];
+        let labels = waiting.iter().filter_map(|Parked { key, .. }| {
+            let kind =
+                kinds.into_iter().find(|it| key.kind.has_versions() && key.kind.kind.eq_ignore_ascii_case(it))?;
+            Some(vec![("namespace", key.namespace.to_string()), (kind, key.name.to_string())])
+        });
+        labels.take(NAMED_WORKLOADS).for_each(|labels| _ = self.workloads.get_or_create(&labels).set(1));
     }
 
     /// Names the namespaces that an alert would be about: first those with a stuck object, then the longest waits.
@@ -142,7 +157,7 @@ impl Metrics {
         self.namespace_oldest.clear();
         waiting.sort_by_key(|each| (each.state == "waiting" && !each.has_timed_out, each.since));
         let mut named: Vec<&str> = Vec::new();
-        for Parked { namespace, state, since, has_timed_out } in waiting {
+        for Parked { key: ObjectKey { namespace, .. }, state, since, has_timed_out } in waiting {
             if named.len() < NAMED_NAMESPACES && !named.contains(&namespace.as_str()) {
                 named.push(namespace);
             }
@@ -165,7 +180,6 @@ impl Metrics {
             .inc();
     }
 
-    /// Counts and times one answer.
     pub async fn observe(&self, step: &'static str, answer: impl Future<Output = Answer>) -> Answer {
         let started = Instant::now();
         let (answer, held_for) =
@@ -204,15 +218,16 @@ impl ParkedCount {
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 
-    pub fn set(&self, namespace: &SmolStr, reason: Reason, since: &str, has_timed_out: bool) {
+    pub fn set(&self, key: &ObjectKey, reason: Reason, since: &str, has_timed_out: bool) {
         let state = match reason {
             Reason::DependencyFailed => "failed",
             Reason::Skipped => "skipped",
             Reason::Cycle => "cycle",
+            Reason::NotInert => "not_inert",
             _ => "waiting",
         };
         let since = since.parse().unwrap_or_else(|_| Timestamp::now());
-        METRICS.parked.lock().insert(self.0, Parked { namespace: namespace.clone(), state, since, has_timed_out });
+        METRICS.parked.lock().insert(self.0, Parked { key: key.clone(), state, since, has_timed_out });
     }
 
     pub fn released(&self, since: &str) {

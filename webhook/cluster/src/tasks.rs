@@ -14,7 +14,6 @@ pub fn dead() -> Vec<&'static str> {
     DEAD.lock().clone()
 }
 
-/// Records that a task has ended which depgate cannot do without.
 pub fn report_dead(task: &'static str) {
     tracing::error!(task, "a background task has ended, so /healthz fails from now on");
     METRICS.task_failures.get_or_create(&[("task", task)]).inc();

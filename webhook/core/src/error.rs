@@ -8,7 +8,6 @@ use crate::text::quoted;
 pub struct BadInput(pub String);
 
 impl BadInput {
-    /// A problem with one entry of the annotation.
     pub fn in_entry(entry: &str, problem: impl std::fmt::Display) -> Self {
         Self(format!("depends-on entry {}: {problem}", quoted(entry)))
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::kube::catalog::{Catalog, Kind};
 use crate::kube::object::{GroupKind, ObjectKey};
 use crate::kube::request::{Request, User};
+use crate::parking::stored::Marks;
 use crate::spec::switches::Table;
 use crate::state::record::Record;
 use crate::state::snapshot::{Index, Snapshot};
@@ -20,6 +21,9 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("v1", "Pod", "po", true),
     ("v1", "Secret", "", true),
     ("v1", "Service", "svc", true),
+    ("apps/v1", "ControllerRevision", "", true),
+    ("batch/v1", "CronJob", "cj", true),
+    ("keda.sh/v1alpha1", "ScaledObject", "", true),
     ("apps/v1", "DaemonSet", "ds", true),
     ("apps/v1", "Deployment", "deploy", true),
     ("apps/v1", "ReplicaSet", "rs", true),
@@ -79,7 +83,9 @@ pub fn depending(key: &str, entries: &str) -> Value {
 }
 
 pub fn parked(mut object: Value) -> Value {
-    Table::default().parking_for(&GroupKind::of(&object), &object, None).unwrap().apply(&mut object);
+    let parking = Table::default().parking_for(&GroupKind::of(&object), &object, None).unwrap();
+    parking.make_inert(&mut object);
+    Marks { parking: Some(parking), ..Marks::of(&object) }.write(&mut object);
     object
 }
 

@@ -6,7 +6,8 @@ use std::process::ExitCode;
 
 use depgate_core::spec::grammar::{self, Entry};
 
-use crate::{Check, Options};
+use crate::gate::{self, Options};
+use crate::state::{self, Check};
 
 /// Run the sidecar that holds a pod back; depgate injects it
 #[derive(clap::Args)]
@@ -22,18 +23,10 @@ pub struct Args {
     follow: bool,
     /// Ask a running gate: exit with 0 if it passes, else print what it waits for and exit with 1
     #[arg(long, value_enum, conflicts_with_all = ["signals", "follow", "entries"])]
-    check: Option<CheckFlag>,
+    check: Option<Check>,
     /// An entry that has a probe, such as `tcp://db:5432`, or `on=node`
     #[arg(value_name = "ENTRY", value_parser = parse_entry)]
     entries: Vec<Entry>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum CheckFlag {
-    /// It has passed at some time
-    Started,
-    /// It passes now
-    Ready,
 }
 
 fn parse_entry(text: &str) -> Result<Entry, String> {
@@ -58,12 +51,10 @@ fn note(line: &str) {
 
 fn try_run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { signals, state, follow, check, entries } = args;
-    let check = match check {
-        Some(CheckFlag::Started) => Check::Started,
-        Some(CheckFlag::Ready) => Check::Ready,
-        None => return run_gate(&Options { signals: signals.unwrap_or_default(), state, follow, entries }),
+    let Some(check) = check else {
+        return run_gate(&Options { signals: signals.unwrap_or_default(), state, follow, entries });
     };
-    let Some(unmet) = crate::check(&state, check)? else { return Ok(ExitCode::SUCCESS) };
+    let Some(unmet) = state::check(&state, check)? else { return Ok(ExitCode::SUCCESS) };
     // The exit code says it too, if nobody reads this.
     let _ = writeln!(io::stdout(), "waiting for {unmet}");
     Ok(ExitCode::FAILURE)
@@ -75,7 +66,7 @@ fn run_gate(options: &Options) -> anyhow::Result<ExitCode> {
         // As process 1, the gate would ignore a signal that it has no handler for.
         let stop = crate::stop::requested()?;
         tokio::select! {
-            Err(error) = crate::run(options, note) => Err(error.into()),
+            Err(error) = gate::run(options, note) => Err(error.into()),
             () = stop => Ok(ExitCode::SUCCESS),
         }
     });

@@ -12,8 +12,9 @@ use futures::future::join_all;
 use tokio::time::sleep;
 use url::Url;
 
+use crate::probe;
 use crate::signals::Signals;
-use crate::{Error, probe, state};
+use crate::state::{self, Error};
 
 const SIGNAL_PAUSE: Duration = Duration::from_millis(200);
 const PROBE_PAUSE: Duration = Duration::from_secs(1);
@@ -21,14 +22,10 @@ const PROBE_PAUSE: Duration = Duration::from_secs(1);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(6);
 const UNMET_LIMIT: usize = 4096;
 
-/// What a gate waits for, and where it reads and writes.
 #[derive(Debug)]
 pub struct Options {
-    /// The folder with the files `signal`, `bypass` and `bypass-until`.
     pub signals: PathBuf,
-    /// The folder for the verdict.
     pub state: PathBuf,
-    /// Go on judging after the gate has passed.
     pub follow: bool,
     /// The entries that have a probe or `on=node`, in the order by which the signal numbers them.
     pub entries: Vec<Entry>,

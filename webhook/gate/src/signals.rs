@@ -9,7 +9,6 @@ use jiff::Timestamp;
 
 const REASON_LIMIT: usize = 2048;
 
-/// The downward-API files at one moment.
 pub(crate) struct Signals {
     signal: String,
     bypass: String,

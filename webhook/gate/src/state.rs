@@ -1,10 +1,16 @@
 //! The gate's verdict, in a folder that outlives a restart of the gate.
 
 use std::fs;
-use std::io::ErrorKind;
-use std::path::Path;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
 
-use crate::Error;
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot write {}; --state must name a folder that can be written", .0.display())]
+    WriteState(PathBuf, #[source] io::Error),
+    #[error("cannot read {}; --state must name the gate's own folder", .0.display())]
+    ReadState(PathBuf, #[source] io::Error),
+}
 
 /// Exists once the gate has passed.
 const STARTED: &str = "started";
@@ -12,11 +18,11 @@ const STARTED: &str = "started";
 const UNMET: &str = "unmet";
 
 /// A question of the kubelet's.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
 pub enum Check {
-    /// Has the gate ever passed?
+    /// It has passed at some time
     Started,
-    /// Does it pass now?
+    /// It passes now
     Ready,
 }
 

@@ -11,23 +11,19 @@ use depgate_core::spec::keys;
 use serde_json::{Value, json};
 
 use crate::lease;
-use crate::routes::Step;
+use crate::route::Route;
 
 const REVIEW: GroupKind = GroupKind::fixed("authentication.k8s.io", "SelfSubjectReview");
 pub const PATH: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
 
 const NO_LEADER: &str = "depgate has no leader";
 
-/// How depgate is, as the API server sees it.
 #[derive(Debug, Eq, PartialEq)]
 pub enum Health {
-    /// It answers and releases.
     Working,
-    /// It answers, but no replica releases anything.
     NoLeader,
     /// With the API server's words.
     Down(String),
-    /// The API server calls no webhook of depgate's.
     NotCalled,
     /// This user may not send the canary.
     Unknown,
@@ -38,13 +34,12 @@ pub fn is_canary(kind: &GroupKind, operation: &str) -> bool {
     operation == "CREATE" && (*kind == REVIEW || *kind == well_known::LEASE)
 }
 
-/// What a step answers the canary with.
-pub fn warnings(step: Step) -> Vec<String> {
-    [signature(step)].into_iter().chain(lease::is_leaderless().then(|| NO_LEADER.to_owned())).collect()
+pub fn warnings(route: Route) -> Vec<String> {
+    [signature(route)].into_iter().chain(lease::is_leaderless().then(|| NO_LEADER.to_owned())).collect()
 }
 
-fn signature(step: Step) -> String {
-    format!("depgate answers at {}", step.path())
+fn signature(route: Route) -> String {
+    format!("depgate answers at {}", route.path())
 }
 
 pub async fn wait_until_called(api: &Api, namespace: &str) {
@@ -80,7 +75,7 @@ async fn send(api: &Api, path: &str, metadata: Value) -> Health {
     let says = |words: &str| warnings.iter().any(|warning| warning == words);
     match outcome {
         _ if says(NO_LEADER) => Health::NoLeader,
-        _ if says(&signature(Step::Mutate)) && says(&signature(Step::Validate)) => Health::Working,
+        _ if says(&signature(Route::Mutate)) && says(&signature(Route::Validate)) => Health::Working,
         Ok(_) => Health::NotCalled,
         Err(Error::Refused { code: ..500, .. }) => Health::Unknown,
         Err(error) => Health::Down(error.to_string()),

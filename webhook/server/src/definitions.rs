@@ -1,23 +1,35 @@
 //! The webhook configurations: the one source for `--url` mode and for the chart.
 
-use depgate_core::kube::object::well_known::{APPLICATION, FLUX_SOURCES, HELM_RELEASE, KUSTOMIZATION, LEASE};
-use depgate_core::spec::config::Config;
+use depgate_core::kube::object::well_known::{
+    APPLICATION, FLUX_SOURCES, HELM_RELEASE, KUSTOMIZATION, LEASE, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS,
+};
+use depgate_core::kube::object::{self, GroupKind};
+use depgate_core::spec::config::FailurePolicy::{Fail, Ignore};
+use depgate_core::spec::config::{Config, FailurePolicy};
 use depgate_core::spec::keys;
 use depgate_core::state::protection;
+use serde::Serialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::routes::Step;
-use crate::{announcements, conditions};
+use crate::conditions::announcements::{applications, helm_releases, kustomizations, sources};
+use crate::conditions::{self, HAS_OBSERVED_GENERATION};
+use crate::route::Route;
 
-/// The name of both configurations, and of the Service.
-pub const NAME: &str = protection::CONFIGURATION;
+/// The name of the Service, the Lease and the policy.
+pub const NAME: &str = keys::CONFIGURATION;
 const SOURCES: &str = "sync-sources.depends-on.depgate";
+/// Of a call that fails, the client hears nothing of depgate's but the webhook's name.
+const STRANDED_PODS: &str = "depgate-is-down-so-the-new-pods-would-be-refused.\
+                             to-go-on-take-depends-on-and-its-stamp-off-the-pod-template.\
+                             or-run-depgate-doctor";
+const DOMAIN: &str = ".depends-on.depgate";
+pub const CREATE: &[&str] = &["CREATE"];
+pub const UPDATE: &[&str] = &["UPDATE"];
+pub const WRITE: &[&str] = &["CREATE", "UPDATE"];
 
-/// Where and as whom depgate runs.
 #[derive(Clone, Debug)]
 pub struct Site {
-    /// depgate's own namespace.
     pub namespace: String,
     /// Who depgate's own writes come from.
     pub own_user: String,
@@ -27,186 +39,170 @@ pub struct Site {
     pub timeout_seconds: u8,
 }
 
-/// The mutating and the validating configuration, without a CA bundle.
-pub fn definitions(config: &Config, site: &Site) -> [Value; 2] {
-    [Step::Mutate, Step::Validate].map(|step| site.configuration(config, step))
+/// The three configurations, in the order in which they are called. Each replica adds the CA bundle and the paths.
+pub fn definitions(config: &Config, site: &Site) -> [Value; 3] {
+    let define = Definer { config, site };
+    let [first, mut mutating, mut validating] =
+        [define.first(), define.mutating(), define.validating()].map(|webhooks| where_enforced(config, webhooks));
+    validating.extend(conditions::audited(config).map(|it| in_labelled_namespaces(config, define.audit(&it))));
+    mutating.push(define.canary("park-canary"));
+    validating.push(define.canary("hold-canary"));
+    let configuration = |kind: GroupKind, name: &str, webhooks: Vec<Value>| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind.kind, "metadata": {"name": name}, "webhooks": webhooks});
+    [
+        configuration(MUTATING_WEBHOOKS, keys::FIRST_CONFIGURATION, first),
+        configuration(MUTATING_WEBHOOKS, NAME, mutating),
+        configuration(VALIDATING_WEBHOOKS, NAME, validating),
+    ]
 }
 
-impl Site {
-    fn configuration(&self, config: &Config, step: Step) -> Value {
-        let (kind, verb, pods) = match step {
-            Step::Mutate => ("MutatingWebhookConfiguration", "park", conditions::stamped_or_templated_pods(config)),
-            _ => ("ValidatingWebhookConfiguration", "hold", conditions::templated_pods(config)),
+/// Leaves out what is under `audit`, and the namespaces that lack the `namespaceLabels`.
+fn where_enforced(config: &Config, mut webhooks: Vec<Value>) -> Vec<Value> {
+    if let Some(audited) = conditions::audited(config) {
+        webhooks.iter_mut().for_each(|webhook| add_condition(webhook, "enforced", &format!("!({audited})")));
+    }
+    webhooks.into_iter().map(|webhook| in_labelled_namespaces(config, webhook)).collect()
+}
+
+fn in_labelled_namespaces(config: &Config, mut webhook: Value) -> Value {
+    // A dependency may be in any namespace.
+    let sees_dependencies =
+        [protection::WEBHOOK, protection::BYPASS_WEBHOOK, SOURCES].iter().any(|name| webhook["name"] == *name);
+    if !sees_dependencies && !config.namespace_labels.is_empty() {
+        webhook["namespaceSelector"]["matchLabels"] = json!(config.namespace_labels);
+    }
+    webhook
+}
+
+struct Definer<'a> {
+    config: &'a Config,
+    site: &'a Site,
+}
+
+impl Definer<'_> {
+    /// These come before other projects' webhooks, which so see a pod that is made from the serving version as that.
+    fn first(&self) -> Vec<Value> {
+        let made = rule(["", "batch", "apps"], "v1", ["pods", "jobs", "controllerrevisions"], CREATE);
+        let scaled = rule(["apps"], "v1", ["replicasets"], WRITE);
+        let holds = conditions::to_hold_first(self.config, &self.site.own_user);
+        vec![
+            having(keys::UNRELEASED, self.webhook("unreleased", Fail, &[made, scaled], &conditions::would_run())),
+            // The later steps get the same writes and fail closed, so deleting those gets depgate out of the way.
+            self.webhook("hold-first", Ignore, &[self.any("*", WRITE)], &holds),
+        ]
+    }
+
+    fn mutating(&self) -> Vec<Value> {
+        let (config, user, for_pods) = (self.config, &self.site.own_user, self.config.pod_webhook_failure_policy);
+        let rollouts = rule(["apps"], "v1", ["deployments", "statefulsets", "daemonsets"], UPDATE);
+        let lenient = [self.any("*", UPDATE), rule([""], "v1", ["pods"], CREATE)];
+        let mut observed = self.webhook("observed", Ignore, &[self.any("*/status", UPDATE)], HAS_OBSERVED_GENERATION);
+        observed["timeoutSeconds"] = 3.into();
+        let flux = rule([HELM_RELEASE.group, KUSTOMIZATION.group], "*", ["helmreleases", "kustomizations"], UPDATE);
+        vec![
+            // Keeps a rollout from stopping pods that could not be replaced. depgate only has to answer.
+            self.webhook(STRANDED_PODS, for_pods, &[rollouts], &conditions::strands_pods(user)),
+            self.webhook("park", Fail, &[self.any("*", WRITE)], &conditions::to_park(config, user)),
+            self.webhook("park-pods", for_pods, &[from_templates()], &conditions::pods_to_park(config)),
+            // Gets the writes that pass while depgate is down, so that they are still reviewed while it is up.
+            self.webhook("lenient", Ignore, &lenient, &conditions::to_review_leniently(config, user)),
+            // Keeps the status of a parked object behind.
+            if_true(keys::PARKED, observed),
+            // Keeps Flux from skipping the clean-up of a parked object. While depgate is down, that object stays.
+            if_true(keys::PARKED, self.webhook("finalizers", Fail, &[flux], &conditions::flux_lets_go())),
+        ]
+    }
+
+    fn validating(&self) -> Vec<Value> {
+        let (config, user, for_pods) = (self.config, &self.site.own_user, self.config.pod_webhook_failure_policy);
+        let status = |name, rule| self.webhook(name, Fail, &[rule], &conditions::status_writes_to_keys(config));
+        let workloads =
+            ["deployments", "statefulsets", "daemonsets", "replicasets", "jobs", "cronjobs", "replicationcontrollers"];
+        let pods = || rule([""], "*", ["pods/status"], UPDATE);
+        let sync = |name, policy, group: &str, resource: &str, condition: String| {
+            self.webhook(name, policy, &[rule([group], "*", [resource], UPDATE)], &condition)
         };
-        let mut objects = self.webhook(
-            config,
-            step,
-            &format!("{verb}.depends-on.depgate"),
-            &conditions::objects(config, &self.own_user),
-        );
-        objects["failurePolicy"] = "Fail".into();
-        objects["rules"] = creates_and_updates(config);
-        let mut pods = self.webhook(config, step, &format!("{verb}-pods.depends-on.depgate"), &pods);
-        pods["failurePolicy"] = json!(config.pod_webhook_failure_policy);
-        pods["rules"] = json!([{"apiGroups": ["", "batch"], "apiVersions": ["v1"], "resources": ["pods", "jobs"], "operations": ["CREATE"]}]);
-        let mut webhooks = vec![objects, pods];
-        if step == Step::Validate {
-            webhooks.extend(self.status_guards(config));
-            webhooks.extend(self.delete_webhooks(config));
-            webhooks.extend(self.sync_webhooks(config));
-        } else {
-            webhooks.push(self.observed_generation(config));
-        }
-        if let Some(audited) = conditions::audited(config) {
-            webhooks.iter_mut().for_each(|webhook| add_condition(webhook, "enforced", &format!("!({audited})")));
-            webhooks.extend((step == Step::Validate).then(|| self.audit(config, &audited)));
-        }
-        // These two see dependencies, which may be in any namespace.
-        let sees_dependents =
-            |webhook: &&mut Value| webhook["name"] != protection::WEBHOOK && webhook["name"] != SOURCES;
-        for webhook in webhooks.iter_mut().filter(sees_dependents).filter(|_| !config.namespace_labels.is_empty()) {
-            webhook["namespaceSelector"]["matchLabels"] = json!(config.namespace_labels);
-        }
-        webhooks.push(self.canary(config, step, verb));
-        // Server-side apply compares a list of rules whole, so a rule without its default scope would conflict once stored.
-        for rules in webhooks.iter_mut().filter_map(|webhook| webhook.get_mut("rules")?.as_array_mut()) {
-            rules.iter_mut().for_each(|rule| rule["scope"] = "*".into());
-        }
-        json!({
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": kind,
-            "metadata": {"name": NAME},
-            "webhooks": webhooks,
-        })
+        vec![
+            self.webhook("hold", Fail, &[self.any("*", WRITE)], &conditions::to_validate(config, user)),
+            self.webhook("hold-pods", for_pods, &[from_templates()], &conditions::pods_to_validate(config)),
+            // A status write to a built-in kind can change annotations too, and so get entries past the tenancy check.
+            status("status", rule(["", "apps", "batch"], "*", workloads.map(|it| format!("{it}/status")), UPDATE)),
+            having(keys::PARKED, status("parked-status", pods())),
+            having(keys::FOLLOWED, status("followed-status", pods())),
+            // The replicas write the rules of these two, and the condition that names what is protected now.
+            self.webhook(protection::WEBHOOK, Fail, &[], &conditions::deletes(false)),
+            self.webhook(protection::BYPASS_WEBHOOK, Ignore, &[], &conditions::deletes(true)),
+            sync("sync-kustomizations", Fail, &KUSTOMIZATION.group, "kustomizations/status", kustomizations()),
+            sync("sync-helmreleases", Fail, &HELM_RELEASE.group, "helmreleases/status", helm_releases()),
+            sync("sync-applications", Fail, &APPLICATION.group, "applications", applications()),
+            // This one only spares alerts.
+            if_true(keys::SYNC_SOURCE, sync(SOURCES, Ignore, FLUX_SOURCES, "*/status", sources())),
+        ]
     }
 
     /// Stands in for all the others where `audit` is on. It fails open, and holds nothing.
-    fn audit(&self, config: &Config, audited: &str) -> Value {
-        let is_gated =
-            conditions::any([conditions::objects(config, &self.own_user), conditions::templated_pods(config)]);
-        let condition = conditions::all(["has(object.metadata)".into(), is_gated]);
-        let mut webhook = self.webhook(config, Step::Audit, "audit.depends-on.depgate", &condition);
+    fn audit(&self, audited: &str) -> Value {
+        let condition = conditions::to_audit(self.config, &self.site.own_user);
+        let mut webhook = self.webhook("audit", Ignore, &[self.any("*", WRITE)], &condition);
         add_condition(&mut webhook, "audited", audited);
-        webhook["failurePolicy"] = "Ignore".into();
         webhook["timeoutSeconds"] = 5.into();
-        webhook["rules"] = creates_and_updates(config);
         webhook
     }
 
     /// Gets only the dry run by which depgate and its commands check that a call arrives, in any namespace.
-    fn canary(&self, config: &Config, step: Step, verb: &str) -> Value {
-        let mut webhook = self.webhook(config, step, &format!("{verb}-canary.depends-on.depgate"), "request.dryRun");
-        webhook["failurePolicy"] = "Fail".into();
-        webhook["timeoutSeconds"] = 10.into();
-        webhook["namespaceSelector"] = json!({});
-        webhook["objectSelector"] = json!({"matchLabels": {keys::CANARY: "true"}});
-        webhook["rules"] = json!([{"apiGroups": [LEASE.group], "apiVersions": ["v1"], "resources": ["leases"], "operations": ["CREATE"]}]);
-        webhook
+    fn canary(&self, name: &str) -> Value {
+        let mut webhook = self.webhook(name, Fail, &[rule([LEASE.group], "v1", ["leases"], CREATE)], "request.dryRun");
+        (webhook["timeoutSeconds"], webhook["namespaceSelector"]) = (10.into(), json!({}));
+        if_true(keys::CANARY, webhook)
     }
 
-    /// Keeps the status of a parked update behind. It fails open, so that status writes work with depgate down.
-    fn observed_generation(&self, config: &Config) -> Value {
-        let mut webhook =
-            self.webhook(config, Step::Mutate, "observed.depends-on.depgate", &conditions::parked_updates());
-        webhook["failurePolicy"] = "Ignore".into();
-        webhook["timeoutSeconds"] = 3.into();
-        webhook["objectSelector"] = json!({"matchLabels": {keys::PARKED: "true"}});
-        webhook["rules"] = json!([{"apiGroups": config.api_groups, "apiVersions": ["*"], "resources": ["*/status"], "operations": ["UPDATE"]}]);
-        webhook
-    }
-
-    /// A status write to a built-in kind can change annotations too, which would get entries past the tenancy check.
-    fn status_guards(&self, config: &Config) -> [Value; 3] {
-        let guard = |name: &str, groups: Value, resources: Value| {
-            let mut guard = self.webhook(config, Step::Validate, name, &conditions::status_writes_to_keys(config));
-            guard["failurePolicy"] = "Fail".into();
-            guard["rules"] =
-                json!([{"apiGroups": groups, "apiVersions": ["*"], "resources": resources, "operations": ["UPDATE"]}]);
-            guard
-        };
-        let workloads =
-            ["deployments", "statefulsets", "daemonsets", "replicasets", "jobs", "cronjobs", "replicationcontrollers"];
-        let workloads = json!(workloads.map(|plural| format!("{plural}/status")));
-        // The label spares every other pod's status writes the match condition.
-        let pods = |name: &str, label: &str| {
-            let mut pods = guard(name, json!([""]), json!(["pods/status"]));
-            pods["objectSelector"] = json!({"matchExpressions": [{"key": label, "operator": "Exists"}]});
-            pods
-        };
-        [
-            guard("status.depends-on.depgate", json!(["", "apps", "batch"]), workloads),
-            pods("parked-status.depends-on.depgate", keys::PARKED),
-            pods("followed-status.depends-on.depgate", keys::FOLLOWED),
-        ]
-    }
-
-    /// Both fail open, so that deletes work with depgate down.
-    fn delete_webhooks(&self, config: &Config) -> [Value; 2] {
-        // Its rules are the kinds protected now, which are written apart from this definition.
-        let mut ordered = self.webhook(config, Step::Validate, protection::WEBHOOK, &conditions::deletes());
-        ordered["failurePolicy"] = "Ignore".into();
-        let mut parked = self.webhook(
-            config,
-            Step::Validate,
-            "parked-deletes.depends-on.depgate",
-            &conditions::deletes_of_parked_updates(),
-        );
-        parked["failurePolicy"] = "Ignore".into();
-        parked["objectSelector"] = json!({"matchExpressions": [{"key": keys::PARKED, "operator": "Exists"}]});
-        parked["rules"] = json!([{"apiGroups": config.api_groups, "apiVersions": ["*"], "resources": ["*"], "operations": ["DELETE"]}]);
-        [ordered, parked]
-    }
-
-    /// One for each kind that syncs, and they fail closed. The one for Flux's sources only spares alerts, and fails open.
-    fn sync_webhooks(&self, config: &Config) -> [Value; 4] {
-        let webhook = |name: &str, group: &str, resources: &[&str], condition: String| {
-            let mut webhook = self.webhook(config, Step::Sync, &format!("sync-{name}.depends-on.depgate"), &condition);
-            webhook["failurePolicy"] = "Fail".into();
-            webhook["rules"] =
-                json!([{"apiGroups": [group], "apiVersions": ["*"], "resources": resources, "operations": ["UPDATE"]}]);
-            webhook
-        };
-        let mut sources = webhook("sources", FLUX_SOURCES, &["*/status"], announcements::sources());
-        sources["failurePolicy"] = "Ignore".into();
-        sources["objectSelector"] = json!({"matchLabels": {keys::SYNC_SOURCE: "true"}});
-        [
-            webhook(
-                "kustomizations",
-                &KUSTOMIZATION.group,
-                &["kustomizations/status"],
-                announcements::kustomizations(),
-            ),
-            webhook("helmreleases", &HELM_RELEASE.group, &["helmreleases/status"], announcements::helm_releases()),
-            webhook("applications", &APPLICATION.group, &["applications"], announcements::applications()),
-            sources,
-        ]
+    fn any(&self, resource: &str, operations: &[&str]) -> Value {
+        rule(&self.config.api_groups, "*", [resource], operations)
     }
 
     /// The reinvocation policy stays `Never`: a second call would take depgate's own pause for the user's.
-    fn webhook(&self, config: &Config, step: Step, name: &str, condition: &str) -> Value {
-        let excluded: Vec<&str> =
-            config.exclude_namespaces.iter().map(String::as_str).chain([self.namespace.as_str()]).collect();
-        let client = match &self.url {
-            Some(url) => json!({"url": format!("{}{}", url.as_str().trim_end_matches('/'), step.path())}),
-            None => json!({"service": {"namespace": self.namespace, "name": NAME, "path": step.path()}}),
+    fn webhook(&self, name: &str, policy: FailurePolicy, rules: &[Value], condition: &str) -> Value {
+        let (Site { namespace, url, timeout_seconds, .. }, route) = (self.site, Route::of(name));
+        let excluded = Vec::from_iter(self.config.exclude_namespaces.iter().chain([namespace]));
+        let client = match url {
+            Some(url) => json!({"url": format!("{}{}", url.as_str().trim_end_matches('/'), route.path())}),
+            None => json!({"service": {"namespace": namespace, "name": NAME}}),
         };
-        json!({
-            "name": name,
+        let mut webhook = json!({
+            "name": format!("{}{DOMAIN}", name.trim_end_matches(DOMAIN)),
             "admissionReviewVersions": ["v1"],
             "clientConfig": client,
             "sideEffects": "NoneOnDryRun",
-            // Only the validating step holds. A pod is not kept long from its node if depgate hangs.
-            "timeoutSeconds": if step == Step::Validate { self.timeout_seconds } else { 10 },
+            "failurePolicy": policy,
+            // Only these steps hold. A pod is not kept long from its node if depgate hangs.
+            "timeoutSeconds": if matches!(route, Route::Hold | Route::Validate) { *timeout_seconds } else { 10 },
             "namespaceSelector": {
                 "matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": excluded}],
             },
             "matchConditions": [{"name": "gated", "expression": condition}],
-        })
+        });
+        object::set_or_remove(&mut webhook, &["rules"], json!((!rules.is_empty()).then_some(rules)));
+        webhook
     }
 }
 
-fn creates_and_updates(config: &Config) -> Value {
-    json!([{"apiGroups": config.api_groups, "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "UPDATE"]}])
+/// Server-side apply compares a list of rules whole, so one without its default scope would conflict once stored.
+pub fn rule(groups: impl Serialize, version: &str, resources: impl Serialize, operations: &[&str]) -> Value {
+    json!({"apiGroups": groups, "apiVersions": [version], "resources": resources, "operations": operations, "scope": "*"})
+}
+
+fn from_templates() -> Value {
+    rule(["", "batch"], "v1", ["pods", "jobs"], CREATE)
+}
+
+/// A label spares all other objects the match condition.
+fn having(label: &str, mut webhook: Value) -> Value {
+    webhook["objectSelector"] = json!({"matchExpressions": [{"key": label, "operator": "Exists"}]});
+    webhook
+}
+
+fn if_true(label: &str, mut webhook: Value) -> Value {
+    webhook["objectSelector"] = json!({"matchLabels": {label: "true"}});
+    webhook
 }
 
 fn add_condition(webhook: &mut Value, name: &str, expression: &str) {

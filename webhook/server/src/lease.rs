@@ -32,20 +32,20 @@ pub fn is_leaderless() -> bool {
     LAST_RENEWAL.lock().is_some_and(|renewed| renewed.elapsed() > RENEW_DEADLINE)
 }
 
-/// One replica in the election.
 pub struct Candidate {
     api: Api,
     namespace: String,
     identity: String,
-    /// The Lease as last read or written, and since when it has been so.
+    /// The Lease as last read, and since when it has been so.
     seen: Option<(Lease, Instant)>,
+    written: Option<Lease>,
 }
 
 impl Candidate {
     /// No two live processes share a host and an address, so a Lease in this name can be taken back at once.
     pub fn new(api: &Api, namespace: &str, address: SocketAddr) -> std::io::Result<Self> {
         let identity = format!("{}_{address}", hostname::get()?.display());
-        Ok(Self { api: api.clone(), namespace: namespace.into(), identity, seen: None })
+        Ok(Self { api: api.clone(), namespace: namespace.into(), identity, seen: None, written: None })
     }
 
     /// Runs `control` for each term as leader, with a token that ends the term. At `stop`, gives the Lease up.
@@ -110,7 +110,13 @@ impl Candidate {
 
     /// Takes or renews the Lease, unless another replica holds it.
     async fn claim(&mut self) -> kube::Result<bool> {
-        let Some(mut lease) = self.leases().get_opt(NAME).await? else {
+        // A renewal is one write, unless the Lease has changed since the last.
+        if let Some(own) = self.written.take()
+            && self.write(own).await.is_ok()
+        {
+            return Ok(true);
+        }
+        let Some(lease) = self.leases().get_opt(NAME).await? else {
             let metadata = ObjectMeta { name: Some(NAME.into()), ..ObjectMeta::default() };
             let lease = Lease { metadata, spec: Some(self.claimed(LeaseSpec::default())) };
             return self.leases().create(&PostParams::default(), &lease).await.map(|_| true);
@@ -119,12 +125,17 @@ impl Candidate {
         let since = unchanged.map_or_else(Instant::now, |(_, since)| since);
         self.seen = Some((lease.clone(), since));
         *LAST_RENEWAL.lock() = Some(since);
-        let spec = lease.spec.take().unwrap_or_default();
-        if !is_open_to(&self.identity, &spec, since.elapsed()) {
+        if !is_open_to(&self.identity, &lease.spec.clone().unwrap_or_default(), since.elapsed()) {
             return Ok(false);
         }
-        lease.spec = Some(self.claimed(spec));
-        self.leases().replace(NAME, &PostParams::default(), &lease).await.map(|_| true)
+        self.write(lease).await.map(|()| true)
+    }
+
+    async fn write(&mut self, mut lease: Lease) -> kube::Result<()> {
+        lease.spec = Some(self.claimed(lease.spec.take().unwrap_or_default()));
+        self.written = Some(self.leases().replace(NAME, &PostParams::default(), &lease).await?);
+        *LAST_RENEWAL.lock() = Some(Instant::now());
+        Ok(())
     }
 
     fn leases(&self) -> kube::Api<Lease> {

@@ -1,18 +1,16 @@
-//! The `admission.k8s.io/v1` wire format, read in one pass.
+//! The `admission.k8s.io/v1` wire format.
 //!
 //! kube's own types parse both objects whole and fail as a whole, which leaves no uid to answer with.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use depgate_core::decide::answer::{Admitted, Answer, Refusal};
 use depgate_core::kube::object::{GroupKind, ObjectKey, text, well_known};
 use depgate_core::kube::request::{Request, User};
-use depgate_core::kube::skim::{MAX_DEPTH, Part};
 use depgate_core::text::{defused, plain};
 use k8s_openapi::ByteString;
-use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 
@@ -25,24 +23,23 @@ struct Envelope {
     request: Review,
 }
 
-/// One request.
+/// One request. Its objects are read only once the rest is, so that one which cannot be still gets an answer.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Review {
     pub uid: String,
     pub kind: GroupKind,
     pub operation: SmolStr,
+    #[serde(default)]
     pub sub_resource: SmolStr,
-    pub content: Content,
-}
-
-/// What a decision needs of it.
-pub struct Content {
-    namespace: SmolStr,
-    user: User,
-    /// Each is null if the review has none, and None if it is nested too deeply.
-    object: Option<Value>,
-    old_object: Option<Value>,
-    options: Options,
-    dry_run: bool,
+    #[serde(default)]
+    pub namespace: SmolStr,
+    #[serde(default)]
+    user_info: User,
+    object: Option<Box<RawValue>>,
+    old_object: Option<Box<RawValue>>,
+    options: Option<Options>,
+    dry_run: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,83 +48,11 @@ struct Options {
     field_manager: SmolStr,
 }
 
-#[derive(Deserialize)]
-#[serde(field_identifier, rename_all = "camelCase")]
-enum Field {
-    Uid,
-    Kind,
-    Operation,
-    SubResource,
-    Namespace,
-    UserInfo,
-    Object,
-    OldObject,
-    Options,
-    DryRun,
-    #[serde(other)]
-    Other,
-}
-
-impl<'de> Deserialize<'de> for Review {
-    fn deserialize<Reader: Deserializer<'de>>(reader: Reader) -> Result<Self, Reader::Error> {
-        reader.deserialize_map(ReviewVisitor)
-    }
-}
-
-struct ReviewVisitor;
-
-impl<'de> Visitor<'de> for ReviewVisitor {
-    type Value = Review;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("an admission request")
-    }
-
-    fn visit_map<Fields: MapAccess<'de>>(self, mut fields: Fields) -> Result<Review, Fields::Error> {
-        let (mut uid, mut kind, mut operation) = (None, None::<GroupKind>, None::<SmolStr>);
-        let mut sub_resource = SmolStr::default();
-        let mut content = Content {
-            namespace: SmolStr::default(),
-            user: User::default(),
-            object: Some(Value::Null),
-            old_object: Some(Value::Null),
-            options: Options::default(),
-            dry_run: false,
-        };
-        while let Some(field) = fields.next_key()? {
-            match field {
-                Field::Uid => uid = Some(fields.next_value()?),
-                Field::Kind if kind.is_none() => kind = Some(fields.next_value()?),
-                Field::Operation if operation.is_none() => operation = Some(fields.next_value()?),
-                Field::Kind | Field::Operation => return Err(Error::duplicate_field("kind or operation")),
-                Field::SubResource => sub_resource = fields.next_value()?,
-                Field::Namespace => content.namespace = fields.next_value()?,
-                Field::UserInfo => content.user = fields.next_value()?,
-                Field::Object => {
-                    // The API server sends both before the object.
-                    let created = kind.as_ref().filter(|_| operation.as_deref() == Some("CREATE"));
-                    content.object = fields.next_value_seed(created.map_or(Part::Whole, Part::of_create))?;
-                }
-                Field::OldObject => content.old_object = fields.next_value_seed(Part::Whole)?,
-                Field::Options => content.options = fields.next_value::<Option<Options>>()?.unwrap_or_default(),
-                Field::DryRun => content.dry_run = fields.next_value::<Option<bool>>()?.unwrap_or_default(),
-                Field::Other => _ = fields.next_value::<IgnoredAny>()?,
-            }
-        }
-        let ((uid, kind), operation) =
-            uid.zip(kind).zip(operation).ok_or_else(|| Error::missing_field("uid, kind or operation"))?;
-        Ok(Review { uid, kind, operation, sub_resource, content })
-    }
-}
-
 impl Review {
     /// The error gives a position and not serde's words, which may quote a Secret.
     pub fn parse(body: &[u8]) -> Result<Self, String> {
         let expected = || format!("the body must be an {API_VERSION} AdmissionReview with a request");
-        let mut reader = serde_json::Deserializer::from_str(str::from_utf8(body).map_err(|_| expected())?);
-        // Only the objects can nest, and their reader has a limit of its own.
-        reader.disable_recursion_limit();
-        match Envelope::deserialize(&mut reader).and_then(|envelope| reader.end().map(|()| envelope)) {
+        match serde_json::from_slice::<Envelope>(body) {
             Ok(envelope) if envelope.api_version == API_VERSION => Ok(envelope.request),
             Ok(_) => Err(expected()),
             Err(error) => {
@@ -135,38 +60,35 @@ impl Review {
             }
         }
     }
-}
-
-impl Content {
-    pub fn namespace(&self) -> &str {
-        &self.namespace
-    }
 
     /// For a delete, the request's object is the stored one.
-    pub fn into_request(self, kind: GroupKind) -> Result<Request, Refusal> {
-        let (object, old) = self.object.zip(self.old_object).ok_or_else(|| {
-            Refusal::Forbidden(format!(
-                "depgate reads objects nested up to {MAX_DEPTH} levels deep; remove depends-on from this one"
-            ))
-        })?;
-        let object = if object.is_null() { old.clone() } else { object };
-        if !object.is_object() || !old.is_object() && !old.is_null() {
-            return Err(Refusal::Forbidden("the review has no object".into()));
-        }
+    pub fn into_request(self) -> Result<Request, Refusal> {
+        let too_deep = |_| {
+            Refusal::Forbidden(
+                "depgate reads objects nested up to 127 levels deep; remove depends-on from this one".into(),
+            )
+        };
+        let read = |raw: Option<Box<RawValue>>| {
+            raw.map(|it| serde_json::from_str::<Value>(it.get()).map_err(too_deep)).transpose()
+        };
+        let old = read(self.old_object)?;
+        let object = read(self.object)?
+            .or_else(|| old.clone())
+            .filter(|it| it.is_object() && old.as_ref().is_none_or(Value::is_object));
+        let object = object.ok_or_else(|| Refusal::Forbidden("the review has no object".into()))?;
         // A Namespace's request is in that namespace, but the object is not.
-        let namespace = if kind == well_known::NAMESPACE { "" } else { &self.namespace };
+        let namespace = if self.kind == well_known::NAMESPACE { "" } else { &self.namespace };
         Ok(Request {
-            key: ObjectKey::new(kind, namespace, text(&object["metadata"]["name"])),
+            key: ObjectKey::new(self.kind, namespace, text(&object["metadata"]["name"])),
             object,
-            old: Some(old).filter(Value::is_object),
-            user: self.user,
-            field_manager: self.options.field_manager,
-            dry_run: self.dry_run,
+            old,
+            user: self.user_info,
+            field_manager: self.options.unwrap_or_default().field_manager,
+            dry_run: self.dry_run.unwrap_or_default(),
         })
     }
 }
 
-/// The AdmissionReview that carries an answer.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reply {

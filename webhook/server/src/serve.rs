@@ -1,19 +1,19 @@
 //! `depgate serve`: starts the parts in order, and stops them.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum_server::accept::NoDelayAcceptor;
-use depgate_certs::{CertificateFiles, Keeper, SharedSecret, Source};
+use depgate_certs::{CertificateFiles, Keeper, Paths, SharedSecret, Source};
 use depgate_cluster::admission::Admission;
 use depgate_cluster::api::{self, Api};
-use depgate_cluster::cache::{Cache, Consistency};
+use depgate_cluster::cache::Cache;
 use depgate_cluster::events::Events;
 use depgate_cluster::{controller, tasks};
 use depgate_core::kube::object::text;
+use depgate_core::spec::keys;
 use futures::future::BoxFuture;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -22,71 +22,31 @@ use url::{Host, Url};
 use crate::config_file::ConfigFile;
 use crate::definitions::{NAME, Site};
 use crate::lease::Candidate;
+use crate::options::Options;
+use crate::route::Route;
 use crate::webhooks::{Webhooks, install_policy};
 use crate::{canary, ops, routes, tls};
 
-const CERTIFICATE_SECRET: &str = "depgate-tls";
+const SECRET: &str = "depgate-tls";
 /// How long requests under way may take to finish once depgate is told to stop.
 const DRAIN: Duration = Duration::from_secs(10);
 
-/// The flags of `depgate serve`.
-#[derive(Debug)]
-pub struct Options {
-    /// Where the API server calls, over TLS.
-    pub listen: SocketAddr,
-    /// Where probes call.
-    pub ops_listen: SocketAddr,
-    /// depgate's own namespace.
-    pub namespace: String,
-    /// The configuration file.
-    pub config: Option<PathBuf>,
-    /// Where the API server reaches a depgate that runs outside the cluster.
-    pub url: Option<Url>,
-    /// Whether decisions are confirmed by a read.
-    pub consistency: Consistency,
-    /// How long the API server waits for a held request.
-    pub webhook_timeout_seconds: u8,
-    /// The certificate to serve, if depgate is not to issue one.
-    pub certificate_files: Option<CertificateFiles>,
-    /// How long a CA that is no longer used stays trusted.
-    pub ca_overlap: Duration,
-    /// The CA that must have signed each caller's certificate.
-    pub client_ca_file: Option<PathBuf>,
-    /// The common name that each caller's certificate must have.
-    pub client_name: Option<String>,
-    /// How long requests are still taken once depgate is told to stop.
-    pub shutdown_delay: Duration,
-}
-
-/// Why the server did not start, or stopped.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The configuration file is missing or wrong.
-    #[error("{}: {problem}", path.display())]
-    Config {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong, with its line.
-        problem: String,
-    },
     /// An address is taken, or not this machine's.
     #[error("cannot listen on {0}")]
     Listen(SocketAddr, #[source] std::io::Error),
     /// A step of the start needs something of the API server.
     #[error("cannot {0}")]
     Cluster(&'static str, #[source] api::Error),
-    /// There is no serving certificate.
     #[error(transparent)]
-    Certificate(#[from] depgate_certs::Error),
-    /// The Lease needs a name for this replica.
+    Files(#[from] depgate_certs::Error),
     #[error("cannot read the host name")]
     HostName(#[source] std::io::Error),
-    /// The certificate cannot be served.
     #[error("cannot serve TLS")]
     Tls(#[source] std::io::Error),
 }
 
-/// Serves until `stop` is cancelled, then drains.
 pub fn serve(
     options: Options,
     cluster: kube::Config,
@@ -104,6 +64,7 @@ async fn run(options: Options, cluster: kube::Config, stop: CancellationToken) -
     let ops = axum_server::from_tcp(ops_listener).map_err(|cause| Error::Listen(options.ops_listen, cause))?;
     tokio::spawn(ops.serve(ops::router(is_ready.clone()).into_make_service()));
 
+    let seconds = |count: u32| Duration::from_secs(count.into());
     let handle = axum_server::Handle::new();
     let start = async {
         let api = Api::connect(cluster).map_err(|cause| Error::Cluster("connect", cause))?;
@@ -114,8 +75,15 @@ async fn run(options: Options, cluster: kube::Config, stop: CancellationToken) -
                 .await
                 .map_err(|cause| Error::Cluster("create the namespace", cause))?;
         }
+        let route_of = |webhook: &str| Route::of(webhook).path();
+        let paths = Arc::new(Paths::new(
+            &api.client(),
+            (&keys::MUTATING_CONFIGURATIONS, NAME),
+            route_of,
+            seconds(options.path_lifetime),
+        ));
         let mut keeper =
-            Keeper::open(api.client(), NAME, certificate_source(&api, &options), options.ca_overlap).await?;
+            Keeper::open(paths.clone(), certificate_source(&api, &options), seconds(options.ca_overlap)).await?;
         let tls = tls::reloading(keeper.serving(), options.client_ca_file.clone(), options.client_name.clone())?;
         let cache = Cache::start(api.clone(), config.unwrap_or_default(), options.consistency)
             .await
@@ -127,12 +95,12 @@ async fn run(options: Options, cluster: kube::Config, stop: CancellationToken) -
         let events = Events::start(cache.clone());
 
         let admission = Arc::new(Admission::new(cache.clone(), events.clone(), stop.clone()));
-        let routes = routes::router(admission);
+        let routes = routes::guarded_router(admission, paths.clone());
         let server = axum_server::from_tcp_rustls(listener, tls).map_err(Error::Tls)?;
         let server = server.map(|tls| tls.acceptor(NoDelayAcceptor)).http1_only().handle(handle.clone());
         let server = tokio::spawn(server.serve(routes.into_make_service()));
         if options.url.is_some() {
-            register(&cache, &options, own_user).await?;
+            register(&cache, &options, own_user, paths.clone()).await?;
         }
         keeper.establish_trust().await?;
         tasks::spawn_vital("certificate", keeper.run());
@@ -141,7 +109,11 @@ async fn run(options: Options, cluster: kube::Config, stop: CancellationToken) -
             canary::wait_until_called(&api, &options.namespace).await;
         } else {
             let (api, namespace) = (api.clone(), options.namespace.clone());
-            tokio::spawn(async move { canary::wait_until_called(&api, &namespace).await });
+            tokio::spawn(async move {
+                canary::wait_until_called(&api, &namespace).await;
+                // Until now calls may have failed, and shown their path.
+                paths.replace();
+            });
         }
         let candidate = Candidate::new(&api, &options.namespace, address).map_err(Error::HostName)?;
         let control = move |deposed| controller::run(cache.clone(), events.clone(), deposed);
@@ -163,32 +135,35 @@ async fn run(options: Options, cluster: kube::Config, stop: CancellationToken) -
         stop.cancelled().await;
         return Ok(());
     }
-    tracing::info!(delay_seconds = options.shutdown_delay.as_secs(), "draining");
-    tokio::time::sleep(options.shutdown_delay).await;
+    let delay_seconds = options.shutdown_delay.unwrap_or(if options.url.is_some() { 0 } else { 5 });
+    tracing::info!(delay_seconds, "draining");
+    tokio::time::sleep(seconds(delay_seconds.into())).await;
     handle.graceful_shutdown(Some(DRAIN));
     let (served, _) = tokio::join!(server, election);
     served.unwrap_or(Ok(())).map_err(Error::Tls)
 }
 
 fn certificate_source(api: &Api, options: &Options) -> Source {
-    match &options.certificate_files {
-        Some(files) => Source::files(files.clone()),
-        None => Source::secret(SharedSecret::new(api.client(), &options.namespace, CERTIFICATE_SECRET, hosts(options))),
+    match options.tls_cert_file.clone().zip(options.tls_key_file.clone()) {
+        Some((cert, key)) => Source::files(CertificateFiles { cert, key, ca: options.tls_ca_file.clone() }),
+        None => Source::Secret(SharedSecret::new(api.client(), &options.namespace, SECRET, hosts(options)).into()),
     }
 }
 
-async fn register(cache: &Cache, options: &Options, own_user: String) -> Result<(), Error> {
+async fn register(cache: &Arc<Cache>, options: &Options, own_user: String, paths: Arc<Paths>) -> Result<(), Error> {
     let site = Site {
         namespace: options.namespace.clone(),
         own_user,
         url: options.url.clone(),
-        timeout_seconds: options.webhook_timeout_seconds,
+        timeout_seconds: options.webhook_timeout,
     };
-    let (webhooks, configs) = (Webhooks { site }, cache.config_changes());
-    install_policy(cache).await.map_err(|cause| Error::Cluster("install the admission policy", cause))?;
-    let registered = webhooks.register(cache.api(), &cache.config()).await;
+    let (webhooks, configs) = (Webhooks { site, paths }, cache.config_changes());
+    install_policy(cache, &webhooks.site.namespace)
+        .await
+        .map_err(|cause| Error::Cluster("install the admission policy", cause))?;
+    let registered = webhooks.register(cache, &cache.config()).await;
     registered.map_err(|cause| Error::Cluster("register the webhooks", cause))?;
-    tasks::spawn_vital("webhooks", webhooks.keep_current(cache.api().clone(), configs));
+    tasks::spawn_vital("webhooks", webhooks.keep_current(cache.clone(), configs));
     Ok(())
 }
 

@@ -6,44 +6,39 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_cluster::api::{self, Api};
-use depgate_cluster::cache::{Cache, View};
-use depgate_core::decide::Confirm;
+use depgate_certs::Paths;
+use depgate_cluster::api;
+use depgate_cluster::cache::Cache;
+use depgate_core::kube::object::ObjectKey;
 use depgate_core::spec::config::Config;
-use depgate_core::spec::keys;
-use depgate_core::state::world::World;
-use k8s_openapi::api::admissionregistration::v1::{
-    MutatingWebhookConfiguration, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
-    ValidatingWebhookConfiguration,
-};
-use kube::api::{Patch, PatchParams};
+use serde_json::Value;
 use tokio::sync::watch::Receiver;
 
-use crate::definitions::{NAME, Site, definitions};
-use crate::policy::admission_policy;
+use crate::definitions::{Site, definitions};
+use crate::policy::{admission_policy, is_policy_in_force};
 
 const RETRY: Duration = Duration::from_secs(2);
 
 /// The API server loads a policy about once a second.
 const POLICY_CHECKS: [Duration; 40] = [Duration::from_millis(250); 40];
 
+async fn apply_all(cache: &Cache, objects: &[Value]) -> Result<(), api::Error> {
+    let catalog = cache.catalog();
+    for (object, key) in objects.iter().map(|object| (object, ObjectKey::of(object))) {
+        cache.api().apply(api::served(&catalog, &key.kind)?, &key, object, "&force=true").await?;
+    }
+    Ok(())
+}
+
 /// Applies the policy and waits until it is in force. An account that may not write policies does without.
-pub async fn install_policy(cache: &Cache) -> Result<(), api::Error> {
-    let (api, [policy, binding]) = (cache.api(), admission_policy());
-    let options = PatchParams::apply(keys::FIELD_MANAGER).force();
-    let apply = async {
-        kube::Api::<ValidatingAdmissionPolicy>::all(api.client()).patch(NAME, &options, &Patch::Apply(policy)).await?;
-        kube::Api::<ValidatingAdmissionPolicyBinding>::all(api.client())
-            .patch(NAME, &options, &Patch::Apply(binding))
-            .await
-    };
-    match api.in_time(apply).await {
+pub async fn install_policy(cache: &Cache, namespace: &str) -> Result<(), api::Error> {
+    match apply_all(cache, &admission_policy()).await {
         Err(error) if error.is(403) => tracing::info!("this account may not install the admission policy"),
         Err(error) => return Err(error),
         Ok(_) => {
             for pause in POLICY_CHECKS {
                 tokio::time::sleep(pause).await;
-                if cache.view().settle(|view: &View<'_>| view.has_policy(), |_| Confirm::Nothing).await == Ok(true) {
+                if matches!(is_policy_in_force(cache.api(), namespace).await, Ok(true)) {
                     break;
                 }
             }
@@ -52,17 +47,16 @@ pub async fn install_policy(cache: &Cache) -> Result<(), api::Error> {
     Ok(())
 }
 
-/// What is registered.
 pub struct Webhooks {
     pub site: Site,
+    pub paths: Arc<Paths>,
 }
 
 impl Webhooks {
-    /// Registers again whenever the settings change.
-    pub async fn keep_current(self, api: Api, mut configs: Receiver<Arc<Config>>) {
+    pub async fn keep_current(self, cache: Arc<Cache>, mut configs: Receiver<Arc<Config>>) {
         while configs.changed().await.is_ok() {
             let config = configs.borrow_and_update().clone();
-            if let Err(error) = self.register(&api, &config).await {
+            if let Err(error) = self.register(&cache, &config).await {
                 tracing::warn!(%error, "cannot update the webhooks");
                 tokio::time::sleep(RETRY).await;
                 configs.mark_changed();
@@ -70,13 +64,10 @@ impl Webhooks {
         }
     }
 
-    pub async fn register(&self, api: &Api, config: &Config) -> Result<(), api::Error> {
-        let [mutate, validate] = definitions(config, &self.site);
-        let options = PatchParams::apply(keys::FIELD_MANAGER).force();
-        let mutating = kube::Api::<MutatingWebhookConfiguration>::all(api.client());
-        api.in_time(mutating.patch(NAME, &options, &Patch::Apply(mutate))).await?;
-        let validating = kube::Api::<ValidatingWebhookConfiguration>::all(api.client());
-        api.in_time(validating.patch(NAME, &options, &Patch::Apply(validate))).await?;
-        Ok(())
+    pub async fn register(&self, cache: &Cache, config: &Config) -> Result<(), api::Error> {
+        let mut site = self.site.clone();
+        let secret = self.paths.issue().map_err(|error| api::Error::Unreachable(error.into()))?;
+        site.url.iter_mut().for_each(|url| url.set_path(&secret));
+        apply_all(cache, &definitions(config, &site)).await
     }
 }

@@ -71,8 +71,8 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
             samples.add(arm, seconds);
         }
     }
-    // Two creates a round, with two calls each.
-    let calls = (4 * (WARM_UP_ROUNDS + rounds)) as f64;
+    // Two creates a round, with three calls each.
+    let calls = (6 * (WARM_UP_ROUNDS + rounds)) as f64;
     let counted = [admitted(&site.depgate)? - before[0], admitted(&replica)? - before[1]];
     ensure!(counted == [calls; 2], "the two depgates admitted {counted:?} calls, not {calls} each");
     Ok(Table { rows: rows(&samples), note: format!("{rounds} creates of a ConfigMap for each arm, one at a time.") })
@@ -112,8 +112,8 @@ fn rows(samples: &Samples<(&str, usize)>) -> Vec<Row> {
 
 /// Replaces depgate's configurations by a copy for each namespace and address, and waits until those are called.
 async fn register(site: &Site, webhooks: &[(&str, &str)]) -> Result<()> {
-    for collection in CONFIGURATIONS {
-        let path = format!("{collection}/depgate");
+    for (collection, name) in CONFIGURATIONS {
+        let path = format!("{collection}/{name}");
         let original = site.api.read(&path).await?;
         site.api.send(Method::DELETE, &path, JSON, String::new()).await?;
         for (namespace, url) in webhooks {

@@ -1,20 +1,19 @@
 //! The delete of a ConfigMap that nothing protects, by how many objects protect other ConfigMaps.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use http::{Method, StatusCode};
 
 use crate::client::{JSON, has_status};
-use crate::report::{Row, Table, Unit};
+use crate::report::{Row, Table, Target, Unit};
 use crate::site::{BARE, BARE_CONTROL, Site};
 use crate::stats::{Samples, turns};
 use crate::wait::concurrently;
 use crate::{Settings, objects};
 
 const NAMESPACE: &str = "shop";
-/// depgate lists the protectors for each delete until none has been admitted for 10 s.
-const QUIET: Duration = Duration::from_secs(11);
+const ALLOWANCE: f64 = 1.3;
 
 pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     let (many, rounds) = settings.size((1000, 300), (100, 20));
@@ -26,9 +25,8 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
         let answer = delete(site, NAMESPACE, &format!("kept-{}", count - 1)).await;
         ensure!(answer.is_err_and(|error| has_status(&error, StatusCode::TOO_MANY_REQUESTS)), "nothing is protected");
         if count == many {
-            rows.push(row(site, &format!("{count} protectors, just made"), rounds / 10).await?);
+            rows.push(row(site, &format!("{count} protectors, just made"), rounds / 3).await?);
         }
-        tokio::time::sleep(QUIET).await;
         rows.push(row(site, &format!("{count} protector{}", if count == 1 { "" } else { "s" }), rounds).await?);
     }
     Ok(Table { rows, note: format!("{rounds} deletes for each arm, one at a time.") })
@@ -42,7 +40,7 @@ async fn row(site: &Site, state: &str, rounds: usize) -> Result<Row> {
     }
     let (row, bare) =
         (Row::new(format!("Delete p50, {state}"), Unit::Seconds, samples.median(NAMESPACE)), samples.median(BARE));
-    Ok(row.beside("no webhook", bare).control(samples.median(BARE_CONTROL) / bare))
+    Ok(row.beside("no webhook", bare).control(samples.median(BARE_CONTROL) / bare).target(Target::Within(ALLOWANCE)))
 }
 
 async fn protect(site: &Site, number: usize) -> Result<()> {

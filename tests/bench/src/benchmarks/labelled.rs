@@ -37,21 +37,21 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     site.configure("namespaceLabels: {depgate: enabled}")?;
     until("the setting to take effect", async || Ok(!is_called(site, OUTSIDE).await?)).await?;
     let mut configurations = Vec::new();
-    for collection in CONFIGURATIONS {
-        let mut configuration = site.api.read(&format!("{collection}/depgate")).await?;
-        configuration["metadata"] = json!({"name": "depgate"});
-        configurations.push((collection, configuration));
+    for (collection, name) in CONFIGURATIONS {
+        let mut configuration = site.api.read(&format!("{collection}/{name}")).await?;
+        configuration["metadata"] = json!({"name": name});
+        configurations.push((collection, name, configuration));
     }
 
     let (rounds, mut samples, mut is_installed, mut turn) = (settings.size(60, 3), Samples::new(), true, 0);
     for arm in turns(&[Arm::Installed, Arm::Absent, Arm::Control], rounds) {
         if is_installed != (arm == Arm::Installed) {
             is_installed = !is_installed;
-            for (collection, configuration) in &configurations {
+            for (collection, name, configuration) in &configurations {
                 match is_installed {
                     true => site.api.post(collection, configuration).await?,
                     false => {
-                        site.api.send(Method::DELETE, &format!("{collection}/depgate"), JSON, String::new()).await?
+                        site.api.send(Method::DELETE, &format!("{collection}/{name}"), JSON, String::new()).await?
                     }
                 };
             }

@@ -35,8 +35,8 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     let opa_names = Server::opa(site, Store::Fast, NAMES_EXIST).await?;
     create_dependencies(site, [&opa, &opa_names]).await?;
     let reviews = Reviews::new(site).await?;
-    let mutate = Endpoint::of_depgate(site, "/mutate")?;
-    let validate = Endpoint::of_depgate(site, "/validate")?;
+    let mutate = Endpoint::of_depgate(site, &site.depgate, "/mutate")?;
+    let validate = Endpoint::of_depgate(site, &site.depgate, "/validate")?;
     let (policy, names) = (opa.endpoint(site, "/")?, opa_names.endpoint(site, "/")?);
     let (baseline, control) = (empty.endpoint(site, "/validate")?, empty.endpoint(site, "/validate")?);
 

@@ -34,8 +34,8 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     site.namespace(APART).await?;
     // The least that any match condition costs.
     let never = |webhook: &mut Value| webhook["matchConditions"] = json!([{"name": "never", "expression": "false"}]);
-    for collection in CONFIGURATIONS {
-        let original = site.api.read(&format!("{collection}/depgate")).await?;
+    for (collection, name) in CONFIGURATIONS {
+        let original = site.api.read(&format!("{collection}/{name}")).await?;
         site.api.post(collection, copy(&original, APART, never)?).await?;
     }
     let namespaces = [GATED, BARE, BARE_CONTROL, APART];

@@ -46,7 +46,7 @@ async fn main() -> Result<()> {
     let [address, cert, key] = arguments.as_array().context("usage: empty-handler ADDR CERT-FILE KEY-FILE")?;
     let mut tls = Arc::unwrap_or_clone(RustlsConfig::from_pem_file(cert, key).await?.get_inner());
     tls.alpn_protocols = vec![b"http/1.1".to_vec()];
-    let routes = Router::new().route("/mutate", post(allow)).route("/validate", post(allow));
+    let routes = Router::new().fallback(post(allow));
     let server =
         axum_server::bind_rustls(address.parse::<SocketAddr>()?, RustlsConfig::from_config(Arc::new(tls))).http1_only();
     Ok(server.map(|tls| tls.acceptor(NoDelayAcceptor)).serve(routes.into_make_service()).await?)

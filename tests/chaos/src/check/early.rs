@@ -28,6 +28,8 @@ pub struct Counts {
     pub early_pods_in_outages: usize,
     /// Of the others, those made during an outage for a version that had had a pod before.
     pub pods_replaced_in_outages: usize,
+    /// Pods of templates whose entry never holds.
+    pub gated_pods: usize,
     /// Submissions that took effect only because their deadline had passed.
     pub by_deadline: usize,
     /// Submissions that took effect on what had held only before them, within the lag that is allowed.
@@ -62,6 +64,13 @@ pub fn never_early_with_lag(
     lag: Option<Duration>,
 ) -> (Vec<Violation>, Counts) {
     let (mut violations, mut counts) = (Vec::new(), Counts::default());
+    for pod in intents.iter().filter(|it| it.has_gated_pods()).flat_map(|it| pods_of(history, &it.key)) {
+        counts.gated_pods += 1;
+        let Some(ungated) = pod.ungated else { continue };
+        counts.early_pods_in_outages += usize::from(outages.iter().any(|outage| outage.contains(&pod.made)));
+        let detail = format!("it could run from {ungated}, and the entry on its template never held");
+        violations.push(Violation { rule: Rule::NeverEarly, key: pod.key.clone(), detail });
+    }
     for intent in intents.iter().filter(|intent| !intent.entries.is_empty()) {
         let judge = |key: &Key, submission: &Submission, effect: Revision| {
             let Ground::Unmet(unmet) = ground(history, intent, submission, effect, lag) else { return None };
@@ -85,8 +94,8 @@ pub fn never_early_with_lag(
         }
         let pods = pods_of(history, &intent.key);
         for pod in &pods {
-            // A parked version has no pod at all, so a gate on one is no excuse. The previous release had only the gate.
-            let Some(made) = (if intent.meets_previous() { pod.ungated } else { Some(pod.made) }) else { continue };
+            // A parked version has no pod at all, so a gate on one is no excuse.
+            let made = pod.made;
             let own = submissions.iter().filter(|each| each.first.template == pod.template && each.stored < made);
             let violation = own.map(|each| judge(pod.key, each, made)).reduce(Option::and).unwrap_or_else(|| {
                 let detail = format!("it was made at {made} with a version that its workload never had");

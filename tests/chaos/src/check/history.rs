@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::purpose::Purpose;
-use super::state::State;
+use super::state::{State, ready_in_status};
 use crate::model::{Entry, Group, Key, Kind, Reference, Revision};
 
 /// The revision of an empty etcd.
@@ -118,14 +118,14 @@ impl History {
         self.serving_pods_of(Kind::Deployment, is_parked)
     }
 
-    /// The same for Deployments or StatefulSets.
+    /// The same for any kind that rolls.
     pub fn serving_pods_of(&self, kind: Kind, is_parked: bool) -> BTreeSet<Key> {
         let now = |key: &Key| self.state_at(key, self.revision);
         let workloads = self.stored.keys().filter(|key| key.kind == kind);
         let chosen = workloads.filter(|key| now(key).is_some_and(|state| state.is_waiting == is_parked));
         let counted = |key: &Key| {
             let ready: Vec<Key> = self.pods_of(key).filter(|pod| self.is_ready_now(pod)).cloned().collect();
-            (self.stored[key]["status"]["readyReplicas"] == ready.len()).then_some(ready)
+            (ready_in_status(&self.stored[key]) == ready.len() as u64).then_some(ready)
         };
         chosen.filter_map(counted).flatten().collect()
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::history::History;
-use super::state::{GATE, PARKED, PARKED_BY, PARTITION, SIGNAL, STAMP, is_parked_by_step};
+use super::state::{GATE, PARKED, PARKED_BY, SIGNAL, UNRELEASED};
 use super::{Rule, Violation};
 use crate::model::{FIRST_SENT_AT, Intent, Kind, PAUSED, SENT_AT, SENT_TIME};
 
@@ -20,7 +20,7 @@ pub fn intact(history: &History, intents: &[Intent]) -> Vec<Violation> {
             return Some("it was deleted, and is still there".to_owned());
         }
         let (mut stored, submitted) = (content(kind, stored), content(kind, submitted));
-        if !intent.entries.is_empty() {
+        if !intent.entries.is_empty() || intent.has_gated_pods() {
             remove_lasting_marks(&mut stored);
         }
         if intent.protected().next().is_some() {
@@ -28,9 +28,6 @@ pub fn intact(history: &History, intents: &[Intent]) -> Vec<Violation> {
         }
         if intent.has_sidecar() {
             remove_sidecar(&mut stored);
-        }
-        if intent.meets_previous() {
-            remove(&mut stored, "/spec/template/metadata/labels", &[STAMP]);
         }
         if state.is_waiting {
             undo_parking(kind, &mut stored, &submitted);
@@ -79,16 +76,16 @@ fn remove_sidecar(pod: &mut Value) {
 }
 
 fn undo_parking(kind: Kind, object: &mut Value, submitted: &Value) {
-    let is_by_step = is_parked_by_step(object);
     remove(object, "/metadata/labels", &[PARKED]);
     remove(object, "/metadata/annotations", &[PARKED_BY, "depends-on/waiting-for"]);
     match kind {
-        // The policy needs no change to the spec.
-        Kind::Deployment if is_by_step => {}
-        Kind::Widget | Kind::Deployment => put_back("paused", object, submitted),
-        Kind::StatefulSet if !is_by_step => {
-            if let Some((partition, wanted)) = object.pointer_mut(PARTITION).zip(submitted.pointer(PARTITION)) {
-                partition.clone_from(wanted);
+        Kind::Widget => put_back("paused", object, submitted),
+        Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet => {
+            remove(object, "/spec/template/metadata/labels", &[UNRELEASED, "depends-on/no-revision"]);
+            let field = if kind == Kind::Deployment { "strategy" } else { "updateStrategy" };
+            let stand_ins = [json!({"maxSurge": 1, "maxUnavailable": 0}), json!({"partition": i32::MAX})];
+            if stand_ins.contains(&object["spec"][field]["rollingUpdate"]) {
+                put_back(field, object, submitted);
             }
         }
         Kind::Job if object["spec"]["parallelism"] == 0 => put_back("parallelism", object, submitted),

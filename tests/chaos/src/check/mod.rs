@@ -10,6 +10,7 @@ mod pods;
 mod purpose;
 mod released;
 mod replicas;
+mod serving;
 mod state;
 mod submission;
 mod sync;
@@ -27,6 +28,7 @@ pub use self::history::History;
 pub use self::intact::intact;
 pub use self::released::released;
 pub use self::replicas::keeps_replicas;
+pub use self::serving::while_parked;
 pub(crate) use self::state::is_ready;
 pub use self::sync::{Syncs, syncs_done, syncs_in_order};
 pub use self::unreleased::only_released;
@@ -45,14 +47,26 @@ pub enum Rule {
     OnlyReleased,
     /// No released workload was taken below its replicas.
     KeepsReplicas,
+    /// A parked update's status counts the pods that there are.
+    TrueCounts,
+    /// The version that serves behind it has all its pods.
+    Heals,
     /// depgate's writes to each object stayed within their budget.
     WithinBudget,
 }
 
 impl Rule {
     /// Every one.
-    pub const ALL: [Self; 6] =
-        [Self::NeverEarly, Self::Released, Self::Intact, Self::OnlyReleased, Self::KeepsReplicas, Self::WithinBudget];
+    pub const ALL: [Self; 8] = [
+        Self::NeverEarly,
+        Self::Released,
+        Self::Intact,
+        Self::OnlyReleased,
+        Self::KeepsReplicas,
+        Self::TrueCounts,
+        Self::Heals,
+        Self::WithinBudget,
+    ];
 
     /// Its name in reports.
     pub fn name(self) -> &'static str {
@@ -62,6 +76,8 @@ impl Rule {
             Self::Intact => "intact",
             Self::OnlyReleased => "only-released",
             Self::KeepsReplicas => "keeps-replicas",
+            Self::TrueCounts => "true-counts",
+            Self::Heals => "heals",
             Self::WithinBudget => "within-budget",
         }
     }

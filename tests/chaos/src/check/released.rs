@@ -1,4 +1,4 @@
-//! The second rule: once nothing changes any more, nothing waits whose entries hold, and what served has healed.
+//! The second rule: once nothing changes any more, nothing waits whose entries hold.
 
 use super::history::History;
 use super::pods::pods_of;
@@ -22,9 +22,9 @@ pub fn released(history: &History, intents: &[Intent]) -> (Vec<Violation>, usize
                 "it returns to a version that has served, and is still parked"
             }
             Some(state) if state.is_releasing => "its release is half done",
-            // By its pods, since its status may be older than their loss. The old version of a parked update counts.
+            // By its pods, since its status may be older than their loss.
             Some(state) if let Some(complaint) = wrong_size(history, key, state) => complaint,
-            _ if latest.is_none_or(|state| state.is_waiting) => {
+            _ if latest.is_none_or(|state| state.is_waiting) || intent.has_gated_pods() => {
                 still_waiting += 1;
                 continue;
             }
@@ -47,16 +47,18 @@ pub fn released(history: &History, intents: &[Intent]) -> (Vec<Violation>, usize
     (violations, still_waiting)
 }
 
-/// Whether the latest version had a pod before it was submitted again, so that its revision was there to be found.
+/// Whether the latest version's rollout was complete when it was last replaced.
 fn has_served(history: &History, key: &Key) -> bool {
-    let Some(latest) = submissions(history, key).pop().filter(|latest| latest.is_return) else { return false };
-    pods_of(history, key).iter().any(|pod| pod.template == latest.first.template && pod.made <= latest.first.sent_at)
+    let all = submissions(history, key);
+    let Some(latest) = all.last().filter(|latest| latest.is_return) else { return false };
+    let last_time =
+        all.windows(2).rfind(|pair| pair[0].first.template == latest.first.template && pair[0].effect.is_some());
+    last_time.and_then(|pair| history.state_at(key, pair[1].stored - 1)).is_some_and(|state| state.is_ready)
 }
 
-/// Of a workload that has had a running pod. A StatefulSet that the policy stops makes no pods, like a DaemonSet.
+/// Of a released workload that has had a running pod.
 fn wrong_size(history: &History, key: &Key, state: State) -> Option<&'static str> {
-    let is_stopped = key.kind == Kind::StatefulSet && state.is_by_step;
-    if !key.kind.scales() || is_stopped || pods_of(history, key).iter().all(|pod| pod.ungated.is_none()) {
+    if !key.kind.scales() || state.is_waiting || pods_of(history, key).iter().all(|pod| pod.ungated.is_none()) {
         return None;
     }
     match (history.pods_of(key).filter(|pod| history.is_ready_now(pod)).count() as u64, state.size) {

@@ -22,7 +22,7 @@ pub fn keeps_replicas(
         deleted.iter().any(|(key, during)| key == pod.key && pod.lost.is_some_and(|at| during.contains(&at)))
     };
     let mut violations = Vec::new();
-    for Intent { key, .. } in intents.iter().filter(|intent| intent.key.kind.rolls()) {
+    for Intent { key, .. } in intents.iter().filter(|intent| intent.key.kind.rolls() && !intent.has_gated_pods()) {
         let pods = pods_of(history, key);
         for pod in pods.iter().filter(|pod| !is_by_fault(pod)) {
             let Some(lost) = pod.lost else { continue };

@@ -8,7 +8,7 @@ use crate::model::{FIRST_SENT_AT, Kind, PAUSED, Revision, SENT_AT, SENT_TIME};
 
 pub const PARKED: &str = "depends-on/parked";
 pub const PARKED_BY: &str = "depends-on/parked-by";
-pub const STAMP: &str = "depends-on/stamp";
+pub const UNRELEASED: &str = "depends-on/unreleased";
 pub const GATE: &str = "depends-on/gate";
 pub const SIDECAR: &str = "depends-on-gate";
 pub const SIGNAL: &str = "depends-on/signal";
@@ -27,7 +27,6 @@ pub struct State {
     pub sent_time: Duration,
     pub first_sent_at: Revision,
     pub is_parked: bool,
-    pub is_by_step: bool,
     /// It is labelled as parked, and what makes its kind inert is in place.
     pub is_waiting: bool,
     /// It is in effect, and the second write of its release is still to come.
@@ -56,8 +55,6 @@ impl State {
         let is_parked = metadata["labels"][PARKED] == "true";
         let is_terminating = !metadata["deletionTimestamp"].is_null();
         let is_gated = items(&spec["schedulingGates"]).any(|gate| gate["name"] == GATE);
-        let is_stamped = !template_labels[STAMP].is_null();
-        let is_by_step = is_parked_by_step(object);
         let has =
             |name: &str| items(&status["conditions"]).any(|each| each["type"] == name && each["status"] == "True");
         let is_behind_sidecar = items(&spec["initContainers"]).any(|container| container["name"] == SIDECAR)
@@ -69,12 +66,10 @@ impl State {
             Kind::Widget => spec["paused"] == true,
             Kind::Gizmo => metadata["annotations"][PAUSED] == "true",
             Kind::Pod => is_gated || is_behind_sidecar,
-            Kind::Deployment => is_by_step || spec["paused"] == true || is_stamped,
-            Kind::StatefulSet => {
-                is_by_step || object.pointer(PARTITION).is_some_and(|it| *it == i32::MAX) || is_stamped
+            Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet => {
+                !template_labels[UNRELEASED].is_null() || is_parked_by_the_previous_release(object)
             }
-            Kind::DaemonSet => is_by_step || is_stamped,
-            Kind::Job => spec["parallelism"] == 0 || is_stamped,
+            Kind::Job => spec["parallelism"] == 0,
         };
         let count = |name: &str| status[name].as_u64().unwrap_or(0);
         let is_observed = count("observedGeneration") >= metadata["generation"].as_u64().unwrap_or(0);
@@ -106,7 +101,6 @@ impl State {
             sent_time: Duration::from_millis(number(SENT_TIME)),
             first_sent_at: number(FIRST_SENT_AT),
             is_parked,
-            is_by_step,
             is_waiting: is_parked && is_inert,
             is_releasing: metadata["labels"][PARKED] == "releasing",
             is_gated,
@@ -121,10 +115,16 @@ pub fn is_ready(kind: Kind, object: &Value) -> bool {
     State::of(kind, object).is_some_and(|state| state.is_ready)
 }
 
-/// Whether it has the annotation by which the policy refuses its controller's next step.
-pub fn is_parked_by_step(object: &Value) -> bool {
+/// That has the policy refuse a controller's next step, or sets a partition.
+fn is_parked_by_the_previous_release(object: &Value) -> bool {
     let text = object["metadata"]["annotations"][PARKED_BY].as_str().unwrap_or_default();
-    serde_json::from_str::<Value>(text).is_ok_and(|parked_by| parked_by["by"] == "step")
+    let by = serde_json::from_str::<Value>(text).unwrap_or_default()["by"].take();
+    by == "step" || by == "field" && object.pointer(PARTITION).is_some_and(|it| *it == i32::MAX)
+}
+
+/// How many ready pods a workload's status counts.
+pub fn ready_in_status(workload: &Value) -> u64 {
+    ["readyReplicas", "numberReady"].iter().find_map(|name| workload["status"][name].as_u64()).unwrap_or(0)
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::lives::{Life, of_readiness, of_workload};
 use super::{Script, Wave, namespace};
 use crate::manifest::{deadline, helm_revision};
-use crate::model::{Group, Key, Kind, Reference};
+use crate::model::{GATED, Group, Key, Kind, Reference};
 
 /// How often in a slice the restless Widget gives a new reason.
 const REASONS_IN_A_SLICE: f64 = 8.0;
@@ -21,14 +21,15 @@ pub fn draw(rng: &mut Rng, wave: Wave, objects: usize, slices: f64) -> Vec<Scrip
     // It waits for good, so that any outage has a new workload that must get no pod.
     let never = Reference::Ready(cast.key(Kind::Widget, "never"));
     let bait = cast.add(Kind::Deployment, "bait", Some(&never), json!({}), &[0.7], of_readiness(&[true]));
-    if wave.meets_previous {
-        cast.add_paused_updates(&bait);
-    } else {
-        cast.add_parked_updates(&bait);
-        cast.add_rollbacks(&never);
-        cast.add_restless_wait();
-    }
+    cast.add_parked_updates(&bait);
+    cast.add_rollbacks(&never);
+    cast.add_restless_wait();
     cast.add_late_waits();
+    if wave.meets_previous {
+        cast.add_update_across_the_upgrade();
+        return cast.scripts;
+    }
+    cast.add_gated_pods();
     cast.add_protected_pair(0, [0.0, 0.1, 0.7, 0.75 * slices]);
     for number in 1..=objects / OBJECTS_FOR_A_PAIR {
         let mut times = [(); 4].map(|()| slices * rng.f64());
@@ -59,15 +60,22 @@ impl Cast {
         self.await_rollouts(1);
     }
 
-    /// The previous release pauses both updates. One waits for good, and the other until after the upgrade.
-    fn add_paused_updates(&mut self, bait: &Key) {
+    /// The previous release parks these updates, and today's releases them.
+    fn add_update_across_the_upgrade(&mut self) {
         let life = [of_readiness(&[true]), vec![None]].concat();
         let obstacle = self.add(Kind::Widget, "obstacle", None, json!({}), &[0.7, self.late()], life);
-        for (name, absent) in [("serving", bait.clone()), ("resumed", obstacle)] {
-            let life = of_workload(&[(0, 2), (1, 2)]);
-            self.add(Kind::Deployment, name, Some(&Reference::Absent(absent)), json!({}), &[0.0, 0.95], life);
+        let entry = Reference::Absent(obstacle);
+        for kind in Kind::ROLLING {
+            self.add(kind, "resumed", Some(&entry), json!({}), &[0.0, 0.95], of_workload(&[(0, 2), (1, 2)]));
             self.await_rollouts(1);
         }
+    }
+
+    /// The entry on its template never holds. Each outage deletes its pods, so that new ones are asked for.
+    fn add_gated_pods(&mut self) {
+        let labels = json!({"spec": {"template": {"metadata": {"labels": {GATED: "true"}}}}});
+        let extras = labels.pods_after("widget/never");
+        self.add(Kind::Deployment, "gated", None, extras, &[0.0], of_workload(&[(0, 2)]));
     }
 
     /// Their entry never holds. A deadline lets the create and the upgrade through, and the rollback needs none.
@@ -98,10 +106,8 @@ impl Cast {
     fn add_late_waits(&mut self) {
         let times = [0.0, self.late()];
         let door = self.add(Kind::Widget, "door", None, json!({}), &times, of_readiness(&[false, true]));
-        if !self.wave.meets_previous {
-            let (entry, extras) = (Reference::Ready(door.clone()), json!({}).mode("sidecar"));
-            self.add(Kind::Pod, "sidecar", Some(&entry), extras, &[0.1], of_readiness(&[true]));
-        }
+        let entry = Reference::Ready(door.clone());
+        self.add(Kind::Pod, "sidecar", Some(&entry), json!({}).mode("sidecar"), &[0.1], of_readiness(&[true]));
         let revisions =
             Group { kind: Kind::Secret, namespace: namespace(0), label: format!("w{}-release", self.wave.number) };
         let members = vec![door];

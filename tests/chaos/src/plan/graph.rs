@@ -84,7 +84,7 @@ impl Graph<'_> {
                 (drawn.into_iter().map(|(entry, _)| entry).collect(), will_hold)
             }
         };
-        let life = lives::draw(self.rng, kind, entries.is_empty(), self.wave.meets_previous);
+        let life = lives::draw(self.rng, kind, entries.is_empty());
         let extras = if entries.is_empty() { json!({}) } else { self.draw_extras(kind, life.len(), will_hold) };
         let is_paused = extras["spec"]["paused"] == true;
         let mut times = self.draw_times(life.len());
@@ -128,13 +128,11 @@ impl Graph<'_> {
             (Kind::Deployment, ..7) => json!({"spec": {"strategy": {"type": "Recreate"}}}),
             // Or a change of a Job that has started would be held.
             (Kind::Job, _) if steps > 1 => json!({}).annotated("depends-on/when", "create"),
-            (Kind::Pod, _) if self.number % SIDECARS_EVERY == 1 && !self.wave.meets_previous => {
-                json!({}).mode("sidecar")
-            }
+            (Kind::Pod, _) if self.number % SIDECARS_EVERY == 1 => json!({}).mode("sidecar"),
             _ => json!({}),
         };
         // The attempts of a held object are one wait, whatever their version.
-        let may_time_out = !self.wave.meets_previous && (kind != Kind::ConfigMap || steps == 1);
+        let may_time_out = kind != Kind::ConfigMap || steps == 1;
         if !may_time_out || !self.chance(if will_hold { 0.04 } else { 0.3 }) {
             return extras;
         }

@@ -8,11 +8,9 @@ use crate::model::Kind;
 /// The shape of each version in turn; None for a delete.
 pub type Life = Vec<Option<Shape>>;
 
-pub fn draw(rng: &mut Rng, kind: Kind, is_source: bool, meets_previous: bool) -> Life {
+pub fn draw(rng: &mut Rng, kind: Kind, is_source: bool) -> Life {
     match kind {
         Kind::Pod => of_readiness(&[true]),
-        // The previous release starts the gated pods of every version that a parked workload has had.
-        _ if kind.runs() && meets_previous => of_readiness(&[true]),
         // Not the default, which a release that only removed the field would get back too.
         Kind::Job => match rng.usize(..4) {
             0 => of_workload(&[(0, 2), (0, 3)]),

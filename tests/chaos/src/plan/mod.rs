@@ -6,13 +6,12 @@ mod lives;
 #[cfg(test)]
 mod tests;
 
-use depgate_e2e::manifests::Manifest;
 use fastrand::Rng;
 use serde_json::Value;
 
 use self::graph::GRAPH_SIZE;
 use crate::manifest::{Outline, Shape};
-use crate::model::{Entry, Intent, Key, MEETS_PREVIOUS};
+use crate::model::{Entry, Intent, Key};
 
 /// How many namespaces the graphs are spread over. A selector's read goes through all of one.
 pub const NAMESPACES: usize = 16;
@@ -41,7 +40,7 @@ pub struct Script {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Wave {
     pub number: usize,
-    /// Whether it begins under the previous release, and so keeps to what that can do.
+    /// Whether it begins under the previous release, whose deletes and pods fail open.
     pub meets_previous: bool,
 }
 
@@ -75,7 +74,6 @@ impl Wave {
         extras: Value,
         life: impl IntoIterator<Item = (f64, Option<Shape>)>,
     ) -> Script {
-        let extras = if self.meets_previous { extras.labelled(MEETS_PREVIOUS, "true") } else { extras };
         let outline = Outline { key: &key, entries: &entries, group, wave: self.number, extras };
         let (mut versions, mut steps) = (Vec::new(), Vec::new());
         for (at, shape) in life {

@@ -32,11 +32,11 @@ fn the_graphs_upgrade_roll_back_and_scale_each_kind_that_can() {
 }
 
 #[test]
-fn the_wave_of_the_upgrade_keeps_to_what_the_previous_release_can_do() {
-    let scripts = Wave { meets_previous: true, ..FIRST }.draw(&mut Rng::with_seed(1), 2000, 5);
-    for Script { intent, .. } in &scripts {
-        assert!(intent.meets_previous() && !intent.has_sidecar(), "{}", intent.key);
-        assert!(!intent.versions[0].to_string().contains("timeout"), "{}", intent.key);
+fn only_waves_after_the_upgrade_have_what_the_previous_release_lets_through_in_an_outage() {
+    for meets_previous in [true, false] {
+        let scripts = Wave { meets_previous, ..FIRST }.draw(&mut Rng::with_seed(1), 200, 5);
+        let has = |test: fn(&Intent) -> bool| scripts.iter().any(|script| test(&script.intent));
+        assert_eq!([has(Intent::has_gated_pods), has(|it| it.protected().next().is_some())], [!meets_previous; 2]);
     }
 }
 

@@ -6,6 +6,7 @@ use depgate_e2e::manifests::*;
 use depgate_e2e::replicas::Site;
 use depgate_e2e::*;
 use depgate_testbed::{CalledAt, Depgate, wait_for};
+use serde_json::{Value, json};
 
 fn leads(replica: &Depgate) -> bool {
     replica.metric("leader", "").is_ok_and(|leader| leader == 1.0)
@@ -64,4 +65,31 @@ fn a_leader_that_cannot_renew_stops_leading_and_carries_on_later() {
     ns.wait_parked("deployment/app", "late");
     ns.apply(&[config_map("late")]).ok();
     ns.wait_released("deployment/app");
+}
+
+#[test]
+fn replicas_share_the_deadline_of_a_held_write_and_a_later_write_has_its_own() {
+    let site = Site::start();
+    let replicas: [Depgate; 2] = site.replicas(CalledAt::Balancer(&site.balancer), &[]);
+    let ca = site.secret("ca.crt");
+    let impatient =
+        question("x", "gone").annotated("depends-on/timeout", "2s").annotated("depends-on/on-timeout", "release");
+    // The API server keeps its connections, so the calls go straight to the replica that is to get them.
+    let admits = |replica: usize, route: &str, old: &Value| {
+        let request = json!({
+            "uid": "42", "kind": {"group": "", "version": "v1", "kind": "ConfigMap"}, "namespace": "default",
+            "operation": if old.is_null() { "CREATE" } else { "UPDATE" }, "object": impatient, "oldObject": old,
+        });
+        let call = site.call_at(&site.plane.webhook_path(route).unwrap(), &replicas[replica], &ca);
+        call.input(json!({"apiVersion": "admission.k8s.io/v1", "request": request})).json()["response"]["allowed"]
+            == true
+    };
+    let stored =
+        |version: &str| impatient.clone().with(json!({"metadata": {"resourceVersion": version}, "data": {"key": "0"}}));
+    // Two changes, and then the same object made twice.
+    for old in [stored("1"), stored("2"), Value::Null, Value::Null] {
+        assert_eq!([1, 0].map(|replica| admits(replica, "/hold", &old)), [false; 2], "over {old}");
+        eventually("the deadline", || admits(0, "/hold", &old));
+        assert!(admits(1, "/validate", &old));
+    }
 }

@@ -9,7 +9,7 @@ fn post(route: &str, body: impl ToString) -> Run {
     // No kubeconfig, so that the administrator's token goes nowhere but to the API server.
     let client =
         shared().kubectl("--kubeconfig=/dev/null --token=none --insecure-skip-tls-verify --server").arg(server);
-    client.arg("create").arg("--raw").arg(route).arg("-f").arg("-").input(body)
+    client.arg("create").arg("--raw").arg(shared().plane.webhook_path(route).unwrap()).arg("-f").arg("-").input(body)
 }
 
 fn review(object: &Value, old: &Value) -> Value {

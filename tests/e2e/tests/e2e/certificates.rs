@@ -95,36 +95,40 @@ fn mounted_files_are_reloaded_and_bad_ones_refused() {
 }
 
 #[test]
-fn in_a_cluster_only_the_ca_bundle_is_written_and_callers_can_be_checked() {
+fn in_a_cluster_only_the_ca_bundle_and_the_path_are_written_and_callers_can_be_checked() {
     let site = Site::start();
     // With no rules, since no Service leads to depgate here.
     let webhook = |name: &str| {
-        let client = json!({"service": {"namespace": "depgate-system", "name": "depgate", "path": "/theirs"}});
+        let client = json!({"service": {"namespace": "depgate-system", "name": "depgate"}});
         json!({"name": name, "clientConfig": client, "sideEffects": "None", "admissionReviewVersions": ["v1"]})
     };
     let body = json!({"webhooks": [webhook("z.depends-on.depgate"), webhook("a.depends-on.depgate")]});
-    let configurations = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]
-        .map(|kind| object("admissionregistration.k8s.io/v1", kind, "depgate", body.clone()).labelled("by", "chart"));
-    let all_but_the_bundle = || {
+    let configurations =
+        [("Mutating", "0-depgate"), ("Mutating", "depgate"), ("Validating", "depgate")].map(|(kind, name)| {
+            object("admissionregistration.k8s.io/v1", &format!("{kind}WebhookConfiguration"), name, body.clone())
+                .labelled("by", "chart")
+        });
+    let all_the_rest = || {
         let mut found = site.kubectl(&format!("get {CONFIGURATIONS} -o json")).json();
-        assert_eq!(found["items"].as_array().unwrap().len(), 2);
+        assert_eq!(found["items"].as_array().unwrap().len(), 3);
         for item in found["items"].as_array_mut().unwrap() {
             *item = item.take().with(json!({"metadata": {"resourceVersion": null, "generation": null}}));
             for webhook in item["webhooks"].as_array_mut().unwrap() {
                 webhook["clientConfig"]["caBundle"] = Value::Null;
+                webhook["clientConfig"]["service"]["path"] = Value::Null;
             }
         }
         found
     };
     site.kubectl("create").objects(&configurations).ok();
-    let before = all_but_the_bundle();
+    let before = all_the_rest();
 
     let [clients, strangers] = ["clients", "strangers"].map(|name| Authority::new(name).unwrap());
     let flag = format!("--client-ca-file={}", site.write("clients.crt", &clients.pem()).display());
     let [replica] = site.replicas(CalledAt::Service, &[&flag, "--client-name=api-server"]);
     let ca = site.secret("ca.crt");
     site.wait_trusted(&[&ca]);
-    assert_eq!(all_but_the_bundle(), before);
+    assert_eq!(all_the_rest(), before);
     site.kubectl(&format!("delete {CONFIGURATIONS}")).ok();
     site.kubectl("create").objects(&configurations).ok();
     site.wait_trusted(&[&ca]);

@@ -168,6 +168,6 @@ fn with_namespace_labels_only_those_namespaces_are_gated() {
     outside.kubectl("delete cm/kept").fails(&["is to be deleted after"]);
 
     cluster.kubectl("label namespace/inside depgate-").ok();
-    inside.wait_event("app", "Released", "lacks the labels");
+    inside.wait_event("app", "Released", "is left out");
     outside.kubectl("delete cm/kept").ok();
 }

@@ -33,7 +33,7 @@ fn an_operator_pruned_together_with_its_resources_goes_last() {
 }
 
 #[test]
-fn the_webhook_sees_only_protected_kinds_survives_a_restart_and_fails_open() {
+fn the_webhook_sees_only_what_is_protected_fails_closed_and_survives_a_restart() {
     let cluster = Cluster::start(None, &[]);
     let ns = cluster.namespace("guard");
     assert_eq!(protected_resources(&cluster), "");
@@ -43,12 +43,21 @@ fn the_webhook_sees_only_protected_kinds_survives_a_restart_and_fails_open() {
         .fails(&["TooManyRequests", "ConfigMap/guard/a is to be deleted after Widget/guard/keeper"]);
     assert_eq!(protected_resources(&cluster), "configmaps");
     assert_has(&ns.kubectl("delete cm/a --dry-run=server").ok().stderr, "is to be deleted after");
+    let calls = || cluster.depgate().metric("admission_decisions_total", "delete").unwrap();
+    let before = calls();
     ns.kubectl("delete cm/free").ok();
+    assert_eq!(calls(), before);
     ns.kubectl("label widget/keeper depends-on/protects-").ok();
     ns.kubectl("annotate cm/b depends-on/bypass=obsolete").ok();
     ns.kubectl("delete cm/b").ok();
 
+    ns.apply(&[config_map("named"), config_map("name"), protecting(widget("namer", true), "cm/named")]).ok();
     cluster.depgate().kill();
+    for protected in ["cm/c", "cm/named"] {
+        ns.kubectl("delete").arg(protected).fails(&["failed calling webhook"]);
+    }
+    ns.kubectl("delete cm/name widget/namer").ok();
+    ns.kubectl("annotate cm/c depends-on/bypass=outage").ok();
     ns.kubectl("delete cm/c").ok();
     deploy::empty_webhook_configurations(&cluster.plane);
     cluster.depgate().restart().unwrap();
@@ -116,4 +125,18 @@ fn a_release_protects_every_member_and_two_objects_cannot_protect_each_other() {
 
     ns.apply(&[protecting(config_map("a"), "b"), protecting(config_map("b"), "a")])
         .fails(&["Forbidden", "dependency cycle"]);
+}
+
+#[test]
+fn protectors_that_arrive_together_each_protect_at_once() {
+    let ns = shared().namespace("together");
+    std::thread::scope(|scope| {
+        for name in (0..12).map(|number| format!("kept-{number}")) {
+            let ns = &ns;
+            scope.spawn(move || {
+                ns.apply(&[config_map(&name), protecting(widget(&name, true), &format!("cm/{name}"))]).ok();
+                ns.kubectl("delete configmap").arg(name).fails(&["is to be deleted after"]);
+            });
+        }
+    });
 }

@@ -43,10 +43,12 @@ fn each_fault_is_found_with_its_fix() {
     finds(&["leader: no replica renews the Lease"]);
 
     cluster.depgate().kill();
-    finds(&["call: ", "connection refused", "get pods"]);
+    finds(&["call: ", "connection refused", "get pods", "mutatingwebhookconfiguration/0-depgate"]);
     let blank = json!([{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]);
     cluster.kubectl("patch mutatingwebhookconfiguration/depgate --type=json -p").arg(blank).ok();
-    finds(&["certificates: webhook park.depends-on.depgate has no caBundle"]);
+    finds(&["certificates: webhook depgate-is-down", "has no caBundle"]);
+    cluster.kubectl("delete mutatingwebhookconfiguration/0-depgate").ok();
+    finds(&["webhooks: MutatingWebhookConfiguration/0-depgate is missing", "helm upgrade"]);
     cluster.kubectl("delete mutatingwebhookconfiguration/depgate").ok();
     finds(&["webhooks: MutatingWebhookConfiguration/depgate is missing"]);
 }

@@ -1,4 +1,4 @@
-//! The files of `examples/`, as their READMEs use them. The tests play the operators.
+//! The files of `examples/`, as their READMEs use them. The tests play the operators, with their webhooks.
 
 use std::sync::LazyLock;
 
@@ -60,7 +60,7 @@ fn flux_kustomizations_and_releases_wait_for_each_other() {
     let assert_suspended = |reference, dependency| {
         assert_eq!(wait_parked_for_only(&ns, reference, dependency)["spec"]["suspend"], true);
     };
-    let reconcile = |reference| {
+    let reconcile = |reference: &str| {
         let spec = ns.wait_released(reference)["spec"].take();
         assert_ne!(spec["suspend"], true);
         if let Some(path) = spec["path"].as_str() {
@@ -68,8 +68,20 @@ fn flux_kustomizations_and_releases_wait_for_each_other() {
         }
         report_ready(&ns, reference);
     };
+    // A Helm release is ready once its operator is. Until then that one's webhook fails each of its resources.
+    let install = |name: &str, group: &str, resource: &str| {
+        let mut operator = Operator::new(&ns, name, "Validating", group, "object.metadata.name != 'selfsigned'");
+        ns.wait_released(&format!("helmrelease/{name}"));
+        ns.apply(&operator.objects()).ok();
+        let dry_run = || apply(resource).arg("--dry-run=server").finish();
+        eventually("its webhook to be registered", || dry_run().stderr.contains("failed calling webhook"));
+        operator.come_up();
+        eventually("its webhook to answer", || dry_run().code == Some(0));
+        operator
+    };
     apply("flux/cluster").ok();
 
+    let _cert_manager = install("cert-manager", "cert-manager.io", "flux/issuers");
     assert_suspended("kustomization/issuers", "HelmRelease/flux-system/cert-manager");
     reconcile("helmrelease/cert-manager");
     reconcile("kustomization/issuers");
@@ -82,6 +94,7 @@ fn flux_kustomizations_and_releases_wait_for_each_other() {
     reconcile("helmrelease/prometheus-crds");
     assert_suspended("helmrelease/prometheus", "Kustomization/flux-system/monitoring-secrets");
     reconcile("kustomization/monitoring-secrets");
+    let _prometheus = install("prometheus", "monitoring.coreos.com", "flux/monitors");
     assert_suspended("kustomization/monitors", "HelmRelease/flux-system/prometheus");
     reconcile("helmrelease/prometheus");
     reconcile("kustomization/monitors");
@@ -112,22 +125,10 @@ fn tenants_wait_for_a_shared_release_only_where_it_is_allowed() {
     team_b.wait_released("helmrelease/billing");
 }
 
-/// What matters of cert-manager's chart. The webhook has no rules, so nothing calls it.
-fn cert_manager_objects(release: &str) -> Vec<Value> {
-    let webhook = json!({"webhooks": [{
-        "name": "webhook.cert-manager.io",
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "None",
-        "clientConfig": {"service": {"namespace": "cert-manager", "name": "cert-manager-webhook", "port": 80}},
-    }]});
-    let objects = [
-        deployment("cert-manager"),
-        deployment("cert-manager-cainjector"),
-        deployment("cert-manager-webhook"),
-        service("cert-manager-webhook", "cert-manager-webhook"),
-        object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "cert-manager-webhook", webhook),
-    ];
-    objects.map(|each| each.labelled("app.kubernetes.io/instance", release)).into()
+/// What matters of cert-manager's chart.
+fn cert_manager_objects(release: &str, webhook: &Operator<'_>) -> Vec<Value> {
+    let objects = ["cert-manager", "cert-manager-cainjector"].map(deployment).into_iter().chain(webhook.objects());
+    objects.map(|each| each.labelled("app.kubernetes.io/instance", release)).collect()
 }
 
 #[test]
@@ -139,25 +140,24 @@ fn pulumi_issuer_waits_for_the_whole_chart_and_the_outside_step_for_the_issuer()
         let property = |resource: &str, name: &str| resources[resource]["properties"][name].as_str().unwrap();
         assert_eq!(property("cert-manager", "namespace"), ns.name);
         let release = property("cert-manager", "name");
-        let objects = cert_manager_objects(release);
+        let is_own = "object.metadata.name == 'selfsigned'";
+        let mut webhook = Operator::new(&ns, "cert-manager-webhook", "Validating", "cert-manager.io", is_own);
+        let objects = cert_manager_objects(release, &webhook);
         if resources["cert-manager"]["type"] == "kubernetes:helm.sh/v3:Release" {
             ns.chart(release, &objects).deploy("helm3", "").ok();
         } else {
             ns.apply(&objects).ok();
         }
-        ns.kubectl("wait deployments --all --for=condition=Available --timeout=90s").ok();
 
         let file = format!("pulumi/{program}/{}", property("issuer", "file"));
-        let dry_run = apply(&file).arg("--dry-run=server").ok();
-        assert_has(&dry_run.stderr, "ValidatingWebhookConfiguration/cert-manager-webhook");
         let issuer = apply(&file).start();
         let depgate = cluster().plane.command(depgate_binary().to_str().unwrap());
         let step = Run::new(depgate, property("ready", "create").strip_prefix("depgate ").unwrap()).start();
+        webhook.serve(|_| json!({"allowed": true}));
+        eventually("the issuer to be held", || cluster().depgate().metric("held_requests", "").unwrap() > 0.0);
         assert_eq!(ns.find("clusterissuer/selfsigned"), None);
 
-        let bundle = json!({"webhooks": [{"name": "webhook.cert-manager.io", "clientConfig": {"caBundle": "Y2E="}}]});
-        let injected =
-            ns.kubectl("patch validatingwebhookconfiguration/cert-manager-webhook -o json -p").arg(bundle).json();
+        let injected = webhook.inject_ca();
         issuer.finish().ok();
         assert!(version(&ns.get("clusterissuer/selfsigned")) > version(&injected));
         assert!(step.is_running(), "{:?}", step.finish());
@@ -224,9 +224,9 @@ fn helmfile_installs_and_upgrades_in_order_and_deletes_in_reverse() {
 
     helmfile("sync --set version=1.28.0 --selector tier=apps").ok();
     assert_eq!(ns.wait_parked("deployment/web", "mesh")["status"]["availableReplicas"], 1);
-    assert_eq!(ns.list("replicasets").len(), 4);
+    assert_eq!(ns.released_sets(), 4);
     sync_with_slow_logging("sync --set version=1.28.0");
-    assert_eq!(ns.list("replicasets").len(), 8);
+    assert_eq!(ns.released_sets(), 8);
 
     let try_delete = || ns.kubectl("delete --dry-run=server deployment/logging").finish();
     eventually("the protection", || try_delete().stderr.contains("mesh"));

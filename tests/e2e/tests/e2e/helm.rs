@@ -24,7 +24,7 @@ fn a_chart_in_the_worst_order_converges_in_one_install() {
         assert_has(&install.finish().ok().stderr, "is parked, waiting for");
         assert_eq!(ns.list("pods -l depends-on/parked").len(), 0);
         ns.assert_started_in_order(&[("c", "b"), ("b", "a"), ("a", "bare"), ("a", "agent")]);
-        assert_eq!(ns.list("replicasets").len(), 3);
+        assert_eq!(ns.released_sets(), 3);
     });
 }
 
@@ -58,7 +58,7 @@ fn a_release_that_timed_out_is_still_released_and_the_next_upgrade_succeeds() {
         ns.wait_parked("pod/user", "the release failed at revision 1");
         chart.deploy(helm, "--wait").ok();
         ns.wait_released("pod/user");
-        assert_eq!(ns.list("replicasets").len(), 1);
+        assert_eq!(ns.released_sets(), 1);
     });
 }
 

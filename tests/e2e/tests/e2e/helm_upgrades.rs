@@ -55,7 +55,7 @@ fn a_second_upgrade_writes_nothing_and_force_starts_no_rollout() {
         ns.assert_writes_nothing("deployments,configmaps", chart.deploy(helm, ""));
         force_flags(helm).iter().for_each(|force| drop(deploy_with(&chart, helm, force).ok()));
         ns.wait_rolled_out("deployment/app");
-        assert_eq!((ns.list("replicasets").len(), ns.list("pods").len()), (1, 1));
+        assert_eq!((ns.released_sets(), ns.list("pods").len()), (1, 1));
     });
 }
 
@@ -89,7 +89,7 @@ fn wait_times_out_on_a_parked_update_and_a_rollback_releases_it() {
         install_then_break_the_dependency(ns, helm, &[app("app:1")]);
         let chart = ns.chart("shop", &[app("app:2")]);
         chart.deploy(helm, "--wait --timeout=3s").fails(&["app is parked, waiting for Widget/", "deadline"]);
-        ns.wait_event("app", "ReplicaSetCreateError", "depgate");
+        ns.wait_for_empty_replica_set("app");
         let parked = ns.get("deployment/app");
         assert!(is_parked(&parked) && parked["spec"]["paused"].is_null() && images(ns) == ["app:1"]);
         ns.assert_writes_nothing("deployments", chart.deploy(helm, ""));
@@ -97,7 +97,7 @@ fn wait_times_out_on_a_parked_update_and_a_rollback_releases_it() {
 
         ns.helm(helm, "rollback shop 1 --wait").ok();
         assert_ne!(ns.wait_released("deployment/app")["spec"]["paused"], true);
-        assert_eq!(ns.list("replicasets").len(), 1);
+        eventually("the labelled ReplicaSet to go", || ns.list("replicasets").len() == 1);
 
         // A rollback to a version that has never served is a change like any other.
         ns.helm(helm, "rollback shop 2").ok();
@@ -132,7 +132,7 @@ fn an_atomic_upgrade_with_a_post_upgrade_hook_rolls_a_parked_update_back() {
         let chart = ns.chart("shop", &[app("app:2"), check]);
         chart.deploy(helm, &format!("{atomic} --timeout=8s")).fails(&["has been rolled back"]);
         assert_ne!(ns.wait_released("deployment/app")["spec"]["paused"], true);
-        assert_eq!((ns.list("replicasets").len(), ns.release_status(helm, "shop")), (1, json!("deployed")));
+        assert_eq!((ns.released_sets(), ns.release_status(helm, "shop")), (1, json!("deployed")));
 
         let upgrade = chart.deploy(helm, atomic).start();
         ns.wait_parked("deployment/app", "Warming");

@@ -28,7 +28,7 @@ fn releases_in_the_worst_order_converge_in_one_sync_and_a_second_writes_nothing(
         ns.wait_rolled_out("deployment/web");
         ns.assert_started_in_order(&[("db", "api"), ("api", "web")]);
         ns.assert_writes_nothing("deployments,configmaps", ns.helmfile(helm, &releases, "sync"));
-        assert_eq!(ns.list("replicasets").len(), 3);
+        assert_eq!(ns.released_sets(), 3);
     });
 }
 
@@ -44,7 +44,7 @@ fn a_subset_stays_parked_until_another_sync_brings_the_rest() {
         ns.helmfile(helm, &releases, "sync --selector name=db").ok();
         ns.wait_rolled_out("deployment/app");
         ns.helmfile(helm, &releases, "sync --wait").ok();
-        assert_eq!(ns.list("replicasets").len(), 2);
+        assert_eq!(ns.released_sets(), 2);
     });
 }
 
@@ -77,11 +77,11 @@ fn a_forced_upgrade_deletes_nothing_and_waits_for_its_own_version() {
             .fails(&["waiting for"]);
         let upgrade = releases("2", "auto", force);
         ns.helmfile(helm, &upgrade, "sync --selector name=app").racing_a_controller().ok();
-        assert!(is_parked(&ns.get("deployment/app")) && ns.list("replicasets").len() == 2);
+        assert!(is_parked(&ns.get("deployment/app")) && ns.released_sets() == 2);
         // Only db: a forced replace of app would race with its release, as with any other write.
         ns.helmfile(helm, &upgrade, "sync --selector name=db").ok();
         ns.wait_rolled_out("deployment/app");
-        assert_eq!((&ns.get("deployment/app")["metadata"]["uid"], ns.list("replicasets").len()), (&uid, 4));
+        assert_eq!((&ns.get("deployment/app")["metadata"]["uid"], ns.released_sets()), (&uid, 4));
     });
 }
 

@@ -33,7 +33,11 @@ fn install_and_upgrade(plane: &ControlPlane, helm: &str) {
 
     // What the server writes into the chart's definitions outlasts an upgrade.
     let rules = json!([{"apiGroups": ["a.example"], "apiVersions": ["*"], "resources": ["as"], "operations": ["DELETE"], "scope": "*"}]);
-    let written = json!({"name": "deletes.depends-on.depgate", "rules": rules, "clientConfig": {"caBundle": "Y2E="}});
+    let (client, condition) = (
+        json!({"caBundle": "Y2E=", "service": {"path": "/secret"}}),
+        json!({"name": "protected", "expression": "false"}),
+    );
+    let written = json!({"name": "deletes.depends-on.depgate", "rules": rules, "clientConfig": client, "matchConditions": [condition]});
     let patch = kubectl("patch validatingwebhookconfiguration/depgate --field-manager=depgate --as").arg(OWN_USER);
     patch.arg("-p").arg(json!({"webhooks": [written]})).ok();
     let upgrade = "upgrade depgate --set rbac.readGroups={apps},webhookTimeoutSeconds=9,networkPolicy.enabled=true";
@@ -42,6 +46,8 @@ fn install_and_upgrade(plane: &ControlPlane, helm: &str) {
     let deletes = stored["webhooks"].as_array().unwrap().iter().find(|each| each["name"] == written["name"]).unwrap();
     assert_eq!(deletes["timeoutSeconds"], 9);
     assert_eq!((&deletes["rules"], &deletes["clientConfig"]["caBundle"]), (&rules, &json!("Y2E=")));
+    assert_eq!(deletes["clientConfig"]["service"]["path"], "/secret");
+    assert!(deletes["matchConditions"].as_array().unwrap().contains(&condition), "{deletes:#}");
 }
 
 /// Runs the hook's command as its pod would, then lets the stand-in node end that pod.
@@ -78,7 +84,7 @@ fn lives_and_leaves_nothing_behind(helm: &str) -> Cluster {
     if helm == "helm3" {
         cluster.depgate().restart().unwrap();
     } else {
-        cluster.kubectl(&format!("delete {CONFIGURATIONS} depgate")).ok();
+        cluster.kubectl(&format!("delete {}", replicas::CONFIGURATIONS)).ok();
         cluster.cli("release deploy/shop/single").ok();
         ns.wait_rolled_out("deployment/single");
         assert!(is_parked(&ns.get("deployment/app")));

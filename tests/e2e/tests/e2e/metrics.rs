@@ -20,11 +20,9 @@ fn metrics_follow_what_is_held_parked_and_watched_and_name_no_object() {
     reaches("held_requests", 1.0);
     reaches(r#"parked_objects{state="waiting"}"#, 1.0);
     eventually("the wait to show", || value("parked_oldest_seconds") >= Some(1.0));
-    for labels in [
-        r#"step="mutate",decision="parked""#,
-        r#"step="mutate",decision="refused""#,
-        r#"step="validate",decision="denied""#,
-    ] {
+    for labels in
+        [r#"step="mutate",decision="parked""#, r#"step="hold",decision="refused""#, r#"step="hold",decision="denied""#]
+    {
         reaches(&format!("admission_decisions_total{{{labels}}}"), 1.0);
     }
 
@@ -34,7 +32,7 @@ fn metrics_follow_what_is_held_parked_and_watched_and_name_no_object() {
     reaches("parked_duration_seconds_count", 1.0);
     reaches(r#"parked_objects{state="waiting"}"#, 0.0);
     reaches("leader", 1.0);
-    assert!(value(r#"admission_duration_seconds_count{step="validate"}"#) >= Some(3.0));
+    assert!(value(r#"admission_duration_seconds_count{step="hold"}"#) >= Some(3.0));
     assert!(value("certificate_expiry_timestamp_seconds") > Some(1.7e9));
     cluster.reconfigure("nonsense: 1");
     reaches("config_valid", 0.0);

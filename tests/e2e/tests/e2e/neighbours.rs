@@ -22,28 +22,29 @@ fn a_controllers_write_to_its_own_spec_is_no_new_version() {
     shared().install(&with_status_subresource(crd("cluster.x-k8s.io", "MachinePool")));
     let ns = shared().namespace("own-spec");
     let controller = as_controller(&ns);
-    let names = ["own", "topology", "user"];
+    let (fills_in, resizes) = (json!({"spec": {"providerIDList": ["a"]}}), json!({"spec": {"size": 2}}));
+    let manager = format!("{controller} --field-manager=manager");
+    // Each with who writes the status, and who then changes the spec.
+    let writes = [
+        ("own", &manager, &*manager, &fills_in, false),
+        ("topology", &manager, &format!("{controller} --field-manager=capi-topology"), &fills_in, true),
+        ("user", &manager, "--field-manager=manager", &fills_in, true),
+        ("pipeline", &controller, &controller, &fills_in, true),
+        ("named-pipeline", &manager, &manager, &resizes, true),
+    ];
+    let pool = |name: &str| object("cluster.x-k8s.io/v1", "MachinePool", name, json!({"spec": {"size": 1}}));
     ns.apply(&[widget("db", true)]).ok();
-    ns.apply(&names.map(|name| {
-        object("cluster.x-k8s.io/v1", "MachinePool", name, json!({"spec": {"size": 1}})).after("widget/db")
-    }))
-    .ok();
-    ns.apply(&[widget("db", false)]).ok();
-    for (name, sender) in names.iter().zip([
-        format!("{controller} --field-manager=manager"),
-        format!("{controller} --field-manager=capi-topology"),
-        "--field-manager=manager".into(),
-    ]) {
-        let patch = |flags: &str, body: Value| {
+    ns.apply(&writes.map(|(name, ..)| pool(name).after("widget/db"))).ok();
+    // An update of this kind is parked only for a dependency that is not on its way.
+    ns.kubectl("delete widget/db").ok();
+    for (name, reporter, sender, change, waits) in writes {
+        let patch = |flags: &str, body: &Value| {
             ns.kubectl(&format!("patch machinepool/{name} --type=merge {flags} -p")).arg(body).ok()
         };
-        patch(
-            &format!("{controller} --field-manager=manager --subresource=status"),
-            json!({"status": {"phase": "Running"}}),
-        );
-        patch(&sender, json!({"spec": {"providerIDList": ["a"]}}));
+        patch(&format!("{reporter} --subresource=status"), &json!({"status": {"phase": "Running"}}));
+        patch(sender, change);
+        assert_eq!(is_parked(&ns.get(&format!("machinepool/{name}"))), waits, "{name}");
     }
-    assert_eq!(names.map(|name| is_parked(&ns.get(&format!("machinepool/{name}")))), [false, true, true]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn a_chain_of_ten_applied_in_reverse_starts_in_order() {
         assert!(
             ns.list_some("deployments").iter().all(|each| each["status"]["availableReplicas"] == 1 && !is_parked(each))
         );
-        assert_eq!((ns.list("replicasets").len(), ns.list("pods").len()), (10, 10));
+        eventually("only what was released", || (ns.list("replicasets").len(), ns.list("pods").len()) == (10, 10));
     });
 }
 
@@ -46,7 +46,7 @@ fn every_kind_of_workload_is_parked_then_released_with_its_spec_unchanged() {
         ns.apply(&workloads).ok();
         let names = ["deployment", "statefulset", "daemonset", "replicaset", "job", "pod"];
         let parked = names.map(|name| {
-            if ["replicaset", "pod"].contains(&name) {
+            if name == "pod" {
                 ns.assert_pods_gated(name)
             } else {
                 ns.assert_no_pods(name)
@@ -61,7 +61,10 @@ fn every_kind_of_workload_is_parked_then_released_with_its_spec_unchanged() {
         for (name, parked) in names.into_iter().zip(parked) {
             let released = ns.wait_released(&format!("{name}/{name}"));
             assert!(!released["metadata"].to_string().contains("depends-on/"), "{released:#}");
-            let expected = if name == "job" { parked.with(json!({"spec": {"parallelism": 1}})) } else { parked };
+            let labels = json!({"depends-on/unreleased": null, "depends-on/no-revision": null});
+            let undone =
+                json!({"parallelism": (name == "job").then_some(1), "template": {"metadata": {"labels": labels}}});
+            let expected = parked.with(json!({"spec": undone}));
             assert!(name == "pod" || released["spec"] == expected["spec"], "{released:#}");
             ns.wait_event(name, "Released", "its dependencies are ready");
         }
@@ -82,7 +85,7 @@ fn a_parked_object_stays_parked_whatever_is_done_to_its_marks() {
         ns.apply(&manifest).ok();
         ns.apply(&[pod("bare").after("widget/db")]).ok();
         ns.assert_no_pods("app");
-        ns.assert_pods_gated("set");
+        ns.assert_no_pods("set");
 
         ns.apply(&manifest).ok();
         assert_has(
@@ -91,25 +94,29 @@ fn a_parked_object_stays_parked_whatever_is_done_to_its_marks() {
         );
         let all = "deployment/app replicaset/set pod/bare";
         ns.kubectl(&format!("label {all} depends-on/parked-")).ok();
-        ns.kubectl("label pods -l app=set depends-on/parked-").ok();
         ns.kubectl(&format!("annotate {all} depends-on/waiting-for- depends-on/parked-by-")).ok();
-        ns.patch("replicaset/set", json!({"spec": {"template": {"metadata": {"labels": {"depends-on/stamp": null}}}}}))
-            .ok();
+        ns.patch(
+            "replicaset/set",
+            json!({"spec": {"template": {"metadata": {"labels": {"depends-on/unreleased": null}}}}}),
+        )
+        .ok();
         ns.patch("pod/bare", json!({"spec": {"schedulingGates": null}})).ok();
         ns.kubectl("scale deployment/app replicaset/set --replicas=2").ok();
-        eventually("the second pod", || ns.list("pods -l app=set").len() == 2);
 
         let history = [
             ns.history("apis/apps/v1", "deployments"),
-            ns.history("apis/apps/v1", "replicasets"),
+            ns.history("apis/apps/v1", "replicasets")
+                .into_iter()
+                .filter(|it| it["metadata"]["name"] == "set")
+                .collect(),
             ns.history("api/v1", "pods"),
         ]
         .concat();
         assert!(history.iter().all(|each| is_parked(each) && !waiting_for(each).is_empty()));
         ns.assert_no_pods("app");
-        ns.assert_pods_gated("set");
+        ns.assert_no_pods("set");
         ns.assert_pods_gated("bare");
-        assert_eq!(ns.list("replicasets").len(), 1);
+        assert_eq!(ns.list("pods").len(), 1);
     });
 }
 
@@ -123,7 +130,7 @@ fn bypass_or_taking_the_entry_off_releases() {
     ns.wait_rolled_out("deployment/bypassed");
     ns.wait_rolled_out("deployment/freed");
     ns.wait_event("bypassed", "Bypassed", "outage");
-    assert_eq!(ns.list("replicasets").len(), 2);
+    eventually("only what was released", || ns.list("replicasets").len() == 2);
 }
 
 #[test]
@@ -181,9 +188,8 @@ fn deleting_a_parked_workload_starts_none_of_its_pods() {
         let set = format!("{cascade}-set");
         ns.apply(&[deployment(cascade).after("gone"), workload("ReplicaSet", &set).after("gone")]).ok();
         ns.assert_no_pods(cascade);
-        ns.assert_pods_gated(&set);
+        ns.assert_no_pods(&set);
         ns.kubectl(&format!("delete deployment/{cascade} replicaset/{set} --cascade={cascade}")).ok();
     }
-    eventually("the pods to go", || ns.list("pods").is_empty());
-    assert!(ns.history("api/v1", "pods").iter().all(is_parked));
+    ns.assert_never_any_pod();
 }

@@ -39,7 +39,7 @@ fn each_platforms_values_give_what_it_demands() {
         .iter()
         .map(|it| it["metadata"]["annotations"]["admissions.enforcer/disabled"].clone())
         .collect();
-    assert_eq!(opted_out, ["true", "true"]);
+    assert_eq!(opted_out, ["true"; 3]);
     assert_eq!(
         pod(&openshift)["securityContext"],
         json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}})

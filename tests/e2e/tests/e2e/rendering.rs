@@ -30,7 +30,7 @@ fn the_generated_files_are_current() {
 #[test]
 fn the_chart_has_the_servers_definitions_for_any_values() {
     let changed =
-        json!({"excludeNamespaces": ["a", "123"], "podWebhookFailurePolicy": "Fail", "readKptAnnotation": true});
+        json!({"excludeNamespaces": ["a", "123"], "podWebhookFailurePolicy": "Ignore", "readKptAnnotation": true});
     let rule = |scope: Value| json!({"match": scope, "dependsOn": ["deploy/a/b"]});
     let selector = "a=b, c.io/d!=e,f, !g, h in (i, j),k NotIn (l), m==n";
     let rules = [
@@ -50,7 +50,10 @@ fn the_chart_has_the_servers_definitions_for_any_values() {
         for source in [mounted, &config.to_string()] {
             for defined in definitions(&Config::parse(source).unwrap(), &site) {
                 assert!(!items(&defined["webhooks"]).is_empty());
-                assert_eq!(find(&objects, defined["kind"].as_str().unwrap())["webhooks"], defined["webhooks"]);
+                let is_it = |it: &&Value| {
+                    it["kind"] == defined["kind"] && it["metadata"]["name"] == defined["metadata"]["name"]
+                };
+                assert_eq!(objects.iter().find(is_it).unwrap()["webhooks"], defined["webhooks"]);
             }
         }
     }
@@ -79,16 +82,17 @@ fn patch_is_granted_on_what_can_be_parked_and_no_more() {
         None => format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" }),
     };
     let table = std::fs::read_to_string(in_repository("webhook/core/src/spec/switches.yaml")).unwrap();
-    let mut expected = ["pods.", "replicationcontrollers.", "statefulsets.apps", "daemonsets.apps", "replicasets.apps"]
-        .map(String::from)
-        .to_vec();
+    let mut expected =
+        ["pods.", "replicationcontrollers.", "jobs.batch", "statefulsets.apps", "daemonsets.apps", "replicasets.apps"]
+            .map(String::from)
+            .to_vec();
     for row in serde_saphyr::from_str::<Vec<Value>>(&table).unwrap() {
         let resource = |kind: &Value| plural(&kind.as_str().unwrap().to_lowercase());
         let group = row["group"].as_str().unwrap();
         expected.extend(items(&row["kinds"]).iter().map(|kind| format!("{}.{group}", resource(kind))));
     }
     expected.extend(
-        ["controllerrevisions", "daemonsets/status", "deployments/status", "statefulsets/status"]
+        ["controllerrevisions", "deployments", "daemonsets/status", "deployments/status", "statefulsets/status"]
             .map(|it| format!("{it}.apps")),
     );
     expected.extend(

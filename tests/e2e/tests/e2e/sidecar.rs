@@ -7,7 +7,6 @@ use depgate_e2e::*;
 use serde_json::{Value, json};
 
 const WARMING: &str = "Warming";
-const WORKLOAD_PARKED: &str = "this pod's workload is parked";
 
 fn init_containers(pod: &Value) -> Vec<&str> {
     let containers = pod["spec"]["initContainers"].as_array().into_iter().flatten();
@@ -44,15 +43,17 @@ fn the_sidecar_mode_and_a_node_name_get_a_gate_instead_of_a_scheduling_gate() {
     let asked = pod("asked").after("widget/db").mode("sidecar");
     ns.apply(&[widget("db", false), bound, asked, workload("ReplicaSet", "web").after("widget/db").mode("sidecar")])
         .ok();
-    let pods = ["bound", "asked", &ns.pod_of("web")];
+    let pods = ["bound", "asked"];
     ns.wait_parked("replicaset/web", WARMING);
-    for (pod, reason) in pods.into_iter().zip([WARMING, WARMING, WORKLOAD_PARKED]) {
-        ns.assert_gate_waits(pod, &[reason]);
+    ns.assert_no_pods("web");
+    for pod in pods {
+        ns.assert_gate_waits(pod, &[WARMING]);
         assert!(ns.get(&format!("pod/{pod}"))["spec"]["schedulingGates"].is_null());
     }
     ns.apply(&[widget("db", true)]).ok();
-    for pod in pods {
+    for pod in pods.into_iter().chain([ns.pod_of("web").as_str()]) {
         ns.wait_pod_ready(pod);
+        assert_has(&ns.get(&format!("pod/{pod}"))["spec"]["initContainers"].to_string(), "depends-on-gate");
     }
 }
 
@@ -67,20 +68,19 @@ fn probes_count_on_a_workload_and_on_its_template() {
     ];
     ns.apply(&[widget("db", false)]).ok();
     ns.apply(&workloads).ok();
-    let pods = [ns.pod_of("bare"), ns.pod_of("template")];
     ns.wait_parked("deployment/own", WARMING);
-    ns.assert_no_pods("own");
-    ns.assert_gate_waits(&pods[0], &[WORKLOAD_PARKED, &port.refusal()]);
-    ns.assert_gate_waits(&pods[1], &[WARMING, &port.refusal()]);
+    ["own", "bare"].into_iter().for_each(|name| ns.assert_no_pods(name));
+    ns.assert_gate_waits(&ns.pod_of("template"), &[WARMING, &port.refusal()]);
     ns.apply(&[widget("db", true)]).ok();
-    pods.iter().chain([&ns.pod_of("own")]).for_each(|pod| ns.assert_gate_waits(pod, &[&port.refusal()]));
+    let pods = ["bare", "template", "own"].map(|name| ns.pod_of(name));
+    pods.iter().for_each(|pod| ns.assert_gate_waits(pod, &[&port.refusal()]));
 
     let _open = port.open();
     ns.wait_rolled_out("deployment/own");
     ns.wait_rolled_out("deployment/template");
     ns.wait_pod_ready(&pods[0]);
     ns.apply(&workloads).ok();
-    assert_eq!((ns.list("replicasets").len(), ns.list("pods").len()), (3, 3));
+    assert_eq!((ns.released_sets(), ns.list("pods").len()), (3, 3));
 }
 
 #[test]

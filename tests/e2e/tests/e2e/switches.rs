@@ -32,7 +32,8 @@ fn each_kind_is_parked_by_its_own_switch_on_create_and_on_update() {
     cluster.each_apply("switch", |ns| {
         let stored = || ns.list_some(&references.join(" "));
         for size in [1, 2] {
-            ns.apply(&[widget("db", false)]).ok();
+            // An update whose switch stops a service is parked only for a dependency that is not on its way.
+            ns.kubectl("delete widget/db --ignore-not-found").ok();
             ns.apply(
                 &objects.iter().map(|each| each.clone().with(json!({"spec": {"size": size}}))).collect::<Vec<_>>(),
             )
@@ -62,7 +63,8 @@ fn a_suspension_made_while_parked_outlasts_the_release() {
         }))
         .ok();
         ns.apply(&[named("applied").with(suspend(true))]).ok();
-        assert_has(&ns.patch(&reference("patched"), suspend(true)).ok().stderr, "is now paused by you too");
+        // Any patch that is sent twice looks like this one.
+        assert_has(&ns.patch(&reference("patched"), suspend(true)).ok().stderr, "this patch changes nothing");
         // `flux suspend` sends an empty patch, and names no field manager.
         ns.patch(&reference("by-flux"), json!({})).arg("--field-manager=").ok();
         ns.patch(&reference("resumed"), suspend(false)).ok();
@@ -71,7 +73,7 @@ fn a_suspension_made_while_parked_outlasts_the_release() {
 
         ns.apply(&[widget("db", true)]).ok();
         let is_suspended = names.map(|name| ns.wait_released(&reference(name))["spec"]["suspend"] == true);
-        assert_eq!(is_suspended, [true, true, true, true, false, false]);
+        assert_eq!(is_suspended, [true, true, false, true, false, false]);
     });
 }
 
@@ -82,24 +84,27 @@ fn an_object_deleted_while_its_update_is_parked_reaches_its_controller_unpaused(
         kinds.iter().map(|(group, kind)| custom(shared(), group, kind)).unzip();
     let ns = shared().namespace("uninstall");
     let at_size = |size: u8| {
-        let edit = json!({"metadata": {"finalizers": ["example.com/uninstall"]}, "spec": {"size": size}});
+        let edit = json!({"metadata": {"finalizers": ["finalizers.fluxcd.io"]}, "spec": {"size": size}});
         objects.iter().map(|each| each.clone().with(edit.clone())).collect::<Vec<_>>()
     };
     ns.apply(&[widget("db", true)]).ok();
     ns.apply(&at_size(1)).ok();
-    ns.apply(&[widget("db", false)]).ok();
+    ns.kubectl("delete widget/db").ok();
     ns.apply(&at_size(2)).ok();
     ns.kubectl(&format!("delete {} --dry-run=server", references[0])).ok();
     assert!(references.iter().all(|reference| is_parked(&ns.get(reference))));
 
     ns.kubectl(&format!("delete {} --wait=false", references.join(" "))).ok();
-    let mut terminating = ns.history("apis/helm.toolkit.fluxcd.io/v1", "helmreleases");
-    terminating.retain(|each| each["metadata"]["deletionTimestamp"].is_string());
-    // Flux skips the uninstall if it sees even one such version suspended.
+    // Flux skips the uninstall of what it sees suspended, and takes its finalizer off. Then it has to look again.
+    let let_go = || ns.patch(&references[0], json!({"metadata": {"finalizers": null}})).ok();
+    let generation = ns.get(&references[0])["metadata"]["generation"].as_u64();
+    let_go();
+    let kept = ns.get(&references[0]);
     assert!(
-        !terminating.is_empty() && terminating.iter().all(|each| each["spec"]["suspend"].is_null()),
-        "{terminating:#?}"
+        is_released(&kept) && kept["spec"]["suspend"].is_null() && kept["metadata"]["generation"].as_u64() > generation
     );
+    let_go();
+    assert_eq!(ns.find(&references[0]), None);
     assert_eq!(ns.wait_released(&references[1])["metadata"]["annotations"]["cluster.x-k8s.io/paused"], Value::Null);
 }
 
@@ -163,4 +168,23 @@ fn a_switch_that_would_harm_a_running_object_parks_only_a_new_one() {
         update.finish().ok();
         assert_eq!(ns.get(&reference).pointer(pointer), None);
     }
+}
+
+#[test]
+fn an_update_whose_switch_would_stop_a_service_is_held_while_its_dependency_is_on_its_way() {
+    let (reference, scaled) = custom(shared(), "keda.sh", "ScaledJob");
+    let (ns, at_size) =
+        (shared().namespace("scaling-on"), |size: u8| [scaled.clone().with(json!({"spec": {"size": size}}))]);
+    ns.apply(&[widget("db", true), scaled.clone()]).ok();
+    ns.apply(&[widget("db", false)]).ok();
+    let update = ns.apply(&at_size(2)).start();
+    ns.wait_event("x", "Held", "Warming");
+    ns.apply(&[widget("db", true)]).ok();
+    update.finish().ok();
+    assert!(!ns.history("apis/keda.sh/v1", "scaledjobs").iter().any(is_parked));
+
+    // Here a hold would keep the dependency from arriving.
+    ns.kubectl("delete widget/db").ok();
+    assert_has(&ns.apply(&[&at_size(3)[..], &[widget("db", true)]].concat()).ok().stderr, "its scaling stops too");
+    assert_eq!(ns.wait_released(&reference)["spec"]["size"], 3);
 }

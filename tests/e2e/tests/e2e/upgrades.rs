@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 const VERSION: &str = "app.kubernetes.io/version";
 
 fn images(ns: &Namespace<'_>, app: &str) -> Vec<String> {
-    let sets = ns.list(&format!("replicasets -l app={app}"));
+    let sets = ns.list(&format!("replicasets -l app={app},!depends-on/unreleased"));
     let mut images: Vec<String> = sets
         .iter()
         .map(|set| set["spec"]["template"]["spec"]["containers"][0]["image"].as_str().unwrap().into())
@@ -35,10 +35,7 @@ fn a_changed_deployment_keeps_serving_and_only_its_latest_change_rolls_out() {
 
         ns.delete_pods("app=app");
         ns.kubectl("scale deployment/app --replicas=2").ok();
-        // The Deployment's own counts can be stale while its controller is refused.
-        eventually("the old version to serve", || {
-            matches!(&ns.list("replicasets -l app=app")[..], [serving] if serving["status"]["availableReplicas"] == 2)
-        });
+        ns.wait_until("deployment/app", "the old version to serve", |app| app["status"]["availableReplicas"] == 2);
         let parked = ns.get("deployment/app");
         assert_eq!(
             (is_parked(&parked), &parked["spec"]["paused"], images(ns, "app")),
@@ -174,7 +171,7 @@ fn a_backup_of_parked_objects_is_released_in_whatever_order_it_is_restored() {
     )
     .ok();
     ["app", "set"].into_iter().for_each(|name| ns.assert_no_pods(name));
-    ns.assert_pods_gated("copies");
+    ns.assert_no_pods("copies");
     let mut backup = ns.list_some("pods,replicasets,deployments,statefulsets,jobs");
 
     for name in ["restored", "restored-backwards"] {
@@ -187,7 +184,10 @@ fn a_backup_of_parked_objects_is_released_in_whatever_order_it_is_restored() {
             if object["kind"] == "Job" { object.with(generated) } else { object }
         };
 
-        target.kubectl("create").objects(&backup.iter().map(restore).collect::<Vec<_>>()).ok();
+        // A Deployment that comes first may have made its ReplicaSet again already.
+        let restored = target.kubectl("create").objects(&backup.iter().map(restore).collect::<Vec<_>>()).finish();
+        let mut errors = restored.stderr.lines().filter(|line| !line.starts_with("Warning"));
+        assert!(errors.all(|line| line.contains("(AlreadyExists)") && line.contains("replicasets")), "{restored:#?}");
         target.wait_parked("deployment/app", &format!("Widget/{name}/db"));
         assert!(target.history("api/v1", "pods").iter().all(is_parked));
 

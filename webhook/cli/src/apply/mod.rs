@@ -4,6 +4,7 @@
 
 mod order;
 mod progress;
+mod run;
 mod steps;
 mod write;
 
@@ -16,7 +17,7 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
 
 use self::progress::Progress;
-use self::steps::Run;
+use self::run::{Manner, Run};
 use crate::live::{LiveArgs, parse_timeout};
 use crate::manifests::FileArgs;
 use crate::offline::Offline;
@@ -40,18 +41,11 @@ pub struct Args {
     /// Only objects with these labels
     #[arg(long, short = 'l', value_parser = Selector::parse)]
     selector: Option<Selector>,
-    /// Also wait until each object is ready
-    #[arg(long, conflicts_with = "dry_run")]
-    wait: bool,
     /// How long the whole may take
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_timeout)]
     timeout: Duration,
-    /// Have the API server check each object, and change nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Take over fields that another field manager has set to other values
-    #[arg(long)]
-    force_conflicts: bool,
+    #[command(flatten)]
+    manner: Manner,
     #[command(flatten)]
     live: LiveArgs,
 }
@@ -67,7 +61,8 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let code = plan::solve(&input, |edges, demands, groups| {
         let order = order::Order::new(&input, edges, demands, &groups);
         let (progress, writes) = (Progress::new(&input), Semaphore::new(PARALLEL_WRITES));
-        let run = Run { args, cache: &live.cache, input: &input, order: &order, progress: &progress, writes };
+        let run =
+            Run { args: &args.manner, cache: &live.cache, input: &input, order: &order, progress: &progress, writes };
         runtime.block_on(async {
             let stop = depgate_gate::stop::requested()?;
             let all: FuturesUnordered<_> = groups.iter().flatten().map(|object| run.take_through(*object)).collect();

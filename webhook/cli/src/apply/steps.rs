@@ -1,50 +1,20 @@
 //! Takes one object through: what comes before it, its kind, its entries, the write, and its readiness.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use depgate_cluster::cache::{Cache, View};
-use depgate_core::decide::Confirm;
 use depgate_core::evaluate::overall_state;
 use depgate_core::kube::catalog::{Kind, is_built_in_group};
 use depgate_core::kube::object::{ObjectKey, text, well_known};
-use depgate_core::state::marks::Marks;
+use depgate_core::parking::stored::Marks;
 use depgate_core::state::verdict::State;
 use depgate_core::state::world::World;
 use depgate_core::text::plain;
 use futures::future::select_ok;
 use serde_json::Value;
-use tokio::sync::Semaphore;
-use tokio::time::sleep;
 
-use super::Args;
-use super::order::{Alternative, Order};
-use super::progress::{Progress, Stage};
+use super::order::Alternative;
+use super::progress::Stage;
+use super::run::{Look, Run, Stop};
 use super::write::{Write, content};
 use crate::output;
-use crate::plan::input::Input;
-
-/// Between reads, for a user who may not watch, and at most between the tries of a write.
-pub const PAUSE: Duration = Duration::from_secs(1);
-
-pub struct Run<'a> {
-    pub args: &'a Args,
-    pub cache: &'a Arc<Cache>,
-    pub input: &'a Input<'a>,
-    pub order: &'a Order,
-    pub progress: &'a Progress<'a>,
-    pub writes: Semaphore,
-}
-
-/// Why an object goes no further.
-pub type Stop = (Stage, String);
-
-/// One look at what an object waits for.
-pub enum Look {
-    Done(String),
-    Waiting(String),
-    Failed(String),
-}
 
 impl Run<'_> {
     pub async fn take_through(&self, object: usize) {
@@ -129,28 +99,6 @@ impl Run<'_> {
             }
             self.progress.report(object, Stage::Waiting, &format!("{words} yet"));
             catalogs.changed().await.map_err(|_| (Stage::Failed, words))?;
-        }
-    }
-
-    /// Looks again at each change until `look` is done, and gives its remark.
-    pub async fn until(&self, object: usize, look: impl Fn(&dyn World) -> Look) -> Result<String, Stop> {
-        let subscription = self.cache.subscribe();
-        loop {
-            let mut view = subscription.view();
-            // A watch may not have brought what was applied a moment ago, so only a wait rests on it alone.
-            let confirm =
-                |look: &Look| if matches!(look, Look::Waiting(_)) { Confirm::Unseen } else { Confirm::Everything };
-            match view.settle(|view: &View<'_>| look(view), confirm).await {
-                Look::Done(remark) => return Ok(remark),
-                Look::Failed(reason) => return Err((Stage::Failed, reason)),
-                Look::Waiting(reason) => self.progress.report(object, Stage::Waiting, &reason),
-            }
-            let is_watched = !view.has_read();
-            drop(view);
-            tokio::select! {
-                () = subscription.changed() => {}
-                () = sleep(PAUSE), if !is_watched => {}
-            }
         }
     }
 }

@@ -9,14 +9,14 @@ use depgate_core::decide::validate::WOULD_BE;
 use depgate_core::evaluate::{Cause, Evaluation, Subject, evaluate};
 use depgate_core::kube::catalog::{Kind, is_built_in_group};
 use depgate_core::kube::object::{ObjectKey, well_known};
+use depgate_core::parking::stored::Marks;
 use depgate_core::spec::grammar::Entry;
-use depgate_core::state::marks::Marks;
 use depgate_core::state::world::World;
 use serde_json::Value;
 use tokio::time::sleep;
 
 use super::progress::Stage;
-use super::steps::{Look, PAUSE, Run, Stop};
+use super::run::{Look, PAUSE, Run, Stop};
 
 /// Not `depgate`, which is the server's and which the webhooks leave alone.
 const FIELD_MANAGER: &str = "depgate-apply";
@@ -42,9 +42,13 @@ impl Write<'_> {
     pub async fn await_entries(&self, stored: Option<&Value>) -> Result<(), Stop> {
         let record = &self.run.input.records[self.object];
         let Some(dependent) = &record.dependent else { return Ok(()) };
-        let policy = record.policy().map(|policy| policy.at(jiff::Timestamp::now()));
-        let own = policy.as_deref().filter(|policy| policy.waits()).map(|policy| policy.entries_for(stored.is_some()));
-        let is_exempt = policy.as_deref().is_some_and(|policy| policy.exemption(jiff::Timestamp::now()).is_some());
+        let depends_on = record.depends_on().map(|depends_on| depends_on.at(jiff::Timestamp::now()));
+        let own = depends_on
+            .as_deref()
+            .filter(|depends_on| depends_on.waits())
+            .map(|depends_on| depends_on.entries_for(stored.is_some()));
+        let is_exempt =
+            depends_on.as_deref().is_some_and(|depends_on| depends_on.exemption(jiff::Timestamp::now()).is_some());
         let of_pods = dependent.pod_entries.iter().filter(|_| !is_exempt && record.key.kind != well_known::CRON_JOB);
         let entries: Vec<Entry> = own.unwrap_or_default().iter().chain(of_pods).cloned().collect();
         let subject = Subject { met: stored.map(|it| Marks::of(it).met).unwrap_or_default(), ..Subject::of(record) };
@@ -54,7 +58,8 @@ impl Write<'_> {
         if matches!(now, Look::Done(_)) {
             return Ok(());
         }
-        let parks = self.run.cache.config().parking.parks(&self.kind.id) && policy.is_some_and(|it| it.mode.parks());
+        let parks =
+            self.run.cache.config().parking.parks(&self.kind.id) && depends_on.is_some_and(|it| it.mode.parks());
         // The object may not be valid until its dependency is up, so a dry run that fails decides nothing.
         if (parks || stored.is_some())
             && let Ok((result, warnings)) = self.try_once(true).await
@@ -122,26 +127,16 @@ impl Write<'_> {
 
 fn look_at(evaluation: &Evaluation) -> Look {
     match evaluation.lines(&|_| true).join("; ") {
-        _ if evaluation.holds() => Look::Done(String::new()),
-        reasons
-            if evaluation
-                .unmet
-                .iter()
-                .any(|all| all.iter().all(|it| matches!(it.cause, Cause::Failed | Cause::Skipped))) =>
-        {
-            Look::Failed(reasons)
-        }
+        _ if evaluation.is_met() => Look::Done(String::new()),
+        reasons if evaluation.is_blocked_by(&[Cause::Failed, Cause::Skipped]) => Look::Failed(reasons),
         reasons => Look::Waiting(reasons),
     }
 }
 
 fn refused(error: &Error) -> Stop {
     let is_conflict = error.is(409) && error.to_string().contains("conflict");
-    let words = error.to_string();
-    (
-        Stage::Failed,
-        if is_conflict { format!("to take these fields over, add --force-conflicts: {words}") } else { words },
-    )
+    let advice = if is_conflict { "to take these fields over, add --force-conflicts: " } else { "" };
+    (Stage::Failed, format!("{advice}{error}"))
 }
 
 /// An object without what changes by itself, or with its manager.

@@ -1,13 +1,12 @@
 //! `depgate doctor`.
 
+mod finding;
 mod rights;
 mod server;
 
 use std::process::ExitCode;
 
-use depgate_core::text::plain;
-use serde::Serialize;
-
+use self::finding::{Finding, State};
 use crate::live::LiveArgs;
 use crate::{installation, output};
 
@@ -28,43 +27,6 @@ enum Format {
     Text,
     /// An array of {check, state, detail, fix}
     Json,
-}
-
-#[derive(Clone, Copy, Eq, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum State {
-    Ok,
-    Problem,
-    /// This user may not check it.
-    Unknown,
-}
-
-#[derive(Serialize)]
-struct Finding {
-    check: &'static str,
-    state: State,
-    detail: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    fix: String,
-}
-
-/// The name of one check.
-#[derive(Clone, Copy)]
-struct Check(&'static str);
-
-impl Check {
-    fn ok(self, detail: impl ToString) -> Finding {
-        Finding { state: State::Ok, ..self.problem(detail, "") }
-    }
-
-    fn problem(self, detail: impl ToString, fix: impl ToString) -> Finding {
-        let (detail, fix) = (plain(&detail.to_string(), 1000), plain(&fix.to_string(), 1000));
-        Finding { check: self.0, state: State::Problem, detail, fix }
-    }
-
-    fn unknown(self, detail: impl ToString) -> Finding {
-        Finding { state: State::Unknown, ..self.problem(detail, "run this as an administrator of the cluster") }
-    }
 }
 
 #[tokio::main]

@@ -13,7 +13,7 @@ use depgate_core::spec::grammar;
 use depgate_core::state::world::World;
 use serde_json::Value;
 
-use super::{Check, Finding};
+use super::finding::{Check, Finding};
 use crate::census;
 
 const CHECK: Check = Check("rights");
@@ -70,7 +70,7 @@ fn own_user(webhook: &Value) -> Option<User> {
 fn named_kinds(world: &dyn World, keys: &[ObjectKey]) -> BTreeSet<GroupKind> {
     let mut kinds = BTreeSet::new();
     for record in keys.iter().filter_map(|key| world.get(key).ok()?) {
-        let own = record.policy().map(|policy| &policy.entries);
+        let own = record.depends_on().map(|depends_on| &depends_on.entries);
         for entries in own.into_iter().chain(record.dependent.as_ref().map(|dependent| &dependent.pod_entries)) {
             let bounds =
                 grammar::references(entries).flat_map(|each| bind(world.catalog(), Subject::of(&record).home(), each));

@@ -2,34 +2,38 @@
 
 use depgate_certs::Bundle;
 use depgate_cluster::api::Depth;
-use depgate_cluster::cache::{Cache, View};
-use depgate_core::decide::Confirm;
-use depgate_core::kube::object::{GroupKind, ObjectKey, text, well_known};
+use depgate_cluster::cache::Cache;
+use depgate_core::kube::object::{ObjectKey, text, well_known};
 use depgate_core::spec::config::Config;
-use depgate_core::state::protection::CONFIGURATION;
-use depgate_core::state::world::World;
+use depgate_core::spec::keys::{CONFIGURATION, FIRST_CONFIGURATION};
 use depgate_server::{Health, health};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::Value;
 
-use super::{Check, Finding};
+use super::finding::{Check, Finding};
 use crate::installation;
 
 const REINSTALL: &str = "install the chart again with `helm upgrade --install`";
+const MEANWHILE: &str = "Meanwhile `depgate release --for 1h` lets a team's changes through. For everyone's, cancel or \
+                         release each parked update, then run `kubectl delete mutatingwebhookconfiguration/0-depgate \
+                         mutatingwebhookconfiguration/depgate validatingwebhookconfiguration/depgate`";
 const SOON: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A leader renews its Lease every 2 s. The rest is for a difference between the clocks.
 const STALE_LEASE: SignedDuration = SignedDuration::from_secs(60);
 
-/// The webhooks of both configurations.
 pub async fn webhooks(cache: &Cache) -> Result<Vec<Value>, Finding> {
     let (check, mut all) = (Check("webhooks"), Vec::new());
-    for name in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
-        let key = ObjectKey::new(GroupKind::fixed("admissionregistration.k8s.io", name), "", CONFIGURATION);
-        match read(cache, &key).await.map_err(|error| check.unknown(error))?["webhooks"].take() {
+    for (kind, name, effect) in [
+        (well_known::MUTATING_WEBHOOKS, CONFIGURATION, "nothing is parked"),
+        (well_known::VALIDATING_WEBHOOKS, CONFIGURATION, "a write can take effect early"),
+        (well_known::MUTATING_WEBHOOKS, FIRST_CONFIGURATION, "a write that waits for an operator fails at its webhook"),
+    ] {
+        let key = ObjectKey::new(kind, "", name);
+        match cache.read(&key, Depth::Whole).await.map_err(|error| check.unknown(error))?["webhooks"].take() {
             Value::Array(webhooks) => all.extend(webhooks),
-            _ => return Err(check.problem(format!("{key} is missing or empty, so nothing waits"), REINSTALL)),
+            _ => return Err(check.problem(format!("{key} is missing or empty, so {effect}"), REINSTALL)),
         }
     }
     Ok(all)
@@ -59,7 +63,7 @@ fn call(health: &Health, namespace: &str) -> Finding {
         Health::Working | Health::NoLeader => check.ok("the API server reaches depgate"),
         Health::Unknown => check.unknown(format!("you may not try to create a Lease in {namespace}")),
         Health::NotCalled => check.problem("the API server calls no webhook of depgate's", REINSTALL),
-        Health::Down(words) => check.problem(words, fix_for(words, namespace)),
+        Health::Down(words) => check.problem(words, format!("{}. {MEANWHILE}", fix_for(words, namespace))),
     }
 }
 
@@ -68,6 +72,8 @@ fn fix_for(words: &str, namespace: &str) -> String {
     let says = |parts: &[&str]| parts.iter().any(|part| words.contains(part));
     if says(&["x509", "tls:"]) {
         "the caBundle does not fit the serving certificate; depgate's log says why it has not mended that".into()
+    } else if says(&["could not find the requested resource"]) {
+        "the replica does not know the webhook's path; the image and the chart have to be of one version".into()
     } else if says(&["deadline exceeded", "i/o timeout", "Timeout", "no route", "not allowed", "unreachable"]) {
         "the API server cannot reach the pods. Open the webhook's port in the firewall and in any NetworkPolicy, or set \
          the chart's `ports.webhook`. On an overlay network, set `hostNetwork: true`"
@@ -89,7 +95,8 @@ async fn certificates(cache: &Cache, namespace: &str, webhooks: &[Value]) -> Fin
         ends.push((end, "the CA"));
     }
     for name in ["depgate-tls", "depgate-serving"] {
-        let secret = read(cache, &ObjectKey::new(well_known::SECRET, namespace, name)).await.unwrap_or_default();
+        let secret =
+            cache.read(&ObjectKey::new(well_known::SECRET, namespace, name), Depth::Whole).await.unwrap_or_default();
         ends.extend(ends_of(&secret["data"]["tls.crt"]).into_iter().min().map(|end| (end, "the serving certificate")));
     }
     match ends.into_iter().min() {
@@ -116,12 +123,12 @@ fn ends_of(encoded: &Value) -> Vec<Timestamp> {
 
 async fn policy(cache: &Cache, namespace: &str) -> Finding {
     let check = Check("policy");
-    cache.set_own_namespace(namespace);
-    match cache.view().settle(|view: &View<'_>| view.has_policy(), |_| Confirm::Nothing).await {
+    match depgate_server::is_policy_in_force(cache.api(), namespace).await {
         Ok(true) => check.ok("the admission policy is in force"),
-        Ok(false) => {
-            check.problem("the admission policy is not in force, so a parked update can look finished", REINSTALL)
-        }
+        Ok(false) => check.problem(
+            "the admission policy is not in force, so only depgate's webhook keeps a parked version from starting",
+            REINSTALL,
+        ),
         Err(blind) => check.unknown(blind),
     }
 }
@@ -142,12 +149,6 @@ async fn leader(cache: &Cache, health: &Health, namespace: &str) -> Finding {
             "see depgate's log, and that its Role lets it update the Lease; `depgate release` works meanwhile",
         ),
     }
-}
-
-/// Null if it is not there.
-async fn read(cache: &Cache, key: &ObjectKey) -> Result<Value, depgate_cluster::api::Error> {
-    let Some(kind) = cache.catalog().get(&key.kind).cloned() else { return Ok(Value::Null) };
-    Ok(cache.api().get(&kind, key, Depth::Whole).await?.unwrap_or_default())
 }
 
 #[cfg(test)]

@@ -66,7 +66,6 @@ impl Home {
     }
 }
 
-/// Whether the object only has to exist.
 pub fn is_done_when_stored(Document { value, kind, .. }: &Document<'_>) -> bool {
     is_built_in_group(&kind.group) && DONE_WHEN_STORED.contains(&kind.kind.as_str())
         || value["spec"]["replicas"] == 0

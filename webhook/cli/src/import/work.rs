@@ -77,7 +77,6 @@ impl<'a> Work<'a> {
         self.annotate(document, &[], entries, &when.iter().copied().chain(syncs).collect::<Vec<_>>())
     }
 
-    /// Gives the entries to each of its pods.
     pub fn add_pod_entries(&mut self, document: usize, entries: &[String]) -> Result<(), String> {
         self.annotate(document, pod_path(&self.documents[document].kind), entries, &[])
     }
@@ -151,7 +150,6 @@ impl<'a> Work<'a> {
     }
 }
 
-/// Where the pod or its template is in an object.
 pub fn pod_path(kind: &GroupKind) -> &'static [&'static str] {
     if *kind == well_known::POD { &[] } else { pod_template_path(kind) }
 }

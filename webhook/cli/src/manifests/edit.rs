@@ -7,7 +7,6 @@ use std::ops::Range;
 use depgate_core::kube::yaml::{Node, Shape};
 use serde_json::{Map, Value};
 
-/// Text to put in place of some bytes.
 pub type Edit = (Range<usize>, String);
 
 /// What the patch makes of a value.
@@ -44,7 +43,6 @@ pub fn without_leftovers(value: &Value, removals: &Value) -> Value {
     if size == Some(changes.values().filter(|change| change.is_null()).count()) { Value::Null } else { changes.into() }
 }
 
-/// The text that is edited.
 pub struct Text<'a>(pub &'a str);
 
 impl Text<'_> {

@@ -17,7 +17,6 @@ pub fn is_standard_input(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-/// A path as messages show it.
 pub fn display_name(path: &Path) -> String {
     if is_standard_input(path) { "standard input".into() } else { plain(&path.to_string_lossy(), 1000) }
 }

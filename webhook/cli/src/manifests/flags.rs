@@ -1,15 +1,14 @@
 //! The flags that choose manifests: `-f`, `-k`, `--exclude`, `--keep-going` and `-n`.
 
 use std::cell::Cell;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 
-use anyhow::{Context, bail, ensure};
-use depgate_core::kube::labels::is_namespace_name;
+use anyhow::{bail, ensure};
 use globset::{Glob, GlobMatcher};
 
-use super::{Manifest, display_name, files, read_file, read_text};
+use super::read::read_file;
+use super::{Input, Manifest, display_name, files};
 
 #[derive(clap::Args, Default)]
 pub struct FileArgs {
@@ -27,60 +26,6 @@ pub struct FileArgs {
     keep_going: bool,
     #[arg(skip)]
     has_skipped: Cell<bool>,
-}
-
-/// Where one text comes from.
-pub enum Input {
-    /// A file, or standard input.
-    File(PathBuf),
-    /// What kustomize makes of a folder.
-    Built(PathBuf),
-}
-
-impl Input {
-    /// As messages show it.
-    pub fn name(&self) -> String {
-        match self {
-            Self::File(path) => display_name(path),
-            Self::Built(folder) => format!("kustomize build {}", display_name(folder)),
-        }
-    }
-
-    pub fn text(&self) -> anyhow::Result<String> {
-        match self {
-            Self::File(path) => read_text(path),
-            Self::Built(folder) => kustomize(folder).with_context(|| self.name()),
-        }
-    }
-
-    /// The file, if it is one that could be written.
-    pub fn path(&self) -> Option<&Path> {
-        if let Self::File(path) = self {
-            Some(path.as_path()).filter(|path| !files::is_standard_input(path))
-        } else {
-            None
-        }
-    }
-}
-
-fn kustomize(folder: &Path) -> anyhow::Result<String> {
-    // A relative path could be taken for a flag or for a repository's address.
-    let folder = std::path::absolute(folder)?;
-    for [program, verb] in [["kustomize", "build"], ["kubectl", "kustomize"]] {
-        match Command::new(program).arg(verb).arg(&folder).stdin(Stdio::null()).stderr(Stdio::inherit()).output() {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            output => {
-                let output = output?;
-                ensure!(output.status.success(), "`{program} {verb}` failed");
-                return Ok(String::from_utf8(output.stdout)?);
-            }
-        }
-    }
-    bail!("-k needs kustomize or kubectl; put one of them on PATH")
-}
-
-pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
-    is_namespace_name(text).then(|| text.to_owned()).ok_or("write up to 63 lower-case letters, digits and `-`")
 }
 
 fn parse_glob(text: &str) -> Result<GlobMatcher, globset::Error> {

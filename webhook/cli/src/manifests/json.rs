@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use depgate_core::kube::yaml::Flaw;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
-use super::{Document, Flaw};
+use super::document::Document;
 
 pub fn parse(text: &str) -> Result<Vec<Document>, Flaw> {
     let mut lines = LineCounter { text, offset: 0, line: 1 };

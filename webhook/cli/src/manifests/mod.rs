@@ -2,118 +2,24 @@
 //!
 //! No error or note quotes the input, which may hold a Secret's value.
 
+mod document;
 mod edit;
 mod files;
 mod flags;
+mod input;
 mod json;
 mod objects;
+mod read;
 mod source;
 #[cfg(test)]
 mod tests;
 mod yaml;
 
-use std::fmt;
-use std::path::Path;
-use std::sync::Arc;
-
-use anyhow::{Context, anyhow};
-use depgate_core::kube::yaml::Flaw;
-use depgate_core::spec::config::Config;
-use serde_json::Value;
-
+pub use self::document::{Manifest, Place};
 pub use self::edit::patch;
 pub use self::files::{display_name, read_text, write_text};
-pub use self::flags::{FileArgs, Input, parse_namespace};
+pub use self::flags::FileArgs;
+pub use self::input::Input;
+pub use self::read::{hide_parser_panics, read_config};
 pub use self::source::{Change, NewValues, Source};
-
-/// One object, with an `apiVersion`, a `kind`, and a `name` or `generateName`.
-#[derive(Debug)]
-pub struct Manifest {
-    /// Its content.
-    pub object: Value,
-    /// Where it starts.
-    pub place: Place,
-}
-
-/// A line of an input. It prints as `file:line`.
-#[derive(Clone, Debug)]
-pub struct Place {
-    /// The file's name, safe to print.
-    pub file: Arc<str>,
-    /// Counted from 1.
-    pub line: usize,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}:{}", self.file, self.line)
-    }
-}
-
-/// One top-level value of a file.
-struct Document {
-    value: Value,
-    line: usize,
-    /// Where each element starts, if the value is an array or has an `items` array.
-    item_lines: Vec<usize>,
-    /// Where text that kubectl drops follows the value.
-    ignored_line: Option<usize>,
-}
-
-/// Reads a `--config` file.
-pub fn read_config(path: &Path) -> anyhow::Result<Config> {
-    Config::parse(&read_text(path)?).with_context(|| display_name(path))
-}
-
-/// Whether the file holds an object or a `List`, even an empty one.
-fn read_file(input: &Input, accept: &mut impl FnMut(Manifest), note: &mut impl FnMut(String)) -> anyhow::Result<bool> {
-    let file: Arc<str> = input.name().into();
-    let place = |line| Place { file: file.clone(), line };
-    let explain = |flaw: Flaw| anyhow!("{}: {}", place(flaw.line), flaw.message);
-    let (mut has_objects, mut skipped_lines) = (false, Vec::new());
-    for document in parse(&input.text()?).map_err(explain)? {
-        if let Some(line) = document.ignored_line {
-            note(format!(
-                "{}: skipped up to the next `---`, as kubectl does: the document ends before it",
-                place(line)
-            ));
-        }
-        if objects::is_kubernetes(&document.value) {
-            has_objects = true;
-            let mut accept = |object, line| accept(Manifest { object, place: place(line) });
-            objects::unpack(document, &mut accept).map_err(explain)?;
-        } else if !document.value.is_null() {
-            skipped_lines.push(document.line);
-        }
-    }
-    if has_objects {
-        for line in skipped_lines {
-            note(format!("{}: skipped: this document is not a Kubernetes object", place(line)));
-        }
-    }
-    Ok(has_objects)
-}
-
-/// As for kubectl, text that opens with a bracket is JSON unless only YAML can read it.
-fn parse(text: &str) -> Result<Vec<Document>, Flaw> {
-    // A Helm template can open with `{{`, and the YAML reader has the better words for that.
-    if !text.trim_start().starts_with(['{', '[']) || text.trim_start().starts_with("{{") {
-        return yaml::parse(text);
-    }
-    json::parse(text).or_else(|as_json| match yaml::parse(text) {
-        // YAML stops after the first of several JSON values, and so would miss the broken one.
-        Ok(documents) if documents.first().is_some_and(|first| first.ignored_line.is_some()) => Err(as_json),
-        Err(as_yaml) if as_yaml.line <= as_json.line => Err(as_json),
-        as_yaml => as_yaml,
-    })
-}
-
-/// The YAML parser panics on a few odd tags. The reader makes an error of that, and only the error should be seen.
-pub fn hide_parser_panics() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !panic.location().is_some_and(|place| place.file().contains("libyaml-safer")) {
-            report(panic);
-        }
-    }));
-}
+pub use depgate_core::kube::labels::parse_namespace;

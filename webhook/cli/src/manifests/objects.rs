@@ -1,9 +1,10 @@
 //! Tells Kubernetes objects from other documents, and takes them out of lists.
 
 use depgate_core::kube::object::{GroupKind, at, text};
+use depgate_core::kube::yaml::Flaw;
 use serde_json::Value;
 
-use super::{Document, Flaw};
+use super::document::Document;
 
 /// Groups of files that are shaped like objects, but configure a tool and never reach an API server.
 const TOOL_GROUPS: [&str; 9] = [

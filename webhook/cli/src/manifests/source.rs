@@ -4,16 +4,15 @@
 use std::rc::Rc;
 
 use anyhow::{anyhow, bail};
-use depgate_core::kube::yaml::{self, Node, Shape};
+use depgate_core::kube::yaml::{self, Flaw, Node, Shape};
 use serde_json::{Map, Value, json};
 
 use super::edit::{self, Text};
-use super::{Flaw, Manifest, Place, objects, parse};
+use super::read::parse;
+use super::{Manifest, Place, objects};
 
-/// New values by key.
 pub type NewValues = Map<String, Value>;
 
-/// One input: its text and its documents.
 pub struct Source {
     pub text: String,
     /// The objects, in input order.

@@ -1,8 +1,9 @@
 //! YAML documents, with the lines of their items.
 
+use depgate_core::kube::yaml::Flaw;
 use depgate_core::kube::yaml::{self, Node};
 
-use super::{Document, Flaw};
+use super::document::Document;
 
 pub fn parse(text: &str) -> Result<Vec<Document>, Flaw> {
     let document = |yaml::Document { root, ignored_line }| {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use depgate_core::decide::advice::{on_unordered_syncs, while_parked};
+use depgate_core::decide::advice::on_unordered_syncs;
 use depgate_core::evaluate::{Subject, evaluate};
 use depgate_core::graph::edges::Source;
 use depgate_core::kube::object::annotation;
@@ -170,7 +170,7 @@ fn words(input: &Input<'_>, object: usize, key: &str) -> Vec<String> {
 /// Whether Helm runs and deletes it before it sends the release's own objects.
 fn is_vanishing_hook(input: &Input<'_>, object: usize) -> bool {
     words(input, object, HELM_HOOK).iter().any(|phase| phase.starts_with("pre-"))
-        && words(input, object, "helm.sh/hook-delete-policy").iter().any(|policy| policy == "hook-succeeded")
+        && words(input, object, "helm.sh/hook-delete-policy").iter().any(|depends_on| depends_on == "hook-succeeded")
 }
 
 /// Helm deletes the hooks of one phase together, at its end.
@@ -195,8 +195,14 @@ fn unread_key(input: &Input<'_>, object: usize) -> Option<String> {
 }
 
 fn stopped_by_switch(input: &Input<'_>, object: usize) -> Option<String> {
-    input.records[object].policy().filter(|policy| policy.waits() && policy.mode.parks() && policy.when.update)?;
-    input.world.config().parking.what_stops(&input.key(object).kind).map(while_parked)
+    input.records[object]
+        .depends_on()
+        .filter(|depends_on| depends_on.waits() && depends_on.mode.parks() && depends_on.when.update)?;
+    let stops = input.world.config().parking.what_stops(&input.key(object).kind)?;
+    Some(format!(
+        "an update is parked if its dependency is absent, failed or at another version, and then {stops}; `{}: hold` avoids that",
+        keys::MODE
+    ))
 }
 
 /// The objects that replace an earlier manifest.

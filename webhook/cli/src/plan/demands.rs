@@ -19,14 +19,12 @@ pub enum Effect {
     None,
 }
 
-/// One entry of one object.
 pub struct Demand<'a> {
     pub object: usize,
     pub bound: BoundEntry<'a>,
     pub effect: Effect,
 }
 
-/// The annotations of each object.
 pub fn annotations(input: &Input<'_>) -> Vec<Result<Annotations, BadInput>> {
     let read = |object: usize| {
         let (kind, manifest) = (&input.key(object).kind, &input.manifest(object).object);
@@ -51,7 +49,7 @@ pub fn read<'a>(
         let demand = |bound: BoundEntry<'a>| {
             // A CronJob is ready before it has any pod.
             let is_for_later_pods = bound.is_in_template && record.key.kind == well_known::CRON_JOB;
-            let effect = match bound.policy.waits() && bound.policy.when.create && !is_for_later_pods {
+            let effect = match bound.depends_on.waits() && bound.depends_on.when.create && !is_for_later_pods {
                 true if bound.is_in_template || edges.parks(record) => Effect::Parked,
                 true => Effect::Held,
                 false => Effect::None,

@@ -41,7 +41,6 @@ impl<'a> Input<'a> {
         0..self.records.len()
     }
 
-    /// The index of an object, if it is chosen.
     pub fn object(&self, key: &ObjectKey) -> Option<usize> {
         self.by_key.get(key).copied()
     }

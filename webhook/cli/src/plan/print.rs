@@ -26,7 +26,6 @@ struct Plan<'a> {
     external: &'a BTreeSet<String>,
 }
 
-/// Writes the plan to standard output.
 pub fn plan(
     format: Format,
     input: &Input<'_>,

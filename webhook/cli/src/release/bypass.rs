@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use depgate_cluster::api::{Api, Depth, Error};
+use depgate_core::decide::validate::BYPASSED;
 use depgate_core::kube::catalog::Catalog;
 use depgate_core::kube::labels::Selector;
 use depgate_core::kube::object::{Owner, annotation, label, well_known};
+use depgate_core::spec::depends_on::DependsOn;
 use depgate_core::spec::keys;
-use depgate_core::spec::policy::Policy;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::scope::{Found, list};
-use super::{Attempt, PAUSE};
+use super::attempt::{Attempt, PAUSE};
+use super::found::{Found, list};
 
 const REASON: &str = "depgate release";
 /// Not depgate's own manager, whose writes go unreviewed.
@@ -53,15 +54,26 @@ impl Bypass {
     }
 }
 
-/// The bypass that is in force on an object.
-pub fn in_force(object: &Value) -> Option<Policy> {
-    Policy::bypass_of(object).filter(|bypass| bypass.exemption(Timestamp::now()).is_some())
+pub fn in_force(object: &Value) -> Option<DependsOn> {
+    DependsOn::bypass_of(object).filter(|bypass| bypass.exemption(Timestamp::now()).is_some())
+}
+
+/// The one in force, unless a run of this command that was killed has left it behind.
+pub fn users_own(object: &Value) -> Option<DependsOn> {
+    let is_left_over =
+        |it: &DependsOn| it.bypass_until.is_none() && it.bypass.as_ref().is_some_and(|it| it.starts_with(REASON));
+    in_force(object).filter(|it| !is_left_over(it))
+}
+
+/// depgate answers a bypass with a warning, so a dry run of one tells whether it reviews this object's writes.
+pub async fn is_reviewed(api: &Api, Found { kind, key, .. }: &Found) -> bool {
+    let patch = json!({"metadata": {"annotations": {keys::BYPASS: REASON, keys::BYPASS_UNTIL: null}}});
+    // After an error, the real write is tried, and tells what is wrong.
+    api.dry_run_patch(kind, key, &patch).await.map_or(true, |said| said.iter().any(|it| it.starts_with(BYPASSED)))
 }
 
 pub(super) async fn release(api: &Api, found: &Found, bypass: &Bypass, stop: &CancellationToken) -> Attempt {
-    let is_left_over =
-        |it: &Policy| it.bypass_until.is_none() && it.bypass.as_ref().is_some_and(|it| it.starts_with(REASON));
-    let has_users_own = in_force(&found.object).is_some_and(|it| !is_left_over(&it));
+    let has_users_own = users_own(&found.object).is_some();
     if (!has_users_own || bypass.until.is_some())
         && let Err(error) = bypass.put_on(api, found).await
     {
@@ -75,7 +87,7 @@ pub(super) async fn release(api: &Api, found: &Found, bypass: &Bypass, stop: &Ca
         return Attempt::Failed(format!("remove its annotation {}, which is left behind: {error}", keys::BYPASS));
     }
     match waited.and_then(Result::ok) {
-        Some(Ok(())) => Attempt::Released,
+        Some(Ok(())) => Attempt::Done,
         Some(Err(error)) => error.into(),
         None => Attempt::Again("depgate has not acted on the bypass; see its log".into()),
     }

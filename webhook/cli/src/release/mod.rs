@@ -1,58 +1,55 @@
-//! `depgate release`.
+//! `depgate release` and `depgate cancel`.
 
+mod attempt;
 mod bypass;
+pub mod cancel;
+mod dependents;
 mod direct;
+mod found;
 mod scope;
+mod target;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
-use depgate_cluster::api::{Api, Error};
-use depgate_cluster::cache::{Cache, discover};
+use depgate_cluster::api::Api;
+use depgate_cluster::cache::Cache;
 use depgate_core::kube::catalog::Catalog;
 use depgate_core::kube::object::{ObjectKey, well_known};
 use depgate_core::spec::keys;
-use depgate_core::text::plain;
+use depgate_core::spec::switches::Table;
 use depgate_server::{Health, health};
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+use self::attempt::{Attempt, PARALLEL_REQUESTS, PAUSE, exit_with};
 use self::bypass::Bypass;
-use self::scope::{Found, Scope};
-use crate::cluster::ClusterArgs;
+use self::found::Found;
+use self::scope::Scope;
+use self::target::{Opened, Target};
 use crate::live::parse_timeout;
-use crate::manifests::parse_namespace;
 use crate::output;
 
-const PARALLEL_REQUESTS: usize = 16;
-const PAUSE: Duration = Duration::from_millis(200);
 /// The API server drops a deleted webhook a moment later, and a write under way may still be stored parked.
 const AFTERMATH: Duration = Duration::from_secs(2);
+
+const STRANDED: &str = "while depgate is down its pods cannot be made, so it can be neither restarted nor rolled back. \
+                        To go on, remove depends-on from it and its pod template, and the template's label depends-on/stamp";
 
 /// The kubelet can take a minute to show a pod's gate a new annotation.
 const GATE_BYPASS: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  depgate release deployment/shop --reason 'ticket 42'\n  depgate release configmap/settings --for 1h\n  depgate release --all -n prod --dry-run"
+    after_help = "Examples:\n  depgate release deployment/shop --reason 'ticket 42'\n  depgate release helm/shop --for 1h\n  depgate release --all -n prod --dry-run"
 )]
 pub struct Args {
-    /// KIND/NAME or KIND/NAMESPACE/NAME
-    #[arg(value_name = "REF", required_unless_present = "all", conflicts_with = "all")]
-    references: Vec<String>,
-    /// Every parked object; in all namespaces unless -n is given
-    #[arg(long)]
-    all: bool,
-    /// The namespace [default for a REF: the context's]
-    #[arg(long, short, value_name = "NS", value_parser = parse_namespace)]
-    namespace: Option<String>,
-    /// All namespaces, with --all
-    #[arg(long, short = 'A', conflicts_with_all = ["namespace", "references"])]
-    all_namespaces: bool,
-    /// Also delete depgate's webhooks and admission policy, for an uninstall; with --all, in all namespaces
+    #[command(flatten)]
+    target: Target,
+    /// Also delete depgate's webhooks and admission policy, for an uninstall; with --all. It implies -A
     #[arg(long, conflicts_with_all = ["namespace", "references"])]
     remove_webhooks: bool,
     /// Leave a bypass that lapses after this long, so that later writes get through too
@@ -61,48 +58,17 @@ pub struct Args {
     /// Why, for the Event and the audit log
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
-    /// Only print what would be released
-    #[arg(long)]
-    dry_run: bool,
-    /// How long to keep trying
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = parse_timeout)]
-    timeout: Duration,
-    #[command(flatten)]
-    cluster: ClusterArgs,
-}
-
-/// What became of one attempt.
-enum Attempt {
-    Released,
-    /// The next look at the cluster tells whether there is more to do.
-    Again(String),
-    Failed(String),
-}
-
-impl From<Error> for Attempt {
-    fn from(error: Error) -> Self {
-        if error.is(403) || error.is(422) { Self::Failed(error.to_string()) } else { Self::Again(error.to_string()) }
-    }
 }
 
 #[tokio::main]
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let config = args.cluster.config().await?;
-    let home = args.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-    let api = Api::connect(config)?.writing_as(bypass::FIELD_MANAGER);
-    let catalog: Catalog = discover(&api).await.context("cannot discover kinds")?.into_iter().collect();
-    let scope = if args.all {
-        Scope::everything(&catalog, args.namespace.as_deref())
-    } else {
-        Scope::named(&api, &catalog, &args.references, &home).await?
-    };
-    let problems = if args.dry_run {
+    let Opened { api, catalog, config, scope } = args.target.open(args.remove_webhooks, args.lasts.is_some()).await?;
+    let problems = if args.target.dry_run {
         preview(&api, &catalog, &scope, &args).await?
     } else {
-        release(&api, &catalog, &scope, &args).await?
+        release(&api, &catalog, config.parking, &scope, &args).await?
     };
-    problems.iter().for_each(|problem| output::note(plain(problem, 1000)));
-    Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_with(&problems))
 }
 
 async fn preview(api: &Api, catalog: &Catalog, scope: &Scope, args: &Args) -> anyhow::Result<Vec<String>> {
@@ -121,16 +87,37 @@ async fn preview(api: &Api, catalog: &Catalog, scope: &Scope, args: &Args) -> an
 }
 
 /// Returns what stood in the way.
-async fn release(api: &Api, catalog: &Catalog, scope: &Scope, args: &Args) -> anyhow::Result<Vec<String>> {
+async fn release(
+    api: &Api,
+    catalog: &Catalog,
+    parking: Table,
+    scope: &Scope,
+    args: &Args,
+) -> anyhow::Result<Vec<String>> {
     // Before the webhooks go, so that an account that cannot release leaves depgate whole.
     let is_removed = args.remove_webhooks || direct::webhooks_are_gone(api).await?;
-    let cache = if is_removed { Some(direct::start(api, args.timeout, args.remove_webhooks).await?) } else { None };
+    let cache = if is_removed {
+        Some(direct::start(api, &parking, args.target.timeout, args.remove_webhooks).await?)
+    } else {
+        None
+    };
     if args.remove_webhooks {
-        direct::remove_webhooks(api).await?;
+        direct::remove_webhooks(api, catalog).await?;
     }
-    let (bypass, stop) = (Bypass::new(args.reason.as_deref(), args.lasts), stop_after(args.timeout)?);
+    let (bypass, stop) = (Bypass::new(args.reason.as_deref(), args.lasts), stop_after(args.target.timeout)?);
     let (failed, released) = Default::default();
-    let mut releaser = Releaser { api, catalog, bypass, cache, timeout: args.timeout, stop, failed, released };
+    let mut releaser = Releaser {
+        api,
+        catalog,
+        parking,
+        bypass,
+        cache,
+        unreviewed: OnceCell::new(),
+        timeout: args.target.timeout,
+        stop,
+        failed,
+        released,
+    };
     releaser.bypass_unparked(scope).await?;
     let mut problems = releaser.drain(scope).await?;
     if args.remove_webhooks {
@@ -150,36 +137,32 @@ async fn release(api: &Api, catalog: &Catalog, scope: &Scope, args: &Args) -> an
             output::note(format_args!("{key} is not parked; to let its next write through, add --for 10m"))
         });
     }
-    if args.all && is_removed {
-        problems.extend(direct::open_sidecar_gates(api, catalog, args.namespace.as_deref()).await?);
+    if let (Scope::Everything { namespace, .. }, true) = (scope, is_removed) {
+        problems.extend(direct::open_sidecar_gates(api, catalog, namespace).await?);
     }
     if args.remove_webhooks {
-        direct::remove_policy(api).await?;
+        direct::remove_policy(api, catalog).await?;
     }
     Ok(problems)
 }
 
 /// A signal ends the work as the timeout does, so that no bypass is left behind.
 fn stop_after(timeout: Duration) -> anyhow::Result<CancellationToken> {
-    let signal = depgate_gate::stop::requested()?;
-    let stop = CancellationToken::new();
+    let stop = depgate_gate::stop::token()?;
     let guard = stop.clone().drop_guard();
-    tokio::spawn(async move {
-        tokio::select! {
-            () = signal => {}
-            () = tokio::time::sleep(timeout) => {}
-        }
-        drop(guard);
-    });
+    tokio::spawn(tokio::time::sleep(timeout).map(|()| drop(guard)));
     Ok(stop)
 }
 
 struct Releaser<'a> {
     api: &'a Api,
     catalog: &'a Catalog,
+    parking: Table,
     bypass: Bypass,
     /// Set once depgate cannot be asked, so that the command makes the writes itself.
     cache: Option<Arc<Cache>>,
+    /// The same for the objects whose writes a working depgate does not review, since it ignores their marks.
+    unreviewed: OnceCell<Arc<Cache>>,
     timeout: Duration,
     stop: CancellationToken,
     /// What is not worth another attempt, and why.
@@ -197,7 +180,7 @@ impl Releaser<'_> {
             )
         {
             output::note("depgate is down or has no leader, so this command makes the writes itself");
-            self.cache = Some(direct::start(self.api, self.timeout, false).await?);
+            self.cache = Some(direct::start(self.api, &self.parking, self.timeout, false).await?);
         }
         Ok(())
     }
@@ -211,6 +194,13 @@ impl Releaser<'_> {
         let Some(until) = self.bypass.until_in_words() else { return Ok(()) };
         self.check_depgate().await?;
         for found in scope.unparked() {
+            if self.cache.is_some() && found.makes_gated_pods() {
+                output::note(format_args!("{}: {STRANDED}", found.key));
+            }
+            if bypass::users_own(&found.object).is_some_and(|own| own.bypass_until.is_none()) {
+                output::note(format_args!("{} keeps its own bypass, which does not lapse", found.key));
+                continue;
+            }
             match self.bypass.put_on(&self.writer(), found).await {
                 Ok(()) => output::print(|out| writeln!(out, "{} bypassed until {until}", found.key))?,
                 Err(error) => drop(self.failed.insert(found.key.clone(), error.to_string())),
@@ -243,8 +233,8 @@ impl Releaser<'_> {
                 for (key, attempt) in attempts {
                     match attempt {
                         // A pod is released twice if it was parked and has a probe too.
-                        Attempt::Released if !self.released.insert(key.clone()) => {}
-                        Attempt::Released => output::print(|out| writeln!(out, "{key} released"))?,
+                        Attempt::Done if !self.released.insert(key.clone()) => {}
+                        Attempt::Done => output::print(|out| writeln!(out, "{key} released"))?,
                         Attempt::Again(why) => drop(setbacks.insert(key, why)),
                         Attempt::Failed(why) => drop(self.failed.insert(key, why)),
                     }
@@ -258,10 +248,19 @@ impl Releaser<'_> {
         let attempt = match &self.cache {
             _ if !found.is_parked() => {
                 let opened = self.bypass.lasting(GATE_BYPASS).put_on(&self.writer(), found).await;
-                opened.map_or_else(Attempt::from, |()| Attempt::Released)
+                opened.map_or_else(Attempt::from, |()| Attempt::Done)
             }
             Some(cache) => direct::release(cache, found, &self.bypass).await.unwrap_or_else(Attempt::from),
-            None => bypass::release(self.api, found, &self.bypass, &self.stop).await,
+            None if bypass::is_reviewed(self.api, found).await => {
+                bypass::release(self.api, found, &self.bypass, &self.stop).await
+            }
+            None => {
+                let start = || direct::start(self.api, &self.parking, self.timeout, false);
+                match self.unreviewed.get_or_try_init(start).await {
+                    Ok(cache) => direct::release(cache, found, &self.bypass).await.unwrap_or_else(Attempt::from),
+                    Err(error) => Attempt::Failed(format!("{error:#}")),
+                }
+            }
         };
         (found.key.clone(), attempt)
     }

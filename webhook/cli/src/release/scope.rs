@@ -1,50 +1,37 @@
 //! Finds the parked objects that were asked for.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
-use depgate_cluster::api::{Api, Collection, Depth, Error};
+use depgate_cluster::api::Api;
 use depgate_core::kube::catalog::{Catalog, Kind, Resolution};
 use depgate_core::kube::labels::{Selector, is_namespace_name};
-use depgate_core::kube::object::{ObjectKey, annotation, is_terminating, text, well_known};
+use depgate_core::kube::object::{ObjectKey, annotation, text};
 use depgate_core::spec::keys;
 use depgate_core::spec::switches::Table;
-use depgate_core::state::parking::Parking;
 use depgate_core::text::quoted;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use super::{PARALLEL_REQUESTS, bypass};
+use super::attempt::PARALLEL_REQUESTS;
+use super::bypass;
+use super::dependents::Dependents;
+use super::found::{Found, list, pod_kind, read};
 use crate::pods;
 
-/// An object. Unless it is a named pod or a named workload's, only its metadata was read.
-pub struct Found {
-    pub kind: Arc<Kind>,
-    pub key: ObjectKey,
-    pub object: Value,
-}
-
-impl Found {
-    fn new(kind: &Arc<Kind>, mut object: Value) -> Self {
-        object["apiVersion"] = kind.api_version().into();
-        object["kind"] = kind.id.kind.as_str().into();
-        Self { kind: kind.clone(), key: ObjectKey::of(&object), object }
-    }
-
-    /// A gated pod that is being deleted has nothing to finalize, and ungating it would start it.
-    pub fn is_parked(&self) -> bool {
-        Parking::of(&self.object)
-            .is_some_and(|parking| matches!(parking, Parking::Field { .. }) || !is_terminating(&self.object))
-    }
-
-    fn needs_release(&self) -> bool {
-        self.is_parked() || pods::awaited_probes(&self.object).is_some() && bypass::in_force(&self.object).is_none()
-    }
+fn needs_release(found: &Found) -> bool {
+    found.is_parked() || pods::awaited_probes(&found.object).is_some() && bypass::in_force(&found.object).is_none()
 }
 
 pub enum Scope {
-    /// The namespace is empty for all of them.
-    Everything { kinds: Vec<Arc<Kind>>, namespace: String },
+    Everything {
+        kinds: Vec<Arc<Kind>>,
+        /// Empty for all of them.
+        namespace: String,
+        /// The objects with entries, if those that are not parked are meant too.
+        dependents: Vec<Found>,
+    },
     Named {
         /// As they were when the command began.
         objects: Vec<Found>,
@@ -53,29 +40,37 @@ pub enum Scope {
 
 impl Scope {
     /// Every served kind, since the server's configuration can make any of them parkable.
-    pub fn everything(catalog: &Catalog, namespace: Option<&str>) -> Self {
+    pub fn everything(catalog: &Catalog, namespace: Option<&str>, dependents: Vec<Found>) -> Self {
         let is_searched = |kind: &&Arc<Kind>| kind.plural != "events" && (kind.namespaced || namespace.is_none());
         let kinds = catalog.kinds().filter(is_searched).cloned().collect();
-        Self::Everything { kinds, namespace: namespace.unwrap_or_default().into() }
+        Self::Everything { kinds, namespace: namespace.unwrap_or_default().into(), dependents }
     }
 
     /// Checks every reference before anything is released.
-    pub async fn named(api: &Api, catalog: &Catalog, references: &[String], home: &str) -> anyhow::Result<Self> {
+    pub async fn named(
+        api: &Api,
+        catalog: &Catalog,
+        dependents: &Dependents<'_>,
+        references: &[String],
+        home: &str,
+    ) -> anyhow::Result<Self> {
         let mut objects = Vec::new();
         for reference in references {
+            if reference.to_ascii_lowercase().starts_with("helm/") {
+                objects.extend(dependents.in_release(reference, home).await.with_context(|| quoted(reference))?);
+                continue;
+            }
             let (kind, key) = resolve(catalog, reference, home).with_context(|| quoted(reference))?;
             let found = read(api, &kind, &key).await?;
-            let found = found.with_context(|| format!("{key} is not found; check its name and namespace"))?;
-            if objects.iter().all(|earlier: &Found| earlier.key != key) {
-                objects.push(found);
-            }
+            objects.push(found.with_context(|| format!("{key} is not found; check its name and namespace"))?);
         }
+        let mut seen = BTreeSet::new();
+        objects.retain(|found| seen.insert(found.key.clone()));
         Ok(Self::Named { objects })
     }
 
-    /// The objects that were named and are not parked.
     pub fn unparked(&self) -> impl Iterator<Item = &Found> {
-        let objects = if let Self::Named { objects } = self { &objects[..] } else { &[] };
+        let (Self::Named { objects } | Self::Everything { dependents: objects, .. }) = self;
         objects.iter().filter(|found| !found.is_parked())
     }
 
@@ -89,7 +84,7 @@ impl Scope {
         let selector = &Selector::of(&[(keys::PARKED, "true")]);
         let (mut parked, mut problems) = (Vec::new(), Vec::new());
         match self {
-            Self::Everything { kinds, namespace } => {
+            Self::Everything { kinds, namespace, .. } => {
                 let lists = stream::iter(kinds).map(async |kind| (kind, list(api, kind, namespace, selector).await));
                 for (kind, listed) in lists.buffered(PARALLEL_REQUESTS).collect::<Vec<_>>().await {
                     match listed {
@@ -125,28 +120,11 @@ impl Scope {
                 }
             }
         }
-        parked.retain(Found::needs_release);
+        parked.retain(needs_release);
         parked.sort_by(|left, right| left.key.cmp(&right.key));
         parked.dedup_by(|left, right| left.key == right.key);
         Ok((parked, problems))
     }
-}
-
-pub fn pod_kind(catalog: &Catalog) -> anyhow::Result<Arc<Kind>> {
-    catalog.get(&well_known::POD).cloned().context("the API server does not serve pods")
-}
-
-pub async fn list(api: &Api, kind: &Arc<Kind>, namespace: &str, selector: &Selector) -> Result<Vec<Found>, Error> {
-    let mut items = Vec::new();
-    let collection = Collection { kind, namespace, selector, depth: Depth::Metadata };
-    api.list(collection, |item| items.push(serde_json::from_str::<serde_json::Map<_, _>>(item))).await?;
-    items.into_iter().map(|item| Ok(Found::new(kind, item.map_err(|_| Error::Unreadable)?.into()))).collect()
-}
-
-async fn read(api: &Api, kind: &Arc<Kind>, key: &ObjectKey) -> anyhow::Result<Option<Found>> {
-    let depth = if key.kind == well_known::POD { Depth::Whole } else { Depth::Metadata };
-    let object = api.get(kind, key, depth).await.with_context(|| format!("cannot read {key}"))?;
-    Ok(object.filter(Value::is_object).map(|object| Found::new(kind, object)))
 }
 
 fn resolve(catalog: &Catalog, reference: &str, home: &str) -> anyhow::Result<(Arc<Kind>, ObjectKey)> {

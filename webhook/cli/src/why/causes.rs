@@ -15,8 +15,9 @@ use kube::api::ListParams;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Args, notes};
+use super::notes;
 use crate::graph::{Format, age};
+use crate::live::Live;
 use crate::{census, output};
 
 /// A client that is held calls again, and depgate repeats its Event each minute.
@@ -30,9 +31,8 @@ struct Reported {
     time: String,
 }
 
-pub async fn run(args: &Args) -> anyhow::Result<()> {
-    let live = args.live.connect().await?;
-    let (api, namespace) = (live.cache.api(), if args.all_namespaces { "" } else { &live.namespace });
+pub async fn run(live: Live, is_everywhere: bool, format: Format) -> anyhow::Result<()> {
+    let (api, namespace) = (live.cache.api(), if is_everywhere { "" } else { &live.namespace });
     let keys = census::waiting(&live.cache, namespace).await;
     let draw = |view: &View<'_>| {
         let roots: Vec<_> =
@@ -43,7 +43,7 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
     let held = reported(api, namespace, "Held", Timestamp::now() - STILL_HELD).await;
     let (causes, audited) = (graph.root_causes(), reported(api, namespace, "Audited", Timestamp::MIN).await);
     let notes = notes::finish(&live.cache, &live.namespace, Vec::new(), !causes.is_empty()).await;
-    match args.output {
+    match format {
         Format::Json => {
             let all = json!({"causes": causes, "held": held, "audited": audited, "notes": notes});
             output::print(|out| writeln!(out, "{all:#}"))
@@ -54,7 +54,7 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
             write_reported(out, "Writes that only audit let through:", &audited)?;
             notes.iter().try_for_each(|note| writeln!(out, "\n{note}"))
         }),
-        format => super::print(format, &graph, &notes),
+        format => notes::print(format, &graph, &notes),
     }
 }
 

@@ -35,7 +35,9 @@ pub struct Args {
 #[tokio::main]
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.reference.is_empty() {
-        return causes::run(&args).await.map(|()| ExitCode::SUCCESS);
+        return causes::run(args.live.connect().await?, args.all_namespaces, args.output)
+            .await
+            .map(|()| ExitCode::SUCCESS);
     }
     let reference = parse_objects(&args.reference)?;
     let live = args.live.connect().await?;
@@ -46,7 +48,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     match live.cache.view().settle(explain, |_| Confirm::Unseen).await {
         Ok((graph, roots)) => {
             let notes = notes::on_stored(&live.cache, &live.namespace, &roots).await;
-            print(args.output, &graph, &notes).map(|()| ExitCode::SUCCESS)
+            notes::print(args.output, &graph, &notes).map(|()| ExitCode::SUCCESS)
         }
         Err(reason) => {
             output::note(reason);
@@ -54,25 +56,6 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                 bound.queries.iter().filter_map(|query| if let Query::Named(key) = query { Some(key) } else { None });
             notes::on_absent(&live.cache, &live.namespace, named).await.iter().for_each(output::note);
             Ok(ExitCode::FAILURE)
-        }
-    }
-}
-
-fn print(format: Format, graph: &Graph, notes: &[String]) -> anyhow::Result<()> {
-    match format {
-        _ if notes.is_empty() => format.print(graph),
-        Format::Json => {
-            let mut json = graph.json();
-            json["notes"] = notes.into();
-            output::print(|out| writeln!(out, "{json:#}"))
-        }
-        Format::Tree => {
-            format.print(graph)?;
-            output::print(|out| writeln!(out, "\n{}", notes.join("\n")))
-        }
-        Format::Dot | Format::Mermaid => {
-            notes.iter().for_each(output::note);
-            format.print(graph)
         }
     }
 }

@@ -3,22 +3,22 @@
 use std::sync::Arc;
 
 use depgate_cluster::api::{Api, Depth};
-use depgate_cluster::cache::Cache;
-use depgate_cluster::revisions::{self, Workload};
-use depgate_core::decide::advice;
-use depgate_core::evaluate::shortened;
+use depgate_cluster::cache::{Cache, View};
+use depgate_core::decide::history::History;
+use depgate_core::decide::{Confirm, advice};
+use depgate_core::evaluate::{is_reviewed, shortened};
+use depgate_core::graph::Graph;
 use depgate_core::kube::object::{ObjectKey, well_known};
-use depgate_core::parking::rollout::latest;
-use depgate_core::state::parking::CONTAINER;
+use depgate_core::parking::pod::CONTAINER;
+use depgate_core::parking::version::images_of;
 use depgate_core::state::record::Record;
-use depgate_core::state::rollout::images_of;
 use depgate_core::text::plain;
 use depgate_server::{Health, health};
 use k8s_openapi::api::core::v1::Event;
 use kube::api::ListParams;
-use serde_json::Value;
 
-use crate::pods;
+use crate::graph::Format;
+use crate::{output, pods};
 
 /// A selector can match many objects, and each costs a few reads.
 const MAX_OBJECTS: usize = 10;
@@ -26,6 +26,7 @@ const MAX_OBJECTS: usize = 10;
 pub async fn on_stored(cache: &Cache, namespace: &str, roots: &[Arc<Record>]) -> Vec<String> {
     let mut notes = Vec::new();
     for root in roots.iter().take(MAX_OBJECTS) {
+        notes.extend(ignored(cache, root).await);
         notes.extend(versions(cache, root).await);
         notes.extend(gates(cache, root).await);
         notes.extend(turned_away(cache.api(), &root.key).await);
@@ -53,29 +54,42 @@ pub async fn finish(cache: &Cache, namespace: &str, mut notes: Vec<String>, is_a
     notes.iter().map(|note| plain(note, 1500)).collect()
 }
 
+/// For an object that is parked where depgate does not look at marks.
+async fn ignored(cache: &Cache, record: &Record) -> Option<String> {
+    record.parking()?;
+    let is_reviewed = cache.view().settle(|view| is_reviewed(view, record), |_| Confirm::Nothing).await.ok()?;
+    let why = "depgate will not release it, since audit is on or its namespace or API group is left out";
+    (!is_reviewed).then(|| format!("{}: {why}. {}", record.key, advice::ways_on(record)))
+}
+
 /// For a parked update: which version serves, and which waits.
 async fn versions(cache: &Cache, record: &Record) -> Option<String> {
     let (key, parking) = (&record.key, record.parking().filter(|parking| parking.is_update())?);
+    let serving = |view: &View<'_>| {
+        let history =
+            History::of(view, record, record.rollout().filter(|_| key.kind.revision_kind().is_some())?).ok()?;
+        Some(match history.of_version(parking.serving()?) {
+            Some((_, serving)) => format!("revision {} ({}) serves", serving.number, serving.images),
+            None => "the revision that serves is gone, so a lost pod cannot be made again".into(),
+        })
+    };
     let images = async {
-        let workload = Workload::new(record, &record.rollout()?.selector);
-        let mut served = revisions::list(cache.api(), &cache.catalog(), &workload).await.ok()?;
-        served.retain(|revision| revision.has_served);
-        let serving = served.iter().find(|it| parking.serving() == Some(&it.version)).or(latest(&served))?;
-        let waiting = images_of(&read(cache, key).await?["spec"]["template"]);
-        Some(format!("revision {} ({}) serves, and the new version ({waiting}) waits", serving.number, serving.images))
+        let serving = cache.view().settle(serving, |_| Confirm::Unseen).await?;
+        let waiting = images_of(&cache.read(key, Depth::Whole).await.ok()?["spec"]["template"]);
+        Some(format!("{serving}, and the new version ({waiting}) waits"))
     };
     let words = images.await.unwrap_or_else(|| match parking.sync() {
         Some(revision) => format!("what it has applied stays, and the sync of {} waits", shortened(revision)),
         None => "the earlier version serves, and the stored one waits".into(),
     });
-    let side_effect = advice::side_effect(&cache.config(), key, parking).map(|words| format!("; {words}"));
-    Some(format!("{key}: {words}{}. {}", side_effect.unwrap_or_default(), advice::to_release(key)))
+    let side_effect = advice::side_effect(&cache.config(), record).map(|words| format!("; {words}"));
+    Some(format!("{key}: {words}{}. {}", side_effect.unwrap_or_default(), advice::ways_on(record)))
 }
 
 /// For a pod or a workload: the probes that keep containers from starting.
 async fn gates(cache: &Cache, record: &Record) -> Option<String> {
     let pods = match &record.key {
-        key if key.kind == well_known::POD => vec![read(cache, key).await?],
+        key if key.kind == well_known::POD => vec![cache.read(key, Depth::Whole).await.ok()?],
         key if key.kind.is_workload() && record.dependent.is_some() => {
             pods::of_workload(cache.api(), &cache.catalog(), key, &record.uid).await.ok()?
         }
@@ -89,7 +103,7 @@ async fn gates(cache: &Cache, record: &Record) -> Option<String> {
         probes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and "),
         others.unwrap_or_default(),
         advice::arguments(&pod),
-        advice::to_release(&record.key),
+        advice::ways_on(record),
     ))
 }
 
@@ -107,6 +121,7 @@ async fn turned_away(api: &Api, key: &ObjectKey) -> Option<String> {
     let what = match last.reason?.as_str() {
         "Held" => "a request was held",
         "Refused" => "a write was refused",
+        "ReleaseRefused" => "its release failed",
         "Audited" => "audit let a write through",
         "TimedOut" => "a deadline passed",
         _ => return None,
@@ -114,6 +129,21 @@ async fn turned_away(api: &Api, key: &ObjectKey) -> Option<String> {
     Some(format!("{key}: {what} at {time}: {message}"))
 }
 
-async fn read(cache: &Cache, key: &ObjectKey) -> Option<Value> {
-    cache.api().get(cache.catalog().get(&key.kind)?, key, Depth::Whole).await.ok()?
+pub fn print(format: Format, graph: &Graph, notes: &[String]) -> anyhow::Result<()> {
+    match format {
+        _ if notes.is_empty() => format.print(graph),
+        Format::Json => {
+            let mut json = graph.json();
+            json["notes"] = notes.into();
+            output::print(|out| writeln!(out, "{json:#}"))
+        }
+        Format::Tree => {
+            format.print(graph)?;
+            output::print(|out| writeln!(out, "\n{}", notes.join("\n")))
+        }
+        Format::Dot | Format::Mermaid => {
+            notes.iter().for_each(output::note);
+            format.print(graph)
+        }
+    }
 }

@@ -15,12 +15,11 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::hold_limiter::HoldLimiter;
-use crate::cache::{Cache, CaughtUp, Subscription};
+use crate::cache::{Cache, Subscription};
 use crate::events::Events;
 
 const NEXT_CALL_WITHIN: Duration = Duration::from_secs(5);
 
-/// The requests that are held.
 pub struct Holds {
     cache: Arc<Cache>,
     events: Events,
@@ -31,12 +30,10 @@ pub struct Holds {
     pub draining: CancellationToken,
 }
 
-/// One request to hold.
 pub struct Held<'a> {
     pub user: &'a User,
     pub record: &'a Record,
     pub hold: Hold,
-    pub caught_up: CaughtUp,
 }
 
 impl Holds {
@@ -48,20 +45,16 @@ impl Holds {
     /// Decides again at each change. Gives the last verdict, and the limit that kept the request from being held.
     pub async fn hold<Obstacles>(
         &self,
-        Held { user, record, mut hold, mut caught_up }: Held<'_>,
+        Held { user, record, mut hold }: Held<'_>,
         decide: impl Fn(&dyn World, &Hold, Timestamp) -> Decision<Verdict<Obstacles>>,
     ) -> (Verdict<Obstacles>, Option<&'static str>) {
         let resumed = self.between_calls.remove(&record.key).and_then(|subscription| subscription.upgrade());
         let subscription = resumed.unwrap_or_else(|| Arc::new(self.cache.subscribe()));
         let mut slot = None;
         loop {
-            let mut view = subscription.view();
-            view.caught_up = caught_up;
             let Decision { outcome, recheck_after, .. } =
-                view.decide(|world| decide(world, &hold, Timestamp::now())).await;
-            caught_up = std::mem::take(&mut view.caught_up);
-            drop(view);
-            if outcome.action != Action::Hold {
+                subscription.view().decide(|world| decide(world, &hold, Timestamp::now())).await;
+            if !matches!(outcome.action, Action::Hold | Action::HoldOnce) {
                 return (outcome, None);
             }
             let slot = match &mut slot {

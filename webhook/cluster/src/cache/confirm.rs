@@ -93,9 +93,7 @@ async fn read(api: &Api, feed: &Feed, query: &Query) -> Result<Vec<Arc<Record>>,
 }
 
 pub fn are_same_versions(left: &[Arc<Record>], right: &[Arc<Record>]) -> bool {
-    left.iter()
-        .map(|record| (&record.key, &record.version))
-        .eq(right.iter().map(|record| (&record.key, &record.version)))
+    left.len() == right.len() && left.iter().zip(right).all(|(it, its)| it.key == its.key && it.version == its.version)
 }
 
 async fn fetch<T>(

@@ -10,7 +10,6 @@ use smol_str::SmolStr;
 
 use crate::api::{Api, Error};
 
-/// One API group.
 pub struct Group {
     pub name: SmolStr,
     /// Those that can be watched, each at its preferred version.

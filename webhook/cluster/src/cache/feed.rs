@@ -22,14 +22,11 @@ use crate::metrics::METRICS;
 /// A resumed watch first replays what it has missed, and nothing tells when that is done.
 const REPLAY_WITHIN: Duration = Duration::from_secs(10);
 
-/// Whether a feed's records can be believed.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Health {
     /// A list is under way, or the watch is being opened again.
     Syncing,
-    /// The watch is open.
     Live,
-    /// The last attempt failed, for this reason.
     Broken(String),
 }
 
@@ -47,10 +44,8 @@ impl Health {
 /// Is told the key of each object that is added, changed or removed.
 pub type Listener = Box<dyn Fn(&ObjectKey) + Send + Sync>;
 
-/// One watch and what it has seen.
 pub struct Feed {
     pub(super) digester: Digester,
-    /// The objects that it watches.
     pub(super) scope: Query,
     pub(super) index: Arc<Index>,
     records: RwLock<Store>,
@@ -83,7 +78,6 @@ impl Feed {
         }
     }
 
-    /// Ends the watch.
     pub fn stop(&self) {
         self.stopped.cancel();
         self.set_health(Health::Broken("its definition changed".into()));
@@ -95,7 +89,6 @@ impl Feed {
         self.index.wake_within(&self.scope);
     }
 
-    /// The kind that is watched.
     pub fn kind(&self) -> &Arc<Kind> {
         &self.digester.kind
     }
@@ -105,7 +98,6 @@ impl Feed {
         self.digester.is_current(catalog, config)
     }
 
-    /// Whether the records can be believed.
     pub fn health(&self) -> Health {
         self.health.borrow().clone()
     }

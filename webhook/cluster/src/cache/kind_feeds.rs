@@ -123,7 +123,7 @@ impl KindFeeds {
         })
     }
 
-    /// Only a feed without a selector is looked for in the place of another.
+    /// Lookups fall back only to watches of a namespace or a kind, so only those may replace a narrow one.
     fn is_replaced_by(&self, narrow: &Query, wide: &Query) -> bool {
         *wide == self.whole || *wide == Query::all(narrow.kind().clone(), narrow.namespace())
     }

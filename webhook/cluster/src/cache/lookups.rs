@@ -13,12 +13,10 @@ use serde_json::{Value, json};
 
 use crate::api::{Api, Depth, Error};
 
-/// What the API server says of a create that its authorizer refuses.
-const NOT_AUTHORIZED: &str = "cannot create resource";
-/// How long a right that was taken away from a user, or an admission policy that was deleted, may still count.
+/// How long a right that was taken away from a user may still count.
 const RIGHT_FOR: Duration = Duration::from_secs(10);
 const OTHERS_FOR: Duration = Duration::from_secs(60);
-/// A decision can do without any answer but a user's rights and the policy, so it does not wait long for one.
+/// A decision can do without any answer but a user's rights, so it does not wait long for one.
 pub const OPTIONAL_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Eq, Hash, PartialEq)]
@@ -31,8 +29,6 @@ pub enum Lookup {
     /// Whether the object has this `depends-on`, and that key nowhere in its spec.
     HasEntriesOnlyForItself(ObjectKey, String),
     Exists(ObjectKey),
-    /// Whether the admission policy is in force. The check is made in this namespace, where depgate may make Leases.
-    HasPolicy(String),
 }
 
 /// Remembers each yes for a while. A no is never kept, so a new right counts at once.
@@ -50,7 +46,7 @@ impl Default for Lookups {
 
 impl Lookups {
     fn memory_for(&self, lookup: &Lookup) -> &moka::sync::Cache<Lookup, ()> {
-        if matches!(lookup, Lookup::Allows(..) | Lookup::HasPolicy(_)) { &self.rights } else { &self.others }
+        if matches!(lookup, Lookup::Allows(..)) { &self.rights } else { &self.others }
     }
 
     pub fn is_known_true(&self, lookup: &Lookup) -> bool {
@@ -60,7 +56,7 @@ impl Lookups {
     pub async fn fetch(&self, api: &Api, catalog: &Catalog, config: &Config, lookup: Lookup) -> Result<bool, Blind> {
         let answer = ask(api, catalog, config, &lookup);
         let is_true = match lookup {
-            Lookup::Allows(..) | Lookup::HasPolicy(_) => answer.await?,
+            Lookup::Allows(..) => answer.await?,
             _ => matches!(tokio::time::timeout(OPTIONAL_WAIT, answer).await, Ok(Ok(true))),
         };
         if is_true {
@@ -77,7 +73,6 @@ async fn ask(api: &Api, catalog: &Catalog, config: &Config, lookup: &Lookup) -> 
         | Lookup::HasEntriesOnlyForItself(key, _)
         | Lookup::Exists(key) => &key.kind,
         Lookup::MayPatch(id) => id,
-        Lookup::HasPolicy(namespace) => return has_policy(api, namespace).await,
     };
     let Some(kind) = catalog.get(id) else { return Ok(false) };
     let review = async |resource: &str, spec: Value| {
@@ -108,21 +103,5 @@ async fn ask(api: &Api, catalog: &Catalog, config: &Config, lookup: &Lookup) -> 
             Ok(api.get(kind, key, Depth::Whole).await?.is_some_and(|owner| has_only_for_itself(&owner, entries)))
         }
         Lookup::Exists(key) => Ok(api.get_text(kind, key, Depth::Metadata).await?.is_some()),
-        Lookup::HasPolicy(_) => Ok(false),
-    }
-}
-
-/// A stored policy may not be loaded yet, or may lack its binding. Only a refusal shows that it is in force.
-async fn has_policy(api: &Api, namespace: &str) -> Result<bool, Error> {
-    let path = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases?dryRun=All");
-    match api.create(&path, &json!({"metadata": {"name": keys::POLICY_CHECK}})).await {
-        Err(Error::Refused { code: 403, message }) if message.contains(keys::POLICY_IN_FORCE) => Ok(true),
-        // Without the right to ask, the request never reached the policy.
-        Err(error @ Error::Refused { code: 403, .. }) if error.to_string().contains(NOT_AUTHORIZED) => Err(error),
-        Err(error) if ![403, 404, 409].iter().any(|code| error.is(*code)) => Err(error),
-        _ => {
-            tracing::warn!("depgate's admission policy is not in force, so workloads are parked by stamp and pause");
-            Ok(false)
-        }
     }
 }

@@ -1,7 +1,6 @@
 //! The readiness cache: watches on what someone asks about, and who waits on what.
 
 mod answers;
-mod caught_up;
 mod confirm;
 mod digest;
 mod discovery;
@@ -22,10 +21,8 @@ mod view;
 mod waiter;
 mod watch;
 
-pub(crate) use self::caught_up::CaughtUp;
 pub use self::discovery::discover;
 pub use self::feed::{Feed, Health, Listener};
 pub use self::shared::{Cache, Consistency};
 pub use self::subscription::Subscription;
 pub use self::view::View;
-pub use crate::deprecated::cache::*;

@@ -4,7 +4,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_core::decide::watching::is_list_cheaper;
+use depgate_core::decide::watching::{is_list_cheaper, needs_no_confirming};
 use depgate_core::decide::{Confirm, Decision};
 use depgate_core::kube::query::Query;
 use depgate_core::state::world::{Blind, World};
@@ -18,7 +18,6 @@ use super::feed::{Feed, Health};
 use super::shared::Consistency;
 use super::view::{Extras, Fetched, Round, View};
 use crate::api::Error;
-use crate::revisions;
 
 /// How long a decision waits for a list.
 const SYNC_WAIT: Duration = Duration::from_secs(2);
@@ -65,7 +64,6 @@ impl View<'_> {
                 self.wait_for(Awaited::Turn).await;
                 continue;
             }
-            asked.retain(|query, (feed, found)| !self.caught_up.take_news(query, feed, found));
             if is_incomplete && self.wait_for(Awaited::Missing(&mut asked)).await {
                 continue;
             }
@@ -147,11 +145,9 @@ impl View<'_> {
             return false;
         };
         let (cache, api, catalog, config) = (self.cache, self.cache.api(), &self.catalog, &self.config);
-        let revisions_of = |workload| async move { Ok(revisions::list(api, catalog, &workload).await?.into()) };
         tokio::join!(
             fill(&mut extras.lookups, deadline, |lookup| cache.lookups.fetch(api, catalog, config, lookup)),
             fill(&mut extras.members, deadline, |revision| cache.helm_members.fetch(api, catalog, revision)),
-            fill(&mut extras.revisions, deadline, revisions_of),
             fill(&mut extras.answers, deadline, |asked| cache.answers.fetch(api, catalog, asked)),
             fill(&mut extras.names, deadline, |namespace| cache.names.fetch(api, catalog, namespace).map(Ok)),
         );
@@ -168,7 +164,7 @@ impl View<'_> {
         asked.retain(|query, (_, found)| match wanted {
             Confirm::Absences => found.as_ref().is_ok_and(Vec::is_empty),
             Confirm::Unseen => found.is_err(),
-            _ => found.is_err() || !(self.is_trusted)(query),
+            _ => found.is_err() || !needs_no_confirming(query),
         });
         self.confirm_by_lists(&mut asked).await;
         self.read(asked.into_iter().take(limit).collect()).await
@@ -197,9 +193,8 @@ impl View<'_> {
                 let (Query::Named(key), Some((_, Ok(used)))) = (&query, asked.get(&query)) else { continue };
                 let version = listed.binary_search_by(|(each, _)| each.cmp(key)).ok().map(|at| &listed[at].1);
                 if version == used.first().map(|record| &record.version)
-                    && let Some((feed, found)) = asked.remove(&query)
+                    && let Some((_, found)) = asked.remove(&query)
                 {
-                    self.caught_up.note(&query, &feed, &found);
                     self.confirmed.insert(query, found);
                 }
             }
@@ -213,14 +208,11 @@ impl View<'_> {
             let read = Box::pin(timeout_at(deadline, cache.reads.current(cache.api(), &feed, &query, since))).await;
             let found = read.unwrap_or_else(|_| Err(cache.api().timed_out().into()));
             let stands = matches!((&used, &found), (Ok(used), Ok(found)) if are_same_versions(used, found));
-            (query, feed, found, stands)
+            (query, found, stands)
         });
         let mut reads = stream::iter(reads.collect::<Vec<_>>()).buffer_unordered(PARALLEL_READS);
         let mut all_stand = true;
-        while let Some((query, feed, found, stands)) = reads.next().await {
-            if stands {
-                self.caught_up.note(&query, &feed, &found);
-            }
+        while let Some((query, found, stands)) = reads.next().await {
             self.confirmed.insert(query, found);
             all_stand &= stands;
         }
@@ -230,10 +222,9 @@ impl View<'_> {
 
 impl Extras {
     fn has_missing(&self) -> bool {
-        let Self { lookups, members, revisions, answers, names } = self;
+        let Self { lookups, members, answers, names } = self;
         lookups.values().any(Option::is_none)
             || members.values().any(Option::is_none)
-            || revisions.values().any(Option::is_none)
             || answers.values().any(Option::is_none)
             || names.values().any(Option::is_none)
     }

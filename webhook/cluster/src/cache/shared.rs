@@ -13,8 +13,8 @@ use depgate_core::state::record::Record;
 use depgate_core::state::world::Blind;
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
-use jiff::Timestamp;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::sync::watch::{Receiver, Sender};
 
@@ -27,7 +27,7 @@ use super::kind_feeds::KindFeeds;
 use super::lookups::Lookups;
 use super::names::Names;
 use super::waiter::Registry;
-use crate::api::Api;
+use crate::api::{Api, Depth, Error};
 
 /// How long a watch goes on after the last question that it answered.
 const UNUSED_FOR: Duration = Duration::from_secs(600);
@@ -35,23 +35,20 @@ const UNUSED_FOR: Duration = Duration::from_secs(600);
 const UNUSED_WHEN_FULL: Duration = Duration::from_secs(60);
 /// How long a request that was held or refused still counts in cycle checks.
 const PENDING_FOR: Duration = Duration::from_secs(60);
-/// Attempts at a write that are less than this apart count as one wait.
-const ONE_WAIT_WITHIN: Duration = Duration::from_secs(900);
 /// How long a budget is kept after the last attempt to write. It is longer than any pause of a budget.
 const BUDGET_FOR: Duration = Duration::from_secs(600);
 /// How many decisions about a great many objects wait for reads at once. It bounds their memory.
 const LARGE_DECISIONS: usize = 8;
 
 /// Whether a decision may rest on the watches alone.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
 pub enum Consistency {
-    /// A read confirms that what a decision rests on is current.
+    /// One metadata read for each dependency
     Confirmed,
-    /// No such read: faster, but a change of the last milliseconds can be missed.
+    /// No read: a change of the last milliseconds can be missed
     Cached,
 }
 
-/// What is known of the cluster.
 pub struct Cache {
     api: Api,
     pub(crate) consistency: Consistency,
@@ -66,8 +63,6 @@ pub struct Cache {
     pub(super) helm_members: HelmMembers,
     pub(super) answers: Answers,
     pub(super) pending: moka::sync::Cache<ObjectKey, Arc<Record>, RandomState>,
-    /// Since when the writes of each object that has a deadline have been turned away.
-    pub(crate) held_since: moka::sync::Cache<ObjectKey, Timestamp>,
     pub(crate) own_namespace: OnceLock<String>,
     /// By the uid of the object that is written to.
     pub(crate) budgets: moka::sync::Cache<(Box<str>, Purpose), Budget>,
@@ -90,29 +85,29 @@ impl Cache {
             helm_members: HelmMembers::default(),
             answers: Answers::default(),
             pending: pending.build_with_hasher(RandomState::default()),
-            held_since: moka::sync::Cache::builder().max_capacity(10_000).time_to_idle(ONE_WAIT_WITHIN).build(),
             own_namespace: OnceLock::new(),
             budgets: moka::sync::Cache::builder().time_to_idle(BUDGET_FOR).build(),
         }
     }
 
-    /// The connection that it reads through.
     pub fn api(&self) -> &Api {
         &self.api
     }
 
-    /// Says where to check for the admission policy. Without this, the policy is taken to be missing.
-    #[doc(hidden)]
+    /// Reads one object afresh. Null if it, or its kind, is not there.
+    pub async fn read(&self, key: &ObjectKey, depth: Depth) -> Result<Value, Error> {
+        let Some(kind) = self.catalog().get(&key.kind).cloned() else { return Ok(Value::Null) };
+        Ok(self.api.get(&kind, key, depth).await?.unwrap_or_default())
+    }
+
     pub fn set_own_namespace(&self, namespace: &str) {
         self.own_namespace.get_or_init(|| namespace.into());
     }
 
-    /// The settings in force.
     pub fn config(&self) -> Arc<Config> {
         self.config.borrow().clone()
     }
 
-    /// Tells of each change to the settings.
     pub fn config_changes(&self) -> Receiver<Arc<Config>> {
         self.config.subscribe()
     }
@@ -124,12 +119,10 @@ impl Cache {
         self.waiters.wake_all();
     }
 
-    /// The kinds served now.
     pub fn catalog(&self) -> Arc<Catalog> {
         self.catalog.borrow().clone()
     }
 
-    /// Tells of each change to the kinds served.
     pub fn catalog_changes(&self) -> Receiver<Arc<Catalog>> {
         self.catalog.subscribe()
     }
@@ -145,7 +138,6 @@ impl Cache {
         self.pending.insert(record.key.clone(), record);
     }
 
-    /// Forgets a create that was admitted, or refused for good.
     pub fn forget_pending(&self, key: &ObjectKey) {
         self.pending.invalidate(key);
     }
@@ -168,7 +160,6 @@ impl Cache {
         })
     }
 
-    /// The feeds of a kind that is in use.
     pub(super) fn running_feeds(&self, kind: &GroupKind) -> Option<Arc<KindFeeds>> {
         self.feeds.lock().get(kind).cloned()
     }

@@ -26,7 +26,6 @@ pub struct Subscription {
 }
 
 impl Cache {
-    /// A subscription to whatever its latest view asked about.
     pub fn subscribe(self: &Arc<Self>) -> Subscription {
         self.subscribe_with(Arc::default())
     }

@@ -8,17 +8,14 @@ use std::time::Duration;
 
 use depgate_core::kube::catalog::{Catalog, is_built_in_group};
 use depgate_core::kube::helm::Member;
-use depgate_core::kube::labels::Labels;
 use depgate_core::kube::object::{GroupKind, ObjectKey, Owner};
 use depgate_core::kube::query::Query;
 use depgate_core::kube::request::{Access, User};
 use depgate_core::spec::config::Config;
 use depgate_core::state::question::Question;
 use depgate_core::state::record::Record;
-use depgate_core::state::rollout::Revision;
 use depgate_core::state::world::{Blind, Since, World, has_passed};
 use foldhash::HashMap;
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 use smol_str::SmolStr;
@@ -27,7 +24,6 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::answers::Asked;
-use super::caught_up::CaughtUp;
 use super::confirm::Found;
 use super::feed::{Feed, Health};
 use super::helm_members;
@@ -35,13 +31,11 @@ use super::kind_feeds::KindFeeds;
 use super::lookups::Lookup;
 use super::shared::{Cache, Consistency};
 use super::subscription::Subscription;
-use crate::revisions::Workload;
 
 pub(super) type Fetched<T> = Option<Result<T, Blind>>;
 /// Each query of one round, with the feed that answered it.
 pub(super) type Round = HashMap<Query, (Arc<Feed>, Found)>;
 
-/// A [`World`] over the cache.
 pub struct View<'a> {
     pub(super) cache: &'a Cache,
     pub(super) subscription: Option<&'a Subscription>,
@@ -58,14 +52,10 @@ pub struct View<'a> {
     lacks_room: AtomicBool,
     /// What reads have found. Only watches write to the cache, so these answers are kept here and take precedence.
     pub(super) confirmed: HashMap<Query, Found>,
-    /// The queries whose watch is known to be current enough.
-    pub(crate) is_trusted: fn(&Query) -> bool,
     /// Whether a suggestion may cost a read. It may not where it would only go into a mark.
     pub(crate) reads_for_suggestions: bool,
     /// Whether to wait for a list that has been running for a while already. The controller is woken when it ends.
     pub(crate) waits_for_long_lists: bool,
-    /// A held request hands this from each of its views to the next.
-    pub(crate) caught_up: CaughtUp,
     /// None until something that no watch answers is asked for.
     pub(super) extras: Mutex<Option<Box<Extras>>>,
 }
@@ -75,13 +65,11 @@ pub struct View<'a> {
 pub(super) struct Extras {
     pub lookups: HashMap<Lookup, Fetched<bool>>,
     pub members: HashMap<helm_members::Revision, Fetched<Arc<[Member]>>>,
-    pub revisions: HashMap<Workload, Fetched<Arc<[Revision]>>>,
     pub answers: HashMap<Asked, Fetched<Value>>,
     pub names: HashMap<Query, Fetched<Arc<[SmolStr]>>>,
 }
 
 impl Cache {
-    /// A look at the cluster for one decision.
     pub fn view(&self) -> View<'_> {
         View::new(self, None)
     }
@@ -105,7 +93,6 @@ impl<'a> View<'a> {
             extras: Mutex::default(),
             turn: None,
             counting: Mutex::default(),
-            is_trusted: |_| false,
             opened: Instant::now(),
             asked: Mutex::default(),
             syncing: Mutex::default(),
@@ -113,11 +100,9 @@ impl<'a> View<'a> {
             confirmed: HashMap::default(),
             reads_for_suggestions: cache.consistency == Consistency::Confirmed,
             waits_for_long_lists: true,
-            caught_up: CaughtUp::default(),
         }
     }
 
-    /// Whether any answer came from a read.
     pub fn has_read(&self) -> bool {
         !self.confirmed.is_empty() || self.has_failed_read()
     }
@@ -126,10 +111,9 @@ impl<'a> View<'a> {
     pub fn has_failed_read(&self) -> bool {
         self.lacks_room.load(Ordering::Relaxed)
             || self.confirmed.values().any(Result::is_err)
-            || self.extras.lock().as_deref().is_some_and(|Extras { lookups, members, revisions, answers, .. }| {
+            || self.extras.lock().as_deref().is_some_and(|Extras { lookups, members, answers, .. }| {
                 lookups.values().flatten().any(Result::is_err)
                     || members.values().flatten().any(Result::is_err)
-                    || revisions.values().flatten().any(Result::is_err)
                     || answers.values().flatten().any(Result::is_err)
             })
     }
@@ -185,6 +169,10 @@ impl World for View<'_> {
         &self.config
     }
 
+    fn own_namespace(&self) -> Option<&str> {
+        self.cache.own_namespace.get().map(String::as_str)
+    }
+
     fn allows(&self, user: &User, access: &Access) -> Result<bool, Blind> {
         self.look_up(Lookup::Allows(user.clone(), access.clone()))
     }
@@ -223,22 +211,6 @@ impl World for View<'_> {
 
     fn end_streak(&self, name: &str) {
         self.subscription.iter().for_each(|subscription| subscription.streaks.lock().end(name));
-    }
-
-    fn has_policy(&self) -> Result<bool, Blind> {
-        self.cache.own_namespace.get().map_or(Ok(false), |namespace| self.look_up(Lookup::HasPolicy(namespace.clone())))
-    }
-
-    fn revisions(&self, workload: &Record, selector: &Labels) -> Result<Arc<[Revision]>, Blind> {
-        self.extra(|extras| &mut extras.revisions, Workload::new(workload, selector))
-    }
-
-    fn held_since(&self, key: &ObjectKey) -> Option<Timestamp> {
-        self.cache.held_since.get(key)
-    }
-
-    fn check_room(&self, kinds: &mut dyn Iterator<Item = &GroupKind>) -> Result<(), String> {
-        self.cache.check_room(kinds)
     }
 
     fn has_failed_read(&self) -> bool {

@@ -44,7 +44,6 @@ struct Event<'a> {
 }
 
 impl Feed {
-    /// Starts a task that keeps it current until it is stopped.
     pub(super) fn start(self, api: Api) -> Arc<Self> {
         let feed = Arc::new(self);
         tokio::spawn(feed.stopped.clone().run_until_cancelled_owned(run(api, feed.clone())));
@@ -190,7 +189,7 @@ impl Watch<'_> {
     }
 
     async fn open_and_stream(&self, version: &mut String, is_resuming: bool) -> Result<(), Error> {
-        let events = self.api.watch_named(self.objects, self.name, version).await?;
+        let events = self.api.watch(self.objects, self.name, version).await?;
         if is_resuming {
             *self.feed.resumed_at.lock() = Some(Instant::now());
         }

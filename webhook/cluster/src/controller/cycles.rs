@@ -7,7 +7,7 @@ use std::time::Duration;
 use depgate_core::decide::Confirm;
 use depgate_core::graph::cycle;
 use depgate_core::kube::object::ObjectKey;
-use depgate_core::spec::policy::Policy;
+use depgate_core::spec::depends_on::DependsOn;
 
 use super::shared::Controller;
 use crate::cache::View;
@@ -22,7 +22,7 @@ impl Controller {
             self.graph_changed.notified().await;
             tokio::time::sleep(GATHER_FOR).await;
             let mut parked = self.all_parked();
-            parked.retain(|record| record.parking().is_some() && record.policy().is_some_and(Policy::waits));
+            parked.retain(|record| record.parking().is_some() && record.depends_on().is_some_and(DependsOn::waits));
             let search = |view: &View<'_>| cycle::among(view, &parked);
             let found = subscription.view().settle(search, |_| Confirm::Nothing).await;
             let earlier = std::mem::replace(&mut *self.cycles.lock(), found.clone());

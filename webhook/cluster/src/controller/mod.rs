@@ -3,13 +3,10 @@
 //! It finds them by their label and reads all else from their marks, so a restart loses nothing.
 
 mod cycles;
+mod policy;
 mod protection;
 mod reconcile;
-mod send;
 mod shared;
-pub(crate) mod sync;
-mod upkeep;
-mod writes;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,24 +14,21 @@ use std::time::Duration;
 use depgate_core::kube::catalog::Catalog;
 use depgate_core::kube::labels::Selector;
 use depgate_core::kube::object::{ObjectKey, well_known};
+use depgate_core::parking::earlier::LOCKED;
 use depgate_core::spec::config::Config;
 use depgate_core::spec::keys;
 use futures::future::BoxFuture;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-pub use self::protection::register_protection;
+pub use self::protection::Registrar;
 use self::shared::Controller;
-#[doc(hidden)]
-pub use self::upkeep::unlock_revisions;
-pub use self::writes::{force, release, remember_on_workload};
 use crate::cache::Cache;
 use crate::events::Events;
 use crate::tasks::catch_panic;
 
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
 
-/// Runs until `stopped` is cancelled.
 pub fn run(cache: Arc<Cache>, events: Events, stopped: CancellationToken) -> BoxFuture<'static, ()> {
     // The box keeps this code out of each caller's crate.
     Box::pin(run_loops(cache, events, stopped))
@@ -43,7 +37,12 @@ pub fn run(cache: Arc<Cache>, events: Events, stopped: CancellationToken) -> Box
 async fn run_loops(cache: Arc<Cache>, events: Events, stopped: CancellationToken) {
     let controller = Arc::new(Controller::new(cache, events, stopped.clone()));
     let loops = async || {
-        tokio::join!(controller.watch_parked(), controller.report_cycles(), protection::keep_exact(&controller.cache))
+        tokio::join!(
+            controller.watch_parked(),
+            controller.report_cycles(),
+            protection::keep_exact(&controller.cache),
+            policy::watch(&controller.cache)
+        )
     };
     while stopped.run_until_cancelled(catch_panic("controller", loops())).await.is_some() {
         sleep(RESTART_PAUSE).await;
@@ -69,11 +68,10 @@ impl Controller {
         let mut feeds = self.feeds.lock();
         feeds.extract_if(|_, feed| !feed.is_current(catalog, config)).for_each(|(_, feed)| feed.stop());
         let parked = catalog.kinds().filter(|kind| config.parking.parks(&kind.id)).map(|kind| (kind, keys::PARKED));
-        let others = [
-            (well_known::POD, keys::FOLLOWED),
-            (well_known::REPLICA_SET, keys::LOCKED),
-            (well_known::CONTROLLER_REVISION, keys::LOCKED),
-        ];
+        let revisions = [well_known::REPLICA_SET, well_known::CONTROLLER_REVISION].into_iter();
+        let mut others: Vec<_> =
+            revisions.flat_map(|kind| [(kind.clone(), keys::UNRELEASED), (kind, LOCKED)]).collect();
+        others.push((well_known::POD, keys::FOLLOWED));
         for (kind, label) in parked.chain(others.iter().filter_map(|(kind, label)| Some((catalog.get(kind)?, *label))))
         {
             feeds.entry((kind.id.clone(), label)).or_insert_with(|| {

@@ -1,4 +1,4 @@
-//! Keeps the delete webhook matching the kinds that are protected now, and no others.
+//! Keeps the delete webhook matching what is protected now, and nothing else.
 //!
 //! Any replica adds what an admitted dependent needs. The controller adds what changes later, such as a Helm release's
 //! members, and takes out what no dependent needs any more.
@@ -17,38 +17,57 @@ use depgate_core::state::world::Blind;
 use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep_until};
 
-use super::send::patch;
 use crate::api::{Collection, Depth, Error};
 use crate::cache::{Cache, View};
+use crate::effects::Target;
 
 /// How long something stays unneeded before it is taken out: its dependent may be admitted and not yet stored.
 const GRACE: Duration = Duration::from_secs(5);
 /// The API server takes up a changed webhook from a watch, and does not say when.
 const TAKES_EFFECT: Duration = Duration::from_millis(100);
-const ATTEMPTS: usize = 5;
+const ATTEMPTS: usize = 10;
 
-/// Makes sure that the webhook sees the deletes that `dependent` has a say in.
-pub async fn register_protection(cache: &Cache, dependent: &Record) -> Result<(), Blind> {
-    for _ in 0..ATTEMPTS {
-        let plan = |view: &View<'_>| {
-            let (registered, configuration) = Protection::registered(view)?;
-            let mut wanted = registered.clone();
-            wanted.add(view, dependent)?;
-            Ok::<_, Blind>((wanted != registered).then_some((wanted, configuration)))
+/// Adds to the webhook what admitted dependents protect. The API server compiles it anew after each write, so those
+/// that arrive together share one.
+#[derive(Default)]
+pub struct Registrar {
+    waiting: parking_lot::Mutex<Protection>,
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Registrar {
+    /// Makes sure that the webhook sees the deletes that `dependent` has a say in.
+    pub async fn register(&self, cache: &Cache, dependent: &Record) -> Result<(), Blind> {
+        let need = |view: &View<'_>| {
+            let mut own = Protection::default();
+            own.add(view, dependent).map(|()| own)
         };
-        let Some((wanted, configuration)) = cache.view().settle(plan, |_| Confirm::Everything).await? else {
-            return Ok(());
-        };
-        match store(cache, &configuration, &wanted).await {
-            Err(error) if error.is(409) => {}
-            written => {
-                written?;
-                tokio::time::sleep(TAKES_EFFECT).await;
+        let mut needed = cache.view().settle(need, |_| Confirm::Everything).await?;
+        {
+            let mut waiting = self.waiting.lock();
+            *waiting = waiting.union(&needed);
+        }
+        let _turn = self.turn.lock().await;
+        for _ in 0..ATTEMPTS {
+            let (registered, configuration) =
+                cache.view().settle(|view| Protection::registered(view), |_| Confirm::Everything).await?;
+            let others = std::mem::take(&mut *self.waiting.lock());
+            needed = needed.union(&others);
+            let wanted = registered.union(&needed);
+            if wanted == registered {
                 return Ok(());
             }
+            match store(cache, &configuration, &wanted).await {
+                Err(error) if error.is(409) => {}
+                written => {
+                    written?;
+                    tokio::time::sleep(TAKES_EFFECT).await;
+                    return Ok(());
+                }
+            }
         }
+        Err(Blind("the webhook configuration keeps changing".into()))
     }
-    Err(Blind("the webhook configuration keeps changing".into()))
 }
 
 pub(super) async fn keep_exact(cache: &Arc<Cache>) {
@@ -92,7 +111,7 @@ pub(super) async fn keep_exact(cache: &Arc<Cache>) {
 async fn store(cache: &Cache, configuration: &Record, wanted: &Protection) -> Result<(), Error> {
     let mut changes = wanted.patch();
     changes["metadata"]["resourceVersion"] = configuration.version.as_str().into();
-    patch(cache, configuration, &changes).await.map(drop)
+    Target::of(cache, configuration)?.patch(&changes).await.map(drop)
 }
 
 /// One list of each kind by label, since the webhook configuration may have been made anew.

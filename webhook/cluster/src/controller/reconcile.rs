@@ -1,27 +1,26 @@
-//! The task of one parked object, followed pod or locked revision: decides at each change, and carries the step out.
+//! The task of one parked object, followed pod or labelled revision: decides at each change, and carries the step out.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use depgate_core::decide::budget::Purpose;
+use depgate_core::decide::answer::Reason;
+use depgate_core::decide::effect::{Action, Effect};
 use depgate_core::decide::reconcile::reconcile;
-use depgate_core::decide::step::{Memory, Step};
+use depgate_core::decide::step::{Memory, Outcome, Step};
 use depgate_core::kube::object::ObjectKey;
+use depgate_core::parking::earlier::LOCKED;
 use depgate_core::state::record::Record;
-use futures::future::OptionFuture;
 use jiff::Timestamp;
 use smol_str::SmolStr;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
-use super::send::Written;
 use super::shared::Controller;
-use super::writes::write;
-use super::{sync, upkeep};
 use crate::api::Error;
 use crate::cache::Subscription;
 use crate::metrics::{METRICS, ParkedCount};
 use crate::tasks::catch_panic;
+use crate::{effects, migrate};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(15);
@@ -40,9 +39,8 @@ impl Controller {
 
 async fn run(controller: Arc<Controller>, key: ObjectKey, woken: Arc<Notify>) {
     let subscription = controller.cache.subscribe_with(woken.clone());
-    let (count, (announced, timed_out, replaced, outdated_since)) = (ParkedCount::new(), Default::default());
-    let mut task =
-        Task { controller: &controller, subscription, count, announced, timed_out, replaced, outdated_since };
+    let (count, (reviewed, timed_out, replaced, outdated_since)) = (ParkedCount::new(), Default::default());
+    let mut task = Task { controller: &controller, subscription, count, reviewed, timed_out, replaced, outdated_since };
     let mut retry = FIRST_RETRY;
     woken.notified().await;
     while let Some(record) = controller.find_or_forget(&key) {
@@ -78,8 +76,8 @@ struct Task<'a> {
     controller: &'a Controller,
     subscription: Subscription,
     count: ParkedCount,
-    /// The uid of the object whose first Event is written.
-    announced: Option<Box<str>>,
+    /// The uid of the object whose marks have counted in a step. Its first Event is written.
+    reviewed: Option<Box<str>>,
     /// The start of the wait whose `TimedOut` Event is written.
     timed_out: Option<SmolStr>,
     /// The version that depgate has written over. The watch will bring the next one.
@@ -99,67 +97,71 @@ impl Task<'_> {
 
     async fn step(&mut self, record: Arc<Record>) -> Result<Next, Error> {
         let Controller { cache, events, .. } = self.controller;
-        let cycle = self.controller.cycles.lock().get(&record.key).cloned();
-        let memory = Memory { cycle, outdated_since: self.outdated_since };
+        let since = record.dependent.as_ref().map_or("", |dependent| &dependent.parked_since);
+        let memory = Memory {
+            cycle: self.controller.cycles.lock().get(&record.key).cloned(),
+            outdated_since: self.outdated_since,
+            was_reviewed: self.reviewed.as_ref() == Some(&record.uid),
+            has_timed_out: self.timed_out.as_deref() == Some(since),
+        };
         let mut view = self.subscription.view();
         (view.reads_for_suggestions, view.waits_for_long_lists) = (false, false);
+        if record.labels.get(LOCKED).is_some() && record.parking().is_none() {
+            migrate::revision(cache, &mut view, &record).await?;
+        }
         let decision = view.decide(|world| reconcile(world, &record, &memory, Timestamp::now())).await;
-        let (step, mut pause, has_failed_read): (Step, _, _) =
-            (decision.outcome, decision.recheck_after, view.has_failed_read());
+        let (Step { outcome, effects }, has_failed_read) = (decision.outcome, view.has_failed_read());
         drop(view);
 
-        self.outdated_since = step.is_outdated.then(|| self.outdated_since.unwrap_or_else(Timestamp::now));
-        let since = record.dependent.as_ref().map_or("", |dependent| &dependent.parked_since);
-        if self.announced.replace(record.uid.clone()).as_ref() != Some(&record.uid) {
-            step.first_event.iter().for_each(|(reason, message)| events.emit(&record, *reason, message));
-        }
-        if let Some(reason) = step.waits_as {
-            self.count.set(&record.key.namespace, reason, since, step.timed_out.is_some());
-            self.controller.graph_changed.notify_one();
-        }
-        if !step.ends_by_timeout {
-            self.report_timeout(&record, &step, since);
-        }
-        let mut kept_up = Ok(());
-        for chore in &step.upkeep {
-            match upkeep::carry_out(cache, &record, *chore).await {
-                Ok(Written::Deferred(wait)) => pause = pause.into_iter().chain(wait).min(),
-                outcome => kept_up = kept_up.and(outcome.map(drop)),
+        let is_outdated = matches!(outcome, Outcome::Waits { is_outdated: true, .. });
+        self.outdated_since = is_outdated.then(|| self.outdated_since.unwrap_or_else(Timestamp::now));
+        self.reviewed = self
+            .reviewed
+            .take()
+            .filter(|_| memory.was_reviewed)
+            .or((outcome != Outcome::Ignored).then(|| record.uid.clone()));
+        match outcome {
+            Outcome::Unmigrated => migrate::workload(cache, &record).await?,
+            Outcome::Waits { reason, is_past_deadline, .. } => {
+                self.count.set(&record.key, reason, since, is_past_deadline);
+                self.controller.graph_changed.notify_one();
             }
+            Outcome::Ignored | Outcome::Free => {}
         }
-        if let Some((revision, applications)) = &step.refresh {
-            for application in applications {
-                kept_up = kept_up.and(sync::refresh(cache, application, revision).await.map(drop));
+        let mut is_releasing = effects.iter().any(|effect| matches!(effect.action, Action::Release(_)));
+        let done = |effect: &Effect| {
+            is_releasing &= !matches!(effect.action, Action::Release(_));
+            self.note(effect, &record, since);
+        };
+        let pause = effects::carry_out(cache, &effects, done).await.inspect_err(|error| {
+            if is_releasing && matches!(error, Error::Refused { .. }) && !error.is(409) && !error.is(404) {
+                events.emit_once(
+                    &record,
+                    Reason::ReleaseRefused,
+                    &format!("it stays parked, since its release is refused: {error}"),
+                );
             }
-        }
-        // A pod's release does not wait for the write to its owner to succeed.
-        let owner_written = OptionFuture::from(step.owner_write.as_ref().map(|it| write(cache, it, false))).await;
-        if let Some(own) = &step.write {
-            match write(cache, own, true).await? {
-                Written::Changed => {
-                    (self.replaced, self.outdated_since) = (Some(record.version.clone()), None);
-                    if own.purpose == Purpose::Release && record.parking().is_some() {
-                        self.count.released(since);
-                    }
-                    self.report_timeout(&record, &step, since);
-                    step.event.iter().for_each(|(reason, message)| events.emit(&record, *reason, message));
-                }
-                Written::Unchanged => {}
-                Written::Deferred(wait) => pause = pause.into_iter().chain(wait).min(),
-            }
-        }
-        if let Some(Written::Deferred(wait)) = owner_written.transpose()? {
-            pause = pause.into_iter().chain(wait).min();
-        }
-        kept_up.map(|()| if has_failed_read { Next::Retry } else { Next::Wake(pause) })
+        })?;
+        Ok(if has_failed_read {
+            Next::Retry
+        } else {
+            Next::Wake(pause.into_iter().chain(decision.recheck_after).min())
+        })
     }
 
-    fn report_timeout(&mut self, record: &Record, step: &Step, since: &str) {
-        let Some((reason, message)) = &step.timed_out else { return };
-        let is_first = self.timed_out.replace(since.into()).is_none_or(|reported| reported != since);
-        if is_first || step.ends_by_timeout {
-            METRICS.count_timeout(step.ends_by_timeout);
-            self.controller.events.emit(record, *reason, message);
+    fn note(&mut self, Effect { object, action, event }: &Effect, record: &Record, since: &str) {
+        if object.key == record.key && *action != Action::Say {
+            (self.replaced, self.outdated_since) = (Some(record.version.clone()), None);
+        }
+        if matches!(action, Action::Release(_)) && record.parking().is_some() {
+            self.count.released(since);
+        }
+        if let Some((reason, message)) = event {
+            if *reason == Reason::TimedOut {
+                self.timed_out = Some(since.into());
+                METRICS.count_timeout(*action != Action::Say);
+            }
+            self.controller.events.emit(object, *reason, message);
         }
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use depgate_core::graph::cycle::Cycle;
 use depgate_core::kube::object::{GroupKind, ObjectKey};
 use depgate_core::kube::query::Query;
+use depgate_core::parking::earlier::LOCKED;
 use depgate_core::spec::grammar::{Target, references};
 use depgate_core::spec::keys;
 use depgate_core::state::record::Record;
@@ -24,7 +25,7 @@ const PARALLEL_STEPS: usize = 32;
 pub struct Controller {
     pub cache: Arc<Cache>,
     pub events: Events,
-    /// By kind and label: the watches on parked objects, followed pods and locked revisions.
+    /// By kind and label: the watches on parked objects, followed pods and labelled revisions.
     pub feeds: Mutex<HashMap<(GroupKind, &'static str), Arc<Feed>>>,
     /// Wakes the task of each such object.
     pub tasks: Mutex<HashMap<ObjectKey, Arc<Notify>>>,
@@ -43,7 +44,7 @@ impl Controller {
 
     /// The permits for steps on objects of this kind that name the same kinds. A slow kind holds up only its own lanes.
     pub fn lane(&self, record: &Record) -> Arc<Semaphore> {
-        let named = record.policy().into_iter().flat_map(|policy| references(&policy.entries));
+        let named = record.depends_on().into_iter().flat_map(|depends_on| references(&depends_on.entries));
         let kinds = named.flat_map(|reference| match &reference.target {
             Target::Named { kind, .. } => kind.as_slice(),
             Target::Selected { kinds, .. } => kinds,
@@ -58,7 +59,7 @@ impl Controller {
     /// wake-up is lost.
     pub fn find_or_forget(&self, key: &ObjectKey) -> Option<Arc<Record>> {
         let mut tasks = self.tasks.lock();
-        let feeds = [keys::PARKED, keys::FOLLOWED, keys::LOCKED]
+        let feeds = [keys::PARKED, keys::FOLLOWED, LOCKED, keys::UNRELEASED]
             .map(|label| self.feeds.lock().get(&(key.kind.clone(), label)).cloned());
         let record = feeds.iter().flatten().find_map(|feed| feed.find(&Query::Named(key.clone())).pop());
         if record.is_none() {

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use crate::evaluate::Lineage;
 use crate::kube::catalog::is_built_in_group;
-use crate::kube::object::{GroupKind, ObjectKey, annotation, well_known};
+use crate::kube::object::{GroupKind, ObjectKey, annotation};
 use crate::kube::request::Request;
+use crate::parking::state::{Mechanism, Parking};
 use crate::spec::config::Config;
+use crate::spec::depends_on::DependsOn;
 use crate::spec::keys;
-use crate::spec::policy::Policy;
-use crate::state::parking::Parking;
 use crate::state::record::Record;
 use crate::state::world::World;
 
@@ -24,9 +24,11 @@ pub fn arguments(ObjectKey { kind, namespace, name }: &ObjectKey) -> String {
     if namespace.is_empty() { words } else { format!("{words} -n {namespace}") }
 }
 
-/// For an object that is parked.
-pub fn to_release(key: &ObjectKey) -> String {
-    format!("To start it now: depgate release {}", arguments(key))
+pub fn ways_on(record: &Record) -> String {
+    let it = arguments(&record.key);
+    let cancel =
+        record.parking().and_then(Parking::labelled_update).map(|_| format!("To drop it: depgate cancel {it}. "));
+    format!("{}To start it now: depgate release {it}", cancel.unwrap_or_default())
 }
 
 /// For a write that is not stored. A bypass goes on the stored object if there is one, and else into the manifest.
@@ -51,7 +53,6 @@ fn to_bypass(key: &ObjectKey) -> String {
     format!("To get through, run this and try again: depgate release {} --for 10m", arguments(key))
 }
 
-/// For a delete that waits.
 pub(super) fn to_delete(Request { key, object, .. }: &Request) -> String {
     if annotation(object, keys::BYPASS_UNTIL).is_some() {
         return to_bypass(key);
@@ -59,16 +60,18 @@ pub(super) fn to_delete(Request { key, object, .. }: &Request) -> String {
     format!("To get through, run this and try again: kubectl annotate {} {}=REASON", arguments(key), keys::BYPASS)
 }
 
-/// For a policy that is in force, and whose bypass no longer is.
-pub(super) fn on_lapse(policy: &Policy) -> Option<String> {
-    policy.bypass_until.filter(|_| policy.bypass.is_none()).map(|until| format!("{} lapsed at {until}", keys::BYPASS))
+/// For annotations whose bypass has lapsed.
+pub(super) fn on_lapse(depends_on: &DependsOn) -> Option<String> {
+    depends_on
+        .bypass_until
+        .filter(|_| depends_on.bypass.is_none())
+        .map(|until| format!("{} lapsed at {until}", keys::BYPASS))
 }
 
 /// For a held write whose dependency may be a later object of the same apply.
 pub(super) fn on_stall(world: &dyn World, request: &Request) -> String {
     let kind = &request.key.kind;
-    let could_be_parked = world.config().parking.parking_for(kind, &request.object, request.old.as_ref()).is_some()
-        || kind.revision_kind().is_some();
+    let could_be_parked = world.config().parking.parking_for(kind, &request.object, request.old.as_ref()).is_some();
     let asks_to_be_held = request.object["metadata"]["annotations"][keys::MODE].is_string();
     let other_way = match () {
         _ if could_be_parked && asks_to_be_held => ", or remove depends-on/mode so that this one is parked",
@@ -81,20 +84,14 @@ pub(super) fn on_stall(world: &dyn World, request: &Request) -> String {
 }
 
 /// What a parked update stops of the version that is running, and how to avoid that.
-pub fn side_effect(config: &Config, key: &ObjectKey, parking: &Parking) -> Option<String> {
-    let stops = match parking {
-        Parking::Step { serving: Some(_), .. } if key.kind.is_workload() && key.kind != well_known::DEPLOYMENT => {
-            "it keeps its pods but makes no pods"
+pub fn side_effect(config: &Config, record: &Record) -> Option<String> {
+    let stops = match record.parking().filter(|parking| parking.is_update())?.by {
+        Mechanism::Label(_) => {
+            record.pod_labels()?.get(keys::NO_REVISION).map(|_| "it makes no pods, since its nodes change")?
         }
-        Parking::Field { serving: Some(_), .. } => config.parking.what_stops(&key.kind)?,
-        _ => return None,
+        _ => config.parking.what_stops(&record.key.kind)?,
     };
-    Some(while_parked(stops))
-}
-
-/// The same for any update of a kind.
-pub fn while_parked(stops: &str) -> String {
-    format!("while an update is parked, {stops}; `{}: hold` avoids that", keys::MODE)
+    Some(format!("while this update is parked, {stops}; `{}: hold` avoids that", keys::MODE))
 }
 
 /// For a Kustomization, HelmRelease or Application whose entries leave its syncs out, perhaps by oversight.

@@ -1,33 +1,35 @@
 //! What depgate says to a client, and in Events.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::BadInput;
+use crate::kube::request::Request;
 
-/// Yes or no.
 pub type Answer = Result<Admitted, Refusal>;
 
-/// Yes.
 #[derive(Debug, Default)]
 pub struct Admitted {
-    /// Changes to the object.
     pub patch: Option<json_patch::Patch>,
-    /// Shown to the client.
     pub warnings: Vec<String>,
-    /// Whether the object is stored inert.
     pub is_parked: bool,
     /// The reason of a bypass, for the audit log.
     pub bypass: Option<String>,
 }
 
 impl Admitted {
-    /// Yes, with these warnings.
     pub fn warning(warnings: Vec<String>) -> Self {
         Self { warnings, ..Self::default() }
     }
 
+    /// Yes, with `object` in the place of the submitted one.
+    pub(super) fn changing(request: &Request, object: &Value) -> Self {
+        Self {
+            patch: (*object != request.object).then(|| json_patch::diff(&request.object, object)),
+            ..Self::default()
+        }
+    }
+
     /// For an object whose only annotation came from a rule, in memory: the real one has no map to patch.
-    #[doc(hidden)]
     pub fn make_room_for_annotations(&mut self) {
         let room = json_patch::diff(&json!({"metadata": {}}), &json!({"metadata": {"annotations": {}}}));
         self.patch.iter_mut().for_each(|patch| drop(patch.0.splice(..0, room.0.clone())));
@@ -51,26 +53,24 @@ impl From<BadInput> for Refusal {
     }
 }
 
-/// An Event's `reason`.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, serde::Serialize)]
 pub enum Reason {
-    /// The object is inert and waits.
     Parked,
-    /// It no longer is.
     Released,
+    Cancelled,
+    /// The API server has refused its release.
+    ReleaseRefused,
+    NotInert,
     /// A write was refused for now.
     Held,
     /// A write went ahead of its dependencies in `warn` mode.
     NotReady,
     /// A write or a release went ahead because of `bypass`.
     Bypassed,
-    /// A dependency has failed.
     DependencyFailed,
     /// A run-once dependency ended with the other outcome.
     Skipped,
-    /// The object waits for itself.
     Cycle,
-    /// A wait has outlasted `depends-on/timeout`.
     TimedOut,
     /// A write was refused for good.
     Refused,
@@ -78,5 +78,4 @@ pub enum Reason {
     Audited,
 }
 
-/// An Event to write.
 pub type Event = (Reason, String);

@@ -37,9 +37,9 @@ fn finding(world: &dyn World, request: &Request) -> Option<Finding> {
         }
     };
     let obstacles = validate::validate(world, &write).outcome.obstacles;
-    if let Err((_, public)) = validate::check_cycle(world, &write, obstacles.holds()).outcome {
+    if let Err((_, public)) = validate::check_cycle(world, &write, obstacles.is_met()).outcome {
         return Some(Finding::Refused(public));
     }
-    let waits = !obstacles.holds() && write.policy.waits();
+    let waits = !obstacles.is_met() && write.depends_on.waits();
     waits.then(|| Finding::Waits(obstacles.public_message(world, &request.key.namespace)))
 }

@@ -43,7 +43,6 @@ impl Purpose {
     }
 }
 
-/// The writes of one purpose to one object.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
     is_for_wording: bool,
@@ -55,7 +54,6 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// One that has not been used yet.
     pub fn of(purpose: Purpose) -> Self {
         Self { is_for_wording: purpose == Purpose::Wording, ..Self::default() }
     }
@@ -68,7 +66,6 @@ impl Budget {
         Some(left_of(overdraft.max(Duration::from_secs(*pause)), self.last_at, now))
     }
 
-    /// The budget after that write.
     #[must_use]
     pub fn spend(&self, write: u64, now: Timestamp) -> Self {
         let last = Some((write, self.repeats(write).map_or(0, |repeats| repeats + 1)));

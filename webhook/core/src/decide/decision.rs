@@ -16,7 +16,6 @@ pub struct Decision<Outcome> {
 /// Which of a decision's answers have to be confirmed by a read.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Confirm {
-    /// None.
     Nothing,
     /// Some of those that found no object: one may have been made a moment ago.
     Absences,
@@ -24,7 +23,6 @@ pub enum Confirm {
     Unseen,
     /// Some of them all.
     Sample,
-    /// Every one.
     Everything,
 }
 
@@ -37,6 +35,10 @@ impl<Outcome> Decision<Outcome> {
     /// If `is_needed`, one that stands only once a read has confirmed each answer behind it.
     pub fn confirmed_if(is_needed: bool, outcome: Outcome) -> Self {
         Self { confirm: if is_needed { Confirm::Everything } else { Confirm::Nothing }, ..Self::new(outcome) }
+    }
+
+    pub(super) fn also_confirmed_if(self, is_needed: bool) -> Self {
+        Self { confirm: if is_needed { Confirm::Everything } else { self.confirm }, ..self }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the validating step and a delete share: whether a request is kept open, and for how long.
+//! What writes and deletes share: whether a request is kept open, and for how long.
 
 use std::time::Duration;
 
@@ -10,7 +10,6 @@ use super::decision::left_of;
 /// A stalled wait may be for a later object of the same apply, which cannot arrive while this one is held.
 const STALLED_HOLD: Duration = Duration::from_secs(1);
 
-/// What becomes of a request for now.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Action {
     Admit,
@@ -18,9 +17,10 @@ pub enum Action {
     Deny,
     /// Keep it open, and tell the client to call again when the time is up.
     Hold,
+    /// Keep it open, and admit it when the time is up.
+    HoldOnce,
 }
 
-/// An action, with what is in the request's way.
 #[derive(Debug)]
 pub struct Verdict<Obstacles> {
     pub action: Action,
@@ -30,7 +30,6 @@ pub struct Verdict<Obstacles> {
     pub event: Option<Event>,
 }
 
-/// The clock of one held request.
 #[derive(Clone, Copy, Debug)]
 pub struct Hold {
     pub since: Timestamp,
@@ -41,6 +40,10 @@ pub struct Hold {
 }
 
 impl Hold {
+    pub fn begin(limit: Duration) -> Self {
+        Self { since: Timestamp::now(), limit, stalled_since: None }
+    }
+
     /// How much longer the request is held if nothing changes.
     pub(super) fn time_left(&self, is_stalled: bool, now: Timestamp) -> Duration {
         let left = left_of(self.limit, self.since, now);

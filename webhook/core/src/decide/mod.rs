@@ -7,14 +7,19 @@ pub mod advice;
 pub mod answer;
 pub mod audit;
 pub mod budget;
+pub mod by_hand;
+pub mod change;
 mod deadline;
 mod decision;
 pub mod delete;
+pub mod effect;
 mod follow;
+pub mod history;
 pub mod hold;
+pub mod hold_first;
 pub mod mutate;
+mod parked;
 pub mod reconcile;
-#[doc(hidden)]
 pub mod seats;
 pub mod status;
 pub mod step;
@@ -22,9 +27,9 @@ pub mod submission;
 pub mod sync;
 #[cfg(test)]
 mod tests;
+pub mod unreleased;
 mod upkeep;
 pub mod validate;
-#[doc(hidden)]
 pub mod watching;
 
 pub use self::decision::{Confirm, Decision};

@@ -2,167 +2,195 @@
 
 use serde_json::Value;
 
+use super::advice;
 use super::answer::{Admitted, Refusal};
 use super::decision::Decision;
-use super::step::released_marks;
+use super::effect::{Effect, released_marks};
+use super::history::History;
 use super::submission::Submission;
-use crate::evaluate::{Cause, Evaluation, Lineage, Subject, met_for_pods, optimistic_met, sentence};
+use crate::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate_record, met_for_pods, optimistic_met, sentence};
 use crate::kube::object::{label, pod_template};
 use crate::kube::request::Request;
-use crate::parking;
-use crate::parking::rollout;
-use crate::parking::sidecar::Sidecar;
+use crate::parking::label::stamp;
+use crate::parking::pod::{READY, gate_entries};
+use crate::parking::state::{Mechanism, Parking};
+use crate::parking::stored::Marks;
+use crate::parking::version::restarts_of;
+use crate::sidecar::Sidecar;
 use crate::spec::annotations::{check_system, has_template_entries};
 use crate::spec::config::Config;
 use crate::spec::keys;
-use crate::state::marks::Marks;
-use crate::state::parking::{Parking, READY, Update, gate_entries};
-use crate::state::world::{Blind, World};
+use crate::state::world::World;
 
-/// What the mutating step changes.
+const UNMIGRATED: &str = "an earlier depgate has parked this, and its marks are about to be rewritten; try again";
+
 #[derive(Debug, Default)]
 pub struct Mutation {
     pub marks: Marks,
     /// The parking to undo, because the write goes back to a version that may run.
     pub undone: Option<Parking>,
-    /// The gate to put into a pod.
     pub sidecar: Option<Sidecar>,
     /// Whether a workload gets the stamp, so that its pods get a sidecar gate.
     pub stamps: bool,
-    /// For a workload's pod, its owners, which keep the run-once entries that it has met.
-    pub lineage: Option<Lineage>,
+    pub effects: Vec<Effect>,
 }
 
 /// `object` is the submitted one with its true marks. The same request gives the same outcome.
 pub fn mutate(world: &dyn World, write: &Submission<'_>, object: &Value) -> Decision<Result<Mutation, Refusal>> {
-    let Submission { request, policy, record, .. } = write;
+    let Submission { request, depends_on, record, .. } = write;
     let mut mutation = Mutation { marks: Marks::of(object), ..Mutation::default() };
     let is_stamped_pod = request.old.is_none() && record.owner.is_some() && label(object, keys::STAMP).is_some();
-    let may_wait = write.changes_content && !request.dry_run && policy.bypass.is_none();
-    let is_new_wait = may_wait && record.parking().is_none();
-    let mut needs_confirming = false;
-    if is_new_wait && (is_stamped_pod || !write.entries().is_empty()) {
-        let look = Look::at(world, write, object, is_stamped_pod);
-        let is_workload_unseen = is_stamped_pod && look.evaluation.is_blocked_by(&[Cause::Absent, Cause::Unknown]);
-        needs_confirming = is_workload_unseen || look.parks && !write.entries().is_empty();
-        if let Err(refusal) = look.park(world, write, object, &mut mutation) {
-            return Decision::confirmed_if(true, Err(refusal));
+    let may_wait = write.changes_content && !request.dry_run && depends_on.bypass.is_none();
+    let needs_confirming = match record.parking() {
+        Some(parking) if parking.by == Mechanism::Unmigrated => Err(Refusal::Retry(UNMIGRATED.into())),
+        Some(parking) if may_wait && parking.is_update() => change_parked_update(world, write, &mut mutation),
+        None if may_wait && (is_stamped_pod || !write.entries().is_empty()) => {
+            begin_wait(world, write, object, is_stamped_pod, &mut mutation)
         }
-    } else if record.parking().is_some_and(Parking::is_update) && may_wait && write.changes_version() {
-        if let Err(blind) = replace_parked_update(world, write, &mut mutation) {
-            return Decision::new(Err(Refusal::Retry(blind.to_string())));
-        }
-        needs_confirming = mutation.undone.is_some();
-    }
+        _ => Ok(false),
+    };
     // The stamp changes the template and restarts the pods, so it is added only if this write changes the template.
     let template = |workload| pod_template(&request.key.kind, workload);
-    mutation.stamps = policy.uses_sidecar() && request.old.as_ref().is_none_or(|old| template(old) != template(object));
+    mutation.stamps =
+        depends_on.uses_sidecar() && request.old.as_ref().is_none_or(|old| template(old) != template(object));
     let has_gate = mutation.sidecar.is_some() || request.old.is_none() && gate_entries(object).is_some();
     if has_gate && mutation.marks.signal.is_empty() {
         mutation.marks.signal = READY.into();
     }
     record_requester(write, object, &mut mutation.marks);
-    Decision::confirmed_if(needs_confirming, fit(write, object, mutation))
+    match needs_confirming {
+        Ok(needs_confirming) => Decision::confirmed_if(needs_confirming, fit(write, object, mutation)),
+        Err(refusal) => Decision::confirmed_if(true, Err(refusal)),
+    }
 }
 
-/// A second change begins a new wait. A return that needs no wait is released by this very write.
-fn replace_parked_update(world: &dyn World, write: &Submission<'_>, to: &mut Mutation) -> Result<(), Blind> {
-    let returned = write.is_return(world)?;
-    if returned && write.evaluate(world, write.entries()).0.holds() {
+/// A second version begins a new wait. A return that needs none is released by this very write, once confirmed.
+fn change_parked_update(world: &dyn World, write: &Submission<'_>, to: &mut Mutation) -> Result<bool, Refusal> {
+    let Submission { request: Request { key, object, old, field_manager, .. }, record, rollout, .. } = write;
+    if !write.changes_version() {
+        let before = old.iter().flat_map(|old| restarts_of(key.kind.version_in(old))).collect::<Vec<_>>();
+        // A chart may put the time into each upgrade, which has to be free to try again.
+        let is_restart = restarts_of(key.kind.version_in(object)).iter().any(|it| !before.contains(it))
+            && !field_manager.starts_with("helm");
+        let words = || {
+            advice::then(
+                &format!("{key} has a parked update, so a restart would restart nothing"),
+                &advice::ways_on(record),
+            )
+        };
+        return if is_restart { Err(Refusal::Forbidden(words())) } else { Ok(false) };
+    }
+    let has_served = |rollout| History::of(world, record, rollout).is_ok_and(|it| it.has_served(&rollout.version));
+    if rollout.as_ref().is_some_and(|it| write.entries().is_empty() || has_served(it))
+        && write.evaluate(world).0.is_met()
+    {
         to.undone = to.marks.parking.clone();
-        to.marks = released_marks(&write.record, &to.marks.met);
+        to.marks = released_marks(record, &to.marks.met);
     }
-    to.marks.parking.iter_mut().for_each(|parking| parking.set_update(update(world, returned)));
-    Ok(())
+    to.marks.parking = to.marks.parking.take().map(|parking| parking.begun_at(world.now()));
+    Ok(to.undone.is_some())
 }
 
-fn update(world: &dyn World, returned: bool) -> Update {
-    Update { since: format!("{:.0}", world.now()).into(), returned, ..Update::default() }
+pub(super) fn way_to_park(world: &dyn World, Request { key, old, .. }: &Request, object: &Value) -> Option<Parking> {
+    // depgate parks only what it will be allowed to release. RBAC cannot match every Crossplane provider's group.
+    let parking = world.config().parking.parking_for(&key.kind, object, old.as_ref());
+    parking.filter(|_| world.may_patch(&key.kind).unwrap_or(false))
 }
 
-/// The state of a write's entries, and whether it could be parked.
-struct Look {
-    evaluation: Evaluation,
-    lineage: Option<Lineage>,
-    parking: Option<Parking>,
-    /// Whether its own unmet entries park it. If not, the validating step holds it.
-    parks: bool,
+/// Whether parking this write would stop a service. It is held, unless that could block the apply that it waits for.
+pub(super) fn is_better_held(world: &dyn World, request: &Request, unmet: impl FnOnce() -> Evaluation) -> bool {
+    request.old.is_some()
+        && world.config().parking.what_stops(&request.key.kind).is_some()
+        && !unmet().is_stalled(world)
+}
+
+/// Parks the write if it has to wait and can be. Gives whether that has to be confirmed.
+fn begin_wait(
+    world: &dyn World,
+    write: &Submission<'_>,
+    object: &Value,
     is_stamped_pod: bool,
+    to: &mut Mutation,
+) -> Result<bool, Refusal> {
+    let Submission { request, depends_on, record, .. } = write;
+    let mut parking = way_to_park(world, request, object);
+    let parks =
+        parking.is_some() && depends_on.mode.parks() && !is_better_held(world, request, || write.evaluate(world).0);
+    // The validating step judges what is held, so here that is needed only for `depends-on/met`.
+    let (mut evaluation, lineage) =
+        if parks || write.may_wait_for_a_run { write.evaluate(world) } else { evaluate_record(world, record, &[]) };
+    if parks {
+        evaluation.suggest(world, &request.key);
+    } else if depends_on.waits() && lineage.is_none() && !request.is_restore() {
+        // The validating step believes the mark of a restored object, so that one gets nothing in advance.
+        evaluation.met.0.extend(optimistic_met(world.catalog(), &Subject::of(record), &write.entries()).0);
+    }
+    let owners = lineage.as_ref().filter(|_| is_stamped_pod);
+    let must_wait = owners.is_some_and(|owners| owners.blocker.is_some()) || parks && !evaluation.is_met();
+    let reasons = must_wait.then(|| evaluation.public_mark(world, &record.key.namespace));
+    if let Some(Parking { by: Mechanism::Gate { workload, sidecar }, .. }) = &mut parking {
+        *sidecar = choose_gate(world, write, object, owners, reasons.as_deref(), *sidecar, to)?;
+        *workload = lineage.as_ref().map(|lineage| lineage.workload.clone());
+    }
+    if let Some((parking, reasons)) = parking.zip(reasons) {
+        let parking = over_adopted(world, write, object, &reasons)?.unwrap_or(parking);
+        (to.marks.parking, to.marks.waiting_for) = (Some(parking.begun_at(world.now())), reasons);
+    }
+    let is_workload_unseen = is_stamped_pod && evaluation.is_blocked_by(&[Cause::Absent, Cause::Unknown]);
+    to.marks.met = evaluation.met;
+    match &lineage {
+        Some(lineage) => to.effects.extend(Effect::remember(lineage, &to.marks.met)),
+        None => to.marks.met.0.extend(met_for_pods(world.catalog(), record).0),
+    }
+    Ok(is_workload_unseen || parks && !write.entries().is_empty())
 }
 
-impl Look {
-    fn at(world: &dyn World, write: &Submission<'_>, object: &Value, is_stamped_pod: bool) -> Self {
-        let Submission { request: Request { key, old, .. }, policy, record, .. } = write;
-        // depgate parks only what it will be allowed to release. RBAC cannot match every Crossplane provider's group.
-        let by_switch = || world.config().parking.parking_for(&key.kind, object, old.as_ref());
-        let parking = rollout::parking_for(&key.kind, object, old.as_ref()).or_else(by_switch);
-        let parking = parking.filter(|_| world.may_patch(&key.kind).unwrap_or(false));
-        let parks = parking.is_some() && policy.mode.parks();
-        // The validating step judges what is held, so here that is needed only for `depends-on/met`.
-        let entries = if parks || write.may_wait_for_a_run { write.entries() } else { &[] };
-        let (mut evaluation, lineage) = write.evaluate(world, entries);
-        if parks {
-            evaluation.suggest(world, key);
-        } else if policy.waits() && lineage.is_none() && !write.request.is_restore() {
-            // The validating step believes the mark of a restored object, so that one gets nothing in advance.
-            evaluation.met.0.extend(optimistic_met(world.catalog(), &Subject::of(record), entries).0);
-        }
-        if lineage.is_none() {
-            evaluation.met.0.extend(met_for_pods(world.catalog(), record).0);
-        }
-        Self { evaluation, lineage, parking, parks, is_stamped_pod }
-    }
+/// A create that takes running pods over is parked as a change of them.
+fn over_adopted(
+    world: &dyn World,
+    write: &Submission<'_>,
+    object: &Value,
+    reasons: &str,
+) -> Result<Option<Parking>, Refusal> {
+    let Some(rollout) = write.rollout.as_ref().filter(|_| write.request.old.is_none()) else { return Ok(None) };
+    let over = History::of(world, &write.record, rollout)
+        .and_then(|it| Ok(it.adopted(world)?.map(|it| Parking::over(object, it))));
+    over.map_err(|blind| Refusal::Retry(format!("{}; {blind}", sentence(reasons))))
+}
 
-    fn park(self, world: &dyn World, write: &Submission<'_>, object: &Value, to: &mut Mutation) -> Result<(), Refusal> {
-        let Self { evaluation, lineage, mut parking, parks, is_stamped_pod } = self;
-        let owners = lineage.as_ref().filter(|_| is_stamped_pod);
-        let workload_blocker = owners.and_then(|owners| owners.blocker.as_ref());
-        let must_wait = workload_blocker.is_some() || parks && !evaluation.holds();
-        let reasons =
-            if must_wait { evaluation.public_mark(world, &write.record.key.namespace) } else { String::new() };
-        if let Some(Parking::Gate { workload, sidecar }) = &mut parking {
-            // Only its workload tells whether the pod needs a sidecar gate, and none can be added later.
-            if workload_blocker.is_some_and(|blocker| blocker.cause == Cause::Unknown) {
-                return Err(Refusal::Denied(sentence(&reasons)));
-            }
-            let policies = owners.into_iter().flat_map(|owners| &owners.chain).filter_map(|owner| owner.policy());
-            let policies: Vec<_> = policies.map(|policy| policy.at(world.now())).collect();
-            let has_gate = gate_entries(object).is_some();
-            let gate = Sidecar::asked_for([&write.policy].into_iter().chain(policies.iter().map(AsRef::as_ref)));
-            to.sidecar = gate.or_else(|| (*sidecar && must_wait && !has_gate).then(Sidecar::default));
-            if let Some(gate) = &mut to.sidecar {
-                check_system("this pod's wait", object)?;
-                gate.fit_into(world, &write.record.key.namespace);
-            }
-            to.marks.followed |= to.sidecar.as_ref().is_some_and(Sidecar::is_followed);
-            *sidecar = has_gate || to.sidecar.is_some();
-            *workload = lineage.as_ref().map(|lineage| lineage.workload.clone());
-            if *sidecar && must_wait {
-                to.marks.signal = sentence(&reasons);
-            }
-        }
-        if must_wait && parking.is_some() {
-            let Request { key, old, .. } = write.request;
-            let unsure = |blind: Blind| Refusal::Retry(format!("{}; {blind}", sentence(&reasons)));
-            // Without the policy, nothing would stop the controller's step.
-            if matches!(parking, Some(Parking::Step { .. })) && !world.has_policy().map_err(unsure)? {
-                parking = world.config().parking.parking_for(&key.kind, object, old.as_ref());
-            }
-            let returned = write.is_return(world).map_err(unsure)?;
-            parking.iter_mut().for_each(|parking| parking.set_update(update(world, returned)));
-        }
-        if must_wait && parking.is_some() {
-            (to.marks.parking, to.marks.waiting_for) = (parking, reasons);
-        }
-        (to.marks.met, to.lineage) = (evaluation.met, lineage);
-        Ok(())
+/// Whether a pod waits, or would, at a sidecar gate. `reasons` are set if it has to wait.
+fn choose_gate(
+    world: &dyn World,
+    write: &Submission<'_>,
+    pod: &Value,
+    owners: Option<&Lineage>,
+    reasons: Option<&str>,
+    names_its_node: bool,
+    to: &mut Mutation,
+) -> Result<bool, Refusal> {
+    // Only its workload tells whether the pod needs a sidecar gate, and none can be added later.
+    if owners.and_then(|owners| owners.blocker.as_ref()).is_some_and(|blocker| blocker.cause == Cause::Unknown) {
+        return Err(Refusal::Denied(sentence(reasons.unwrap_or_default())));
     }
+    let all_asked = owners.into_iter().flat_map(|owners| &owners.chain).filter_map(|owner| owner.depends_on());
+    let all_asked: Vec<_> = all_asked.map(|depends_on| depends_on.at(world.now())).collect();
+    let has_gate = gate_entries(pod).is_some();
+    let gate = Sidecar::asked_for([&write.depends_on].into_iter().chain(all_asked.iter().map(AsRef::as_ref)));
+    to.sidecar = gate.or_else(|| (names_its_node && reasons.is_some() && !has_gate).then(Sidecar::default));
+    if let Some(gate) = &mut to.sidecar {
+        check_system("this pod's wait", pod)?;
+        gate.fit_into(world, &write.record.key.namespace);
+        to.marks.followed |= gate.is_followed();
+    }
+    let has_gate = has_gate || to.sidecar.is_some();
+    reasons.filter(|_| has_gate).into_iter().for_each(|reasons| to.marks.signal = sentence(reasons));
+    Ok(has_gate)
 }
 
 /// The controller and a template's pods have no user of their own, so they need one on record for later checks.
 fn record_requester(write: &Submission<'_>, object: &Value, marks: &mut Marks) {
-    let starts_protecting = write.policy.protects() && !marks.protects;
-    marks.protects = write.policy.protects();
+    let starts_protecting = write.depends_on.protects() && !marks.protects;
+    marks.protects = write.depends_on.protects();
     // The first requester stays while the entries do, so that an administrator's later change lends them no rights.
     if starts_protecting || marks.requester.is_some() && write.request.changes_entries() {
         marks.requester = None;
@@ -171,7 +199,7 @@ fn record_requester(write: &Submission<'_>, object: &Value, marks: &mut Marks) {
         || marks.protects
         || marks.followed
         || has_template_entries(object)
-        || write.policy.when.sync;
+        || write.depends_on.when.sync;
     if outlives_request && marks.requester.is_none() {
         marks.requester.clone_from(&write.lasting_requester);
     }
@@ -183,7 +211,7 @@ fn fit(write: &Submission<'_>, object: &Value, mut mutation: Mutation) -> Result
     let fits = *marks == Marks::default() || marks.fit_into(object);
     let size = |marks: &Marks, object: &Value| marks.size() + Marks::size_of_others(object);
     let is_no_larger = |old: &Value| size(marks, object) <= size(&Marks::of(old), old);
-    if fits || write.policy.bypass.is_some() || write.request.old.as_ref().is_some_and(is_no_larger) {
+    if fits || write.depends_on.bypass.is_some() || write.request.old.as_ref().is_some_and(is_no_larger) {
         return Ok(mutation);
     }
     Err(Refusal::Forbidden(format!(
@@ -198,13 +226,12 @@ impl Mutation {
     /// The answer that makes these changes to `object`, which is the submitted one with its true marks.
     pub fn answer(&self, request: &Request, mut object: Value, config: &Config) -> Admitted {
         self.sidecar.iter().for_each(|gate| gate.inject(&mut object, &config.gate_image));
-        self.undone.iter().for_each(|parking| parking.undo_field(&mut object));
+        self.undone.iter().for_each(|parking| parking.undo(&mut object));
         self.marks.parking.iter().for_each(|parking| parking.make_inert(&mut object));
         if self.stamps {
-            parking::stamp(&mut object);
+            stamp(&mut object);
         }
         self.marks.write(&mut object);
-        let patch = (object != request.object).then(|| json_patch::diff(&request.object, &object));
-        Admitted { patch, is_parked: self.marks.parking.is_some(), ..Admitted::default() }
+        Admitted { is_parked: self.marks.parking.is_some(), ..Admitted::changing(request, &object) }
     }
 }

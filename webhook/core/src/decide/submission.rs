@@ -1,48 +1,54 @@
-//! What both admission steps first make of a write: its annotations read and checked, and its record.
+//! What all admission steps first make of a write: its annotations read and checked, and its record.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::answer::Refusal;
+use super::change::Change;
 use super::decision::Decision;
+use super::unreleased::REFUSED;
 use crate::BadInput;
 use crate::evaluate::tenancy::{self, Denial};
-use crate::evaluate::{Evaluation, Lineage, Subject, evaluate_record, exempting_owner, protection};
-use crate::kube::object::{self, GroupKind, TEMPLATE_PATHS, annotation, well_known};
-use crate::kube::query::Query;
+use crate::evaluate::{Evaluation, Lineage, Subject, exempting_owner, protection};
+use crate::kube::object::{self, GroupKind, annotation, well_known};
 use crate::kube::request::{Request, User};
-use crate::spec::annotations::{Annotations, BoundEntry, has_entries};
+use crate::parking::label::is_labelled;
+use crate::parking::state::{Mechanism, Parked, Parking};
+use crate::parking::stored::Met;
+use crate::parking::version::{Rollout, version_of};
+use crate::spec::annotations::{Annotations, BoundEntry, has_entries, has_inherited_entries};
 use crate::spec::bind::Bound;
 use crate::spec::config::CrossNamespace;
-use crate::spec::grammar::{Entry, Goal};
+use crate::spec::depends_on::DependsOn;
+use crate::spec::grammar::{Entry, Goal, references};
 use crate::spec::keys;
-use crate::spec::policy::{Mode, Policy, for_a_return};
-use crate::state::marks::Met;
-use crate::state::parking::Parking;
 use crate::state::record::Record;
-use crate::state::rollout::{Rollout, version_of};
+use crate::state::wait::Wait;
 use crate::state::world::{Blind, World};
 
-/// A create or an update that may be judged.
 pub struct Submission<'a> {
     pub request: &'a Request,
     /// Empty for a child that inherited its annotation.
-    pub policy: Policy,
+    pub depends_on: DependsOn,
     /// The object as it would be stored, with the `met` mark of the stored object.
     pub record: Arc<Record>,
     /// Whether it is a create, or a change of more than metadata, scale and pause.
     pub changes_content: bool,
     /// Whether an entry may be for a run-once object, which `depends-on/met` has to remember.
     pub may_wait_for_a_run: bool,
-    /// For an update of a Deployment, StatefulSet or DaemonSet.
+    pub change: Change,
+    /// For a workload that has versions, unless its entries are sure not to count.
     pub rollout: Option<Rollout>,
-    /// Whether that update leaves in effect, or brings back, the version that is serving. Then nothing new starts.
-    keeps_version: bool,
+    /// The kinds that it makes depgate watch.
+    pub kinds: Vec<GroupKind>,
     /// Whether a workload lets this pod or Job go.
     is_exempt: bool,
     /// The user whose rights will be needed after this request, if there is one.
     pub lasting_requester: Option<Arc<User>>,
+    /// What earlier calls have noted of this write. It is looked up only if the write would wait.
+    pub wait: Option<Wait>,
 }
 
 /// Reads the write of `object`, or refuses it. A refusal or an exemption that rests on the cluster is confirmed.
@@ -55,69 +61,62 @@ fn submission<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Re
     let mut record = incoming_record(request, object);
     let (annotations, is_break_glass) = annotations(world, request, object, &record)?;
     // Bare names on a workload's pod mean the workload's kind, and were checked with the workload.
-    let entries = if request.is_workload_pod() || is_break_glass {
-        Vec::new()
-    } else {
-        annotations.bind(world.catalog(), &request.key)?
-    };
+    let is_bound = !request.is_workload_pod() && !is_break_glass;
+    let entries = if is_bound { annotations.bind(world.catalog(), &request.key)? } else { Vec::new() };
     let changes_content = request.changes_content(object, world.config().parking.switch(&request.key.kind))
         && !request.is_part_of_running(object);
     let requester = requester(world, request, &record)?;
     let bounds = || entries.iter().flat_map(|entry| &entry.bounds);
-    let kinds = || bounds().flat_map(|bound| &bound.queries).map(Query::kind);
+    let mut kinds: Vec<GroupKind> = bounds().flat_map(|bound| &bound.queries).map(|it| it.kind().clone()).collect();
     let is_checked = !is_break_glass && !request.is_from_template() && (changes_content || request.changes_policy());
     if is_checked {
         check_rights(world, &Subject { requester: requester.clone(), ..Subject::of(&record) }, &entries)?;
     }
-    if is_checked && annotations.own.bypass.is_none() {
-        world.check_room(&mut kinds()).map_err(Refusal::Forbidden)?;
-    }
-    let may_wait_for_a_run = request.key.kind == well_known::POD || kinds().any(GroupKind::runs_once);
+    let may_wait_for_a_run = request.key.kind == well_known::POD || kinds.iter().any(GroupKind::runs_once);
+    kinds.retain(|_| is_checked && annotations.own.bypass.is_none());
     let needs_rights = |bound: &Bound| bound.reads_content || world.config().cross_namespace != CrossNamespace::Allow;
     let is_open_ended = bounds().any(|bound| bound.is_open_ended() && needs_rights(bound));
-    let mut policy = annotations.own;
+    let mut depends_on = annotations.own;
     let exemption =
         request.is_from_template().then(|| exempting_owner(world, &record)?.exemption(world.now())).flatten();
     let is_exempt = exemption.is_some();
-    policy.bypass = policy.bypass.or(exemption);
-    let rollout = request.old.as_ref().and(request.key.kind.revision_kind()).map(|_| Rollout::of(object));
-    let keeps_version = rollout.as_ref().is_some_and(|rollout| keeps_version(request, object, rollout, policy.mode));
-    let is_needed_later = request.is_from_template() || is_checked && (policy.protects() || is_open_ended);
+    depends_on.bypass = depends_on.bypass.or(exemption);
+    let is_needed_later = request.is_from_template() || is_checked && (depends_on.protects() || is_open_ended);
     let lasting_requester = requester.clone().filter(|_| is_needed_later);
-    // The record of a workload's pod leaves its entries out, but a submitted pod has not had its wait yet.
-    record.dependent = record.dependent.or_else(|| (!policy.entries.is_empty()).then(Box::default));
+    let rollout = (request.key.kind.has_versions() && !depends_on.entries.is_empty()).then(|| Rollout::of(object));
+    // A parked object still waits as it did when it was parked. A sync that waits has the entries of an update.
+    let change = match record.parking().cloned().or_else(|| Parking::of(request.old.as_ref()?)) {
+        Some(Parking { what: Parked::Sync { .. }, .. }) => Change::NewVersion,
+        Some(parking) => Change::of_parked(&parking, rollout.as_ref()),
+        None => Change::of_write(request, object, changes_content, depends_on.mode),
+    };
+    adopt(&mut record, request, &depends_on, requester);
+    let (record, wait) = (Arc::new(record), None);
+    Ok(Submission {
+        request,
+        depends_on,
+        record,
+        changes_content,
+        may_wait_for_a_run,
+        change,
+        rollout,
+        kinds,
+        is_exempt,
+        lasting_requester,
+        wait,
+    })
+}
+
+/// The record of a workload's pod leaves its entries out, but a submitted pod has not had its wait yet.
+fn adopt(record: &mut Record, request: &Request, depends_on: &DependsOn, requester: Option<Arc<User>>) {
+    record.dependent = record.dependent.take().or_else(|| (!depends_on.entries.is_empty()).then(Box::default));
     if let Some(dependent) = &mut record.dependent {
-        if dependent.policy.as_ref() != Ok(&policy) {
-            dependent.policy = Ok(policy.clone());
+        if dependent.depends_on.as_ref() != Ok(depends_on) {
+            dependent.depends_on = Ok(depends_on.clone());
         }
         dependent.met = request.earlier_self().map(Met::of).unwrap_or_default();
         dependent.requester = requester;
     }
-    Ok(Submission {
-        request,
-        policy,
-        record: Arc::new(record),
-        changes_content,
-        may_wait_for_a_run,
-        rollout,
-        keeps_version,
-        is_exempt,
-        lasting_requester,
-    })
-}
-
-fn keeps_version(request: &Request, object: &Value, rollout: &Rollout, mode: Mode) -> bool {
-    let Some(old) = &request.old else { return false };
-    if let Some(parking) = Parking::of(old) {
-        return parking.serving() == Some(&rollout.version);
-    }
-    // A mode that does not park goes on gating the rest of the spec, and lets only a restart through.
-    let changes_the_rest = || {
-        let mut unrestarted = object.clone();
-        object::set(&mut unrestarted, TEMPLATE_PATHS[0], old["spec"]["template"].clone());
-        request.changes_content(&unrestarted, None)
-    };
-    version_of(&old["spec"]["template"]) == rollout.version && (mode.parks() || !changes_the_rest())
 }
 
 fn incoming_record(request: &Request, object: &Value) -> Record {
@@ -125,7 +124,7 @@ fn incoming_record(request: &Request, object: &Value) -> Record {
     if request.old.is_none() {
         record.version = "".into();
         // A restore may have dropped the owner reference of a pod that was parked with its workload.
-        if let Some(Parking::Gate { workload, .. }) = Parking::of(&request.object) {
+        if let Some(Parking { by: Mechanism::Gate { workload, .. }, .. }) = Parking::of(&request.object) {
             record.owner = record.owner.or(workload.map(Box::new));
         }
     }
@@ -140,31 +139,37 @@ fn annotations(
     record: &Record,
 ) -> Result<(Annotations, bool), Refusal> {
     // A bypass must work on whatever is stored, so only the keys that this write sets are checked.
-    let is_in_force = |bypass: &Policy| bypass.at(world.now()).bypass.is_some() && !request.changes_entries();
-    if let Some(bypass) = Policy::bypass_of(object).filter(is_in_force) {
-        Policy::of(&request.new_annotations())?;
+    let is_in_force = |bypass: &DependsOn| bypass.at(world.now()).bypass.is_some() && !request.changes_entries();
+    if let Some(bypass) = DependsOn::bypass_of(object).filter(is_in_force) {
+        DependsOn::of(&request.new_annotations())?;
         // The marks of a dependent that protects have to outlast a bypass that lapses.
-        let bypass = record.policy().filter(|whole| whole.protects()).cloned().unwrap_or(bypass);
+        let bypass = record.depends_on().filter(|whole| whole.protects()).cloned().unwrap_or(bypass);
         return Ok((Annotations::read_templates(&request.key.kind, &Value::Null, bypass)?, true));
     }
-    // The record has parsed the entries already. Without entries, its policy may stand in for one that is unreadable.
-    let own = match record.policy().filter(|policy| !policy.entries.is_empty()) {
-        _ if is_inherited(world, request).map_err(|blind| Refusal::Retry(blind.to_string()))? => Policy::default(),
-        _ if is_from_copied_template(world, request, record) => Policy::default(),
-        Some(policy) => policy.clone(),
-        None => Policy::of(object)?,
+    // The record has parsed the entries already. Without entries, what it has may stand in for something unreadable.
+    let own = match record.depends_on().filter(|depends_on| !depends_on.entries.is_empty()) {
+        _ if has_inherited_entries(&request.key.kind, object) => DependsOn::default(),
+        _ if is_inherited(world, request).map_err(|blind| Refusal::Retry(blind.to_string()))? => {
+            match is_labelled(&request.object) {
+                true => return Err(Refusal::Denied(format!("{REFUSED}, and was copied from there"))),
+                false => DependsOn::default(),
+            }
+        }
+        _ if is_from_copied_template(world, request, record) => DependsOn::default(),
+        Some(depends_on) => depends_on.clone(),
+        None => DependsOn::of(object)?,
     };
     let holder = if has_copied_template(world, request, object, record) { &Value::Null } else { object };
     Ok((Annotations::read_templates(&request.key.kind, holder, own.at(world.now()).into_owned())?, false))
 }
 
-/// Whether a controller has copied `depends-on` from the object's owner or claim, which has had that wait already.
+/// Whether a controller has copied `depends-on` from the object's owner, claim or canary, which has had that wait already.
 fn is_inherited(world: &dyn World, request: &Request) -> Result<bool, Blind> {
     // depgate's controller acts on the entries of a parked object, so those are always checked.
     let entries =
         annotation(&request.object, keys::DEPENDS_ON).filter(|_| request.old.as_ref().and_then(Parking::of).is_none());
-    let parent =
-        || request.possible_parent().map(|owner| (owner, request.key.namespace.as_str())).or_else(|| request.claim());
+    let neighbour = || request.canary().or_else(|| request.possible_parent());
+    let parent = || neighbour().map(|owner| (owner, request.key.namespace.as_str())).or_else(|| request.claim());
     let Some((entries, (owner, namespace))) = entries.and_then(|entries| Some((entries, parent()?))) else {
         return Ok(false);
     };
@@ -212,7 +217,7 @@ fn check_rights(world: &dyn World, subject: &Subject, entries: &[BoundEntry<'_>]
             if !entry.is_in_template && subject.rule_for(world, reference).is_some() {
                 continue;
             }
-            let protects = entry.policy.when.delete && reference.goal != Goal::Absent;
+            let protects = entry.depends_on.when.delete && reference.goal != Goal::Absent;
             let may_protect = || if protects { protection::check(world, subject, bound) } else { Ok(()) };
             let denial = tenancy::check(world, subject, bound).and_then(|()| may_protect()).err();
             first = first.or(denial.map(|denial| (reference, denial)));
@@ -226,36 +231,27 @@ fn check_rights(world: &dyn World, subject: &Subject, entries: &[BoundEntry<'_>]
 }
 
 impl Submission<'_> {
-    /// The entries that this write has to meet. A parked object still waits as it did when it was parked.
-    pub fn entries(&self) -> &[Entry] {
-        let parking = self.record.parking().cloned().or_else(|| Parking::of(self.request.old.as_ref()?));
-        let is_update = parking.map_or(self.request.old.is_some(), |parking| parking.is_update());
-        if self.keeps_version { &[] } else { self.policy.entries_for(is_update) }
+    /// The entries that this write has to meet, as far as can be told without the workload's history.
+    pub fn entries(&self) -> Cow<'_, [Entry]> {
+        self.change.entries(&self.depends_on)
     }
 
-    /// Evaluates `entries`, or for a return to a version that has served, those with `same=`.
-    pub(super) fn evaluate(&self, world: &dyn World, entries: &[Entry]) -> (Evaluation, Option<Lineage>) {
-        let (mut evaluation, lineage) = evaluate_record(world, &self.record, entries);
-        if !evaluation.holds() && self.is_return(world) == Ok(true) {
-            evaluation.unmet = evaluate_record(world, &self.record, &for_a_return(entries)).0.unmet;
-        }
-        (evaluation, lineage)
+    /// Whether its wait can end for a reason that only the replica which holds it sees: a deadline, a Job that ends
+    /// and expires, or a time that has to pass.
+    pub fn needs_shared_wait(&self) -> bool {
+        let has_streak = || references(&self.entries()).any(|reference| reference.stable.is_some());
+        !self.request.dry_run && (self.depends_on.timeout.is_some() || self.may_wait_for_a_run || has_streak())
     }
 
-    /// Whether the write goes back to a version that has served. That takes a read, so ask only if the write may wait.
-    pub(super) fn is_return(&self, world: &dyn World) -> Result<bool, Blind> {
-        let is_parked_create = self.record.parking().is_some_and(|parking| !parking.is_update());
-        let Some(rollout) = self.rollout.as_ref().filter(|_| !is_parked_create) else { return Ok(false) };
-        if self.keeps_version || !self.changes_version() && self.record.parking().is_none() {
-            return Ok(self.keeps_version);
-        }
-        let revisions = world.revisions(&self.record, &rollout.selector)?;
-        Ok(revisions.iter().any(|revision| revision.has_served && revision.version == rollout.version))
+    pub(super) fn evaluate(&self, world: &dyn World) -> (Evaluation, Option<Lineage>) {
+        // A change outside the template is no return, although its version has served.
+        let rollout = self.rollout.as_ref().filter(|_| self.record.parking().is_some() || self.changes_version());
+        self.change.evaluate(world, &self.record, &self.depends_on, rollout)
     }
 
-    /// Whether it submits another version than the one that is stored.
     pub(super) fn changes_version(&self) -> bool {
-        let is_other = |(new, old): (&Rollout, &Value)| new.version != version_of(&old["spec"]["template"]);
+        let is_other =
+            |(new, old): (&Rollout, &Value)| new.version != version_of(self.request.key.kind.version_in(old));
         self.rollout.as_ref().zip(self.request.old.as_ref()).map_or(self.changes_content, is_other)
     }
 }

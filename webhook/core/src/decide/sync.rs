@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use super::advice;
-use super::answer::{Admitted, Answer, Event, Reason, Refusal};
+use super::answer::{Admitted, Answer, Reason, Refusal};
 use super::decision::Decision;
-use super::step::{Step, Upkeep};
-use crate::evaluate::{Commit, Evaluation, Subject, evaluate, sentence, shortened};
+use super::effect::{Action, Effect};
+use crate::evaluate::{Commit, Evaluation, Subject, evaluate, is_reviewed, sentence, shortened};
 use crate::kube::object::well_known::{APPLICATION, HELM_RELEASE, KUSTOMIZATION};
 use crate::kube::object::{ObjectKey, text};
 use crate::kube::query::Query;
-use crate::kube::request::Request;
+use crate::kube::request::{Access, Request};
+use crate::parking::state::Mechanism;
+use crate::spec::depends_on::{DependsOn, Mode};
 use crate::spec::keys;
-use crate::spec::policy::{Mode, Policy};
 use crate::state::record::Record;
 use crate::state::sync::{Artifact, Origin, Syncer, revision_in};
 use crate::state::world::{Blind, World};
@@ -27,27 +28,15 @@ pub const RELEASE_ACTIONS: [&str; 2] = ["Running 'install' action", "Running 'up
 /// What stands for a revision that cannot be known.
 const UNKNOWN: &str = "latest";
 
-/// A sync to park.
-#[derive(Debug)]
-pub struct Park {
-    pub object: Arc<Record>,
-    pub revision: SmolStr,
-    pub waiting_for: String,
-}
-
-/// What to do about an announcement.
 #[derive(Debug)]
 pub struct Gate {
     pub answer: Answer,
-    pub park: Option<Park>,
-    /// The Applications that Argo CD should look at again.
-    pub refresh: Vec<Arc<Record>>,
-    pub event: Option<Event>,
+    pub effects: Vec<Effect>,
 }
 
 impl From<Answer> for Gate {
     fn from(answer: Answer) -> Self {
-        Self { answer, park: None, refresh: Vec::new(), event: None }
+        Self { answer, effects: Vec::new() }
     }
 }
 
@@ -55,53 +44,58 @@ impl From<Answer> for Gate {
 pub fn gate(world: &dyn World, request: &Request, record: &Arc<Record>) -> Decision<Gate> {
     let admit = || Decision::new(Gate::from(Ok(Admitted::default())));
     let (Some(syncer), Some(old)) = (record.syncer(), &request.old) else { return admit() };
-    let deny = |words: &str, way_through: String| Err(Refusal::Denied(advice::then(words, &way_through)));
-    let is_stopped = record.parking().is_some_and(|parking| !parking.is_only_refused());
     let revision = match announced(world, request, old, record, syncer) {
         // Argo CD would carry an operation out with the parked spec.
-        Ok(_) if is_stopped && starts_operation(request, old) => None,
+        Ok(revision) if is_stopped(record) && (revision.is_some() || starts_operation(request, old)) => {
+            let words = format!("{} is parked, {}", record.key, sentence(&record.marks().waiting_for));
+            return Decision::new(Err(Refusal::Denied(advice::then(&words, &advice::ways_on(record)))).into());
+        }
+        Ok(Some(revision)) => revision,
         Ok(None) => return admit(),
-        Ok(revision) => revision,
         Err(blind) => return Decision::new(Err(Refusal::Retry(blind.to_string())).into()),
     };
-    let Some(revision) = revision.filter(|_| !is_stopped) else {
-        let words = format!("{} is parked, {}", record.key, sentence(&record.marks().waiting_for));
-        return Decision::new(deny(&words, advice::to_release(&record.key)).into());
-    };
-    let policy = match record.dependent.as_ref().map(|dependent| &dependent.policy) {
-        Some(Ok(policy)) if policy.when.sync => policy.at(world.now()),
+    let depends_on = match record.dependent.as_ref().map(|dependent| &dependent.depends_on) {
+        Some(Ok(depends_on)) if depends_on.when.sync => depends_on.at(world.now()),
         Some(Err(error)) => return Decision::new(Err(Refusal::from(error.clone())).into()),
         _ => return admit(),
     };
-    if let Some(reason) = &policy.bypass {
-        let event = (Reason::Bypassed, format!("depends-on is bypassed: {reason}"));
-        let answer = Ok(Admitted { bypass: Some(reason.clone()), ..Admitted::default() });
-        return Decision::new(Gate { event: Some(event), ..answer.into() });
-    }
-    let commit = Commit::new(world, record, &revision, true);
-    let unmet = evaluate_at(world, record, &policy, commit.clone());
+    let Some(reason) = &depends_on.bypass else {
+        return Decision::confirmed_if(true, judge(world, request, record, &depends_on, &revision));
+    };
+    let effects = vec![Effect::say(record, (Reason::Bypassed, format!("depends-on is bypassed: {reason}")))];
+    Decision::new(Gate { answer: Ok(Admitted { bypass: Some(reason.clone()), ..Admitted::default() }), effects })
+}
+
+fn judge(world: &dyn World, request: &Request, record: &Arc<Record>, depends_on: &DependsOn, revision: &str) -> Gate {
+    let commit = Commit::new(world, record, revision, true);
+    let unmet = evaluate_at(world, record, depends_on, commit.clone());
     let words =
-        || format!("the sync of {} is {}", shortened(&revision), unmet.public_message(world, &record.key.namespace));
+        || format!("the sync of {} is {}", shortened(revision), unmet.public_message(world, &record.key.namespace));
+    let deny = |way_through: String| Err(Refusal::Denied(advice::then(&words(), &way_through)));
     // Nobody would start a sync by hand again, so that is only refused.
     let is_repeated = record.key.kind != APPLICATION || request.object["operation"]["initiatedBy"]["automated"] == true;
-    let mut gate = match policy.mode {
-        _ if unmet.holds() => return Decision::confirmed_if(true, admit().outcome),
+    match depends_on.mode {
+        _ if unmet.is_met() => Ok(Admitted::default()).into(),
         Mode::Warn => {
             let words = format!("{}, and goes ahead in warn mode", words());
-            return Decision::new(Gate {
-                event: Some((Reason::NotReady, words.clone())),
-                ..Ok(Admitted::warning(vec![words])).into()
-            });
+            let effects = vec![Effect::say(record, (Reason::NotReady, words.clone()))];
+            Gate { answer: Ok(Admitted::warning(vec![words])), effects }
         }
-        _ if is_repeated => Gate::from(deny(&words(), advice::to_release(&record.key))),
-        _ => Gate {
-            event: Some((Reason::Held, words())),
-            ..deny(&words(), advice::to_admit(world, request, record)).into()
-        },
-    };
-    gate.park = (is_repeated && record.parking().is_none()).then(|| park(world, record, &revision, &unmet));
-    gate.refresh = commit.iter().filter(|_| !is_repeated).flat_map(|commit| lagging(commit, &unmet)).collect();
-    Decision::confirmed_if(true, gate)
+        _ if is_repeated => {
+            let park = record.parking().is_none().then(|| park(world, record, revision, &unmet));
+            Gate { answer: deny(advice::ways_on(record)), effects: Vec::from_iter(park) }
+        }
+        _ => {
+            let lagging = commit.iter().flat_map(|commit| lagging(commit, &unmet));
+            let refreshes = lagging.map(|it| Effect::new(&it, Action::Refresh(record.version.clone())));
+            let effects = [Effect::say(record, (Reason::Held, words()))].into_iter().chain(refreshes).collect();
+            Gate { answer: deny(advice::to_admit(world, request, record)), effects }
+        }
+    }
+}
+
+fn is_stopped(record: &Record) -> bool {
+    record.parking().is_some_and(|parking| parking.by != Mechanism::ArgoSync)
 }
 
 /// The revision that this write says will be applied next, unless it is one that is never gated.
@@ -154,69 +148,84 @@ fn progress(object: &Value) -> &str {
     conditions.find(|each| each["type"] == "Reconciling").map_or("", |each| text(&each["message"]))
 }
 
-fn evaluate_at(world: &dyn World, record: &Record, policy: &Policy, commit: Result<Commit, Blind>) -> Evaluation {
-    evaluate(world, &Subject { commit: commit.map(|it| Some(Arc::new(it))), ..Subject::of(record) }, &policy.entries)
+fn evaluate_at(
+    world: &dyn World,
+    record: &Record,
+    depends_on: &DependsOn,
+    commit: Result<Commit, Blind>,
+) -> Evaluation {
+    evaluate(
+        world,
+        &Subject { commit: commit.map(|it| Some(Arc::new(it))), ..Subject::of(record) },
+        &depends_on.entries,
+    )
 }
 
-fn park(world: &dyn World, record: &Arc<Record>, revision: &str, unmet: &Evaluation) -> Park {
-    Park {
-        object: record.clone(),
-        revision: revision.into(),
-        waiting_for: unmet.public_mark(world, &record.key.namespace),
-    }
+fn park(world: &dyn World, record: &Arc<Record>, revision: &str, unmet: &Evaluation) -> Effect {
+    let waiting_for = unmet.public_mark(world, &record.key.namespace);
+    Effect::new(record, Action::ParkSync { revision: revision.into(), waiting_for })
+}
+
+/// Without the label that sends a source's new revisions to depgate, waits are only noisier.
+fn label_source(source: &Arc<Record>, is_read: bool) -> Effect {
+    Effect::new(source, Action::Label(json!({"metadata": {"labels": {keys::SYNC_SOURCE: is_read.then_some("true")}}})))
 }
 
 /// Before a Flux source stores a new revision: the Kustomizations to park, so that none has to be refused.
 ///
-/// Flux answers a refusal with an alert. None if no Kustomization with `when: sync` reads this source any more.
-pub fn before_artifact(world: &dyn World, request: &Request) -> Result<Option<Vec<Park>>, Blind> {
+/// Flux answers a refusal with an alert. A source that no Kustomization with `when: sync` reads loses its label.
+pub fn before_artifact(world: &dyn World, request: &Request, source: &Arc<Record>) -> Result<Vec<Effect>, Blind> {
     let revision = Artifact::of(&request.key, &request.object).revision;
     let mut readers = world.find(&Query::all(KUSTOMIZATION, None))?;
-    readers.retain(|record| source_of(record) == Some(&request.key));
+    readers.retain(|record| source_of(record) == Some(&request.key) && is_reviewed(world, record) == Ok(true));
     let waiting = readers.iter().filter_map(|record| {
-        let (policy, syncer) = (record.policy()?.at(world.now()), record.syncer()?);
+        let (depends_on, syncer) = (record.depends_on()?.at(world.now()), record.syncer()?);
         let is_gated = !revision.is_empty() && !syncer.is_at(&revision) && !syncer.goes_back_to(&revision);
-        let may_wait = is_gated && policy.waits() && record.parking().is_none() && !record.terminating;
+        let may_wait = is_gated && depends_on.waits() && record.parking().is_none() && !record.terminating;
         let unmet =
-            may_wait.then(|| evaluate_at(world, record, &policy, Commit::new(world, record, &revision, false)))?;
-        (!unmet.holds()).then(|| park(world, record, &revision, &unmet))
+            may_wait.then(|| evaluate_at(world, record, &depends_on, Commit::new(world, record, &revision, false)))?;
+        (!unmet.is_met()).then(|| park(world, record, &revision, &unmet))
     });
-    Ok((!readers.is_empty()).then(|| waiting.collect()))
+    Ok(waiting.chain(readers.is_empty().then(|| label_source(source, false))).collect())
 }
 
-/// The source of a Kustomization with `when: sync`, if it still lacks the label that sends its revisions to depgate.
-pub fn source_to_label(world: &dyn World, record: &Record) -> Option<Arc<Record>> {
-    world.get(source_of(record)?).ok()?.filter(|source| source.labels.get(keys::SYNC_SOURCE).is_none())
+/// Labels the source of a Kustomization with `when: sync`, if it still lacks that.
+pub fn watch_source(world: &dyn World, record: &Record) -> Option<Effect> {
+    let source = world.get(source_of(record)?).ok()?.filter(|source| source.labels.get(keys::SYNC_SOURCE).is_none())?;
+    // The Kustomization's author names the source, which may be another tenant's.
+    let may_label = || {
+        let requester = record.dependent.as_ref()?.requester.as_ref()?;
+        world.allows(requester, &Access { verb: "patch", object: source.key.clone() }).ok()
+    };
+    (source.key.namespace == record.key.namespace || may_label() == Some(true)).then(|| label_source(&source, true))
 }
 
 fn source_of(record: &Record) -> Option<&ObjectKey> {
-    record.policy().filter(|policy| policy.when.sync && record.key.kind == KUSTOMIZATION)?;
+    record.depends_on().filter(|depends_on| depends_on.when.sync && record.key.kind == KUSTOMIZATION)?;
     let Origin::Object(source) = record.syncer()?.reads.first()? else { return None };
     Some(source)
 }
 
 fn lagging(commit: &Commit, unmet: &Evaluation) -> Vec<Arc<Record>> {
     let laggards = unmet.blockers().flat_map(|blocker| &blocker.laggards);
-    let is_stopped = |record: &Record| record.parking().is_some_and(|parking| !parking.is_only_refused());
     let mut lagging: Vec<_> = laggards.filter(|it| commit.is_unseen_by(it) && !is_stopped(it)).cloned().collect();
     lagging.sort_by(|left, right| left.key.cmp(&right.key));
     lagging.dedup_by(|left, right| left.key == right.key);
     lagging
 }
 
-/// Adds what an object that stays parked with `when: sync` needs beside its marks.
-pub(super) fn keep_up(step: &mut Step, record: &Arc<Record>, commit: Option<&Commit>, unmet: &Evaluation) {
-    let Some(syncer) = record.syncer().filter(|_| record.policy().is_some_and(|own| own.when.sync)) else { return };
-    let mut lagging = commit.map(|commit| lagging(commit, unmet)).unwrap_or_default();
+/// For an object that stays parked: the Applications that Argo CD should look at again.
+pub(super) fn refreshes(record: &Arc<Record>, commit: Option<&Commit>, unmet: &Evaluation) -> Vec<Effect> {
+    let Some(commit) = commit else { return Vec::new() };
+    let mut lagging = lagging(commit, unmet);
     // Revisions have no order that depgate can see. The dependent may be the one that lags, so it looks again too.
-    let is_looking = record.parking().is_some_and(|parking| parking.is_only_refused());
-    lagging.extend((is_looking && !lagging.is_empty()).then(|| record.clone()));
-    step.refresh = commit.filter(|_| !lagging.is_empty()).map(|commit| (commit.revision.clone(), lagging));
-    let is_told = record.key.kind == APPLICATION || syncer.report == report(record);
-    step.upkeep.extend((!is_told && step.write.is_none() && !step.is_outdated).then_some(Upkeep::Report));
+    lagging.extend((!is_stopped(record) && !lagging.is_empty()).then(|| record.clone()));
+    lagging.iter().map(|it| Effect::new(it, Action::Refresh(commit.revision.clone()))).collect()
 }
 
-/// What the `Ready` condition of a Flux object says while it is parked.
-pub fn report(record: &Record) -> String {
-    format!("depgate is {}", sentence(&record.marks().waiting_for))
+/// For a parked Flux object with `when: sync` whose `Ready` condition does not say what it waits for.
+pub(super) fn report(record: &Arc<Record>) -> Option<Effect> {
+    let syncer = record.syncer().filter(|_| record.depends_on().is_some_and(|own| own.when.sync))?;
+    let words = format!("depgate is {}", sentence(&record.marks().waiting_for));
+    (record.key.kind != APPLICATION && syncer.report != words).then(|| Effect::new(record, Action::Report(words)))
 }

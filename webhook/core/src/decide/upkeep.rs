@@ -1,52 +1,41 @@
-//! What the controller does for a workload, and for its locked revisions, around a parked update.
+//! What a parked workload needs that its controller cannot do, or could not while depgate was down.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use jiff::Timestamp;
+use serde_json::json;
 
-use super::decision::{Decision, left_of};
-use super::step::{Memory, Step, Upkeep};
-use crate::kube::object::well_known;
-use crate::kube::query::Query;
-use crate::state::parking::Parking;
+use super::effect::{Action, Effect};
+use super::history::History;
+use super::status::current_revision;
+use crate::kube::object::well_known::DEPLOYMENT;
+use crate::parking::deployment::{top_up, true_counts};
 use crate::state::record::Record;
-use crate::state::verdict::SCALED_TO_ZERO;
 use crate::state::world::World;
 
-/// A lock is set before its update is stored. No request takes this long, so after it the update is not coming.
-const LOCK_GRACE: Duration = Duration::from_secs(70);
-
-/// For a workload that stays parked.
-pub fn while_parked(world: &dyn World, workload: &Record) -> Vec<Upkeep> {
-    let Some((rollout, parking)) = workload.rollout().zip(workload.parking()) else { return Vec::new() };
-    let has_no_replicas = || {
-        let sets = world.find(&Query::all(well_known::REPLICA_SET, Some(&workload.key.namespace))).unwrap_or_default();
-        let mut own = sets.iter().filter(|set| set.owner.as_ref().is_some_and(|owner| owner.uid == workload.uid));
-        own.all(|set| set.readiness.reason == SCALED_TO_ZERO)
-    };
-    let may_be_stuck = match parking {
-        Parking::Step { update, .. } if workload.key.kind == well_known::DEPLOYMENT => {
-            update.returned || rollout.replicas > 0 && has_no_replicas()
+/// A write to the status also wakes the workload's controller, which may have backed off.
+pub fn repairs(world: &dyn World, workload: &Arc<Record>) -> Vec<Effect> {
+    let parked = workload.rollout().zip(workload.parking()).filter(|_| workload.key.kind.revision_kind().is_some());
+    let Some((rollout, parking)) = parked else { return Vec::new() };
+    let (mut effects, mut status) = (Vec::new(), rollout.is_status_ahead.then(|| json!({})));
+    match parking.labelled_update().and_then(|_| History::of(world, workload, rollout).ok()) {
+        Some(history) if workload.key.kind == DEPLOYMENT => {
+            let sets = history.all().map(|(_, revision)| revision);
+            let scale = |(set, serving)| {
+                Some(Effect::new(set, Action::Patch(top_up(serving, sets.clone(), rollout.replicas)?)))
+            };
+            effects.extend(history.serving(parking).and_then(scale));
+            status = true_counts(sets, rollout.counts).or(status);
         }
-        _ => false,
-    };
-    may_be_stuck.then_some(Upkeep::Scale).into_iter().chain(rollout.is_observed.then_some(Upkeep::Unobserve)).collect()
-}
-
-/// For a revision with this `lock`: it goes once the workload has moved past that version and is not parked.
-pub fn unlock(world: &dyn World, revision: &Record, lock: &str, memory: &Memory, now: Timestamp) -> Decision<Step> {
-    let owner = revision.owner.as_ref().map(|owner| world.get(&owner.key(&revision.key.namespace)));
-    let Ok(workload) = owner.transpose().map(Option::flatten) else { return Decision::new(Step::default()) };
-    let number = |version: &str| version.parse::<u64>().unwrap_or(0);
-    let grace = match workload {
-        Some(workload) if workload.rollout().is_some() => return Decision::new(Step::default()),
-        Some(workload) if number(&workload.version) <= number(lock) => {
-            left_of(LOCK_GRACE, memory.outdated_since.unwrap_or(now), now)
+        Some(history) if let Some(name) = current_revision(&history, workload) => {
+            status = Some(json!({"currentRevision": name}))
         }
-        _ => Duration::ZERO,
-    };
-    if grace.is_zero() {
-        return Decision::confirmed_if(true, Step { upkeep: vec![Upkeep::Unlock], ..Step::default() });
+        _ => {}
     }
-    Decision { recheck_after: Some(grace), ..Decision::new(Step { is_outdated: true, ..Step::default() }) }
+    if let Some(mut status) = status {
+        status["observedGeneration"] = rollout.generation.saturating_sub(1).into();
+        effects.push(Effect::new(workload, Action::PatchStatus(status)));
+    }
+    // Its watch may lag behind a release, after which the rollout is the controller's again.
+    let is_current = || world.get(&workload.key).is_ok_and(|now| now.is_some_and(|now| now.parking() == Some(parking)));
+    if effects.is_empty() || is_current() { effects } else { Vec::new() }
 }

@@ -1,4 +1,6 @@
-//! The validating step: refuses cycles, makes what is not parked wait, and tells the client.
+//! The validating step, which is the last: refuses cycles, tells the client, and guards what nothing has made wait.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -12,44 +14,48 @@ use crate::evaluate::{Evaluation, Visibility, Visible};
 use crate::graph::cycle::{self, Edges, MAX_LINKS, MAX_WALK, TooLarge};
 use crate::kube::object::ObjectKey;
 use crate::kube::request::{Request, User};
-use crate::parking::rollout::{may_need_locks, to_lock};
-use crate::spec::policy::Mode;
-use crate::state::parking::Parking;
-use crate::state::world::{Blind, World};
+use crate::parking::state::{Mechanism, Parking};
+use crate::spec::depends_on::Mode;
+use crate::state::world::World;
 use crate::text::plain;
 
 /// How many unmet entries get a warning of their own; the API server cuts long ones short.
 const MAX_WARNINGS: usize = 8;
 /// What the warning of a dry run says before `waiting for`, if the write would wait.
 pub const WOULD_BE: &str = "would be";
+pub const BYPASSED: &str = "depends-on is bypassed";
 const RETURNED: &str = "it is back at a version that has served";
 /// The API server cuts every warning of a response short if together they pass 4,096 characters.
 const MAX_WARNING: usize = 360;
 
 /// The first look at a write as it will be stored.
 ///
-/// What is not parked is always confirmed here. The mutating step may have read the same, but another replica may have
+/// What is not parked is always confirmed here. An earlier step may have read the same, but another replica may have
 /// answered that step, or a later webhook may have changed the entries.
 pub fn validate(world: &dyn World, write: &Submission<'_>) -> Decision<Verdict<Evaluation>> {
-    let Submission { request, policy, record, .. } = write;
-    let is_parked = is_parked(write);
-    let was_parked = request.old.as_ref().and_then(Parking::of).is_some_and(|parking| !parking.is_only_refused());
+    let Submission { request, depends_on, record, .. } = write;
+    let is_parked = write.record.is_inert();
+    let was_parked =
+        request.old.as_ref().and_then(Parking::of).is_some_and(|parking| parking.by != Mechanism::ArgoSync);
     let is_gated = !is_parked && (write.changes_content || was_parked) && !write.entries().is_empty();
     let mut obstacles = Evaluation::default();
-    if (is_parked || is_gated) && policy.bypass.is_none() {
-        obstacles = write.evaluate(world, write.entries()).0;
+    if (is_parked || is_gated) && depends_on.bypass.is_none() {
+        obstacles = write.evaluate(world).0;
         obstacles.suggest(world, &record.key);
     }
-    let reasons = || obstacles.public_message(world, &record.key.namespace);
     let passed = deadline(world, write).filter(Deadline::has_passed);
-    let (action, event) = match (&policy.bypass, policy.mode) {
+    if write.wait.is_some_and(|wait| wait.passed) && !has_given_up(world, write) {
+        obstacles.unmet.clear();
+    }
+    let reasons = || obstacles.public_message(world, &record.key.namespace);
+    let (action, event) = match (&depends_on.bypass, depends_on.mode) {
         _ if request.dry_run => (Action::Admit, None),
         // The controller writes the Event of a parked object when it releases it.
         (Some(reason), _) => (Action::Admit, record.parking().is_none().then(|| (Reason::Bypassed, bypassed(reason)))),
-        _ if was_parked && !is_parked && obstacles.holds() => {
+        _ if was_parked && !is_parked && obstacles.is_met() => {
             (Action::Admit, Some((Reason::Released, RETURNED.into())))
         }
-        _ if is_parked || obstacles.holds() => (Action::Admit, None),
+        _ if is_parked || obstacles.is_met() => (Action::Admit, None),
         (_, Mode::Warn) => (Action::Admit, Some((Reason::NotReady, format!("{} {}", lead(write), reasons())))),
         _ if let Some(passed) = passed.filter(|it| it.releases) => (Action::Admit, Some(passed.event(&reasons()))),
         (_, mode) => {
@@ -64,37 +70,41 @@ pub fn validate(world: &dyn World, write: &Submission<'_>) -> Decision<Verdict<E
 pub fn held(world: &dyn World, write: &Submission<'_>, hold: &Hold, now: Timestamp) -> Decision<Verdict<Evaluation>> {
     let mut verdict = validate(world, write).outcome;
     verdict.is_stalled = verdict.obstacles.is_stalled(world) || world.has_failed_read();
+    let is_admitted = verdict.action == Action::Admit;
+    Decision {
+        recheck_after: recheck_after(world, write, hold, verdict.is_stalled, now),
+        ..Decision::confirmed_if(is_admitted, verdict)
+    }
+}
+
+pub(super) fn recheck_after(
+    world: &dyn World,
+    write: &Submission<'_>,
+    hold: &Hold,
+    is_stalled: bool,
+    now: Timestamp,
+) -> Option<Duration> {
     let until_deadline = deadline(world, write).map(|deadline| deadline.left).filter(|left| !left.is_zero());
-    let recheck_after = until_deadline.into_iter().chain([hold.time_left(verdict.is_stalled, now)]).min();
-    Decision { recheck_after, ..Decision::confirmed_if(verdict.action == Action::Admit, verdict) }
+    until_deadline.into_iter().chain([hold.time_left(is_stalled, now)]).min()
 }
 
 fn deadline(world: &dyn World, write: &Submission<'_>) -> Option<Deadline> {
-    write.policy.timeout?;
-    Deadline::new(&write.policy, world.held_since(&write.record.key)?, world.now())
+    Deadline::new(&write.depends_on, write.wait?.since, world.now())
 }
 
-/// The revisions to lock before a parked update is stored.
-pub fn locks(world: &dyn World, write: &Submission<'_>) -> Result<Vec<ObjectKey>, Blind> {
-    let Submission { request, record, rollout, .. } = write;
-    let is_due = write.changes_content
-        && !request.dry_run
-        && record.parking().is_some_and(|it| may_need_locks(it, &request.object));
-    let Some(rollout) = rollout.as_ref().filter(|_| is_due) else { return Ok(Vec::new()) };
-    // A lock from before this wait may be on its way out, so it is set again.
-    let was_parked = request.old.as_ref().and_then(Parking::of).is_some();
-    let revisions = world.revisions(record, &rollout.selector)?;
-    let needed = to_lock(&request.object, &revisions).into_iter().filter(|it| !was_parked || it.lock.is_none());
-    Ok(needed.map(|revision| revision.key.clone()).collect())
+/// Whether the write is past a deadline that lets it through.
+pub(super) fn has_given_up(world: &dyn World, write: &Submission<'_>) -> bool {
+    deadline(world, write).is_some_and(|deadline| deadline.has_passed() && deadline.releases)
 }
 
 /// Refuses a write that closes a loop, with what its Event may say. `holds` is whether its entries hold now.
 pub fn check_cycle(world: &dyn World, write: &Submission<'_>, holds: bool) -> Decision<Result<(), (Refusal, String)>> {
-    let Submission { request, policy, record, .. } = write;
+    let Submission { request, depends_on, record, .. } = write;
     // A loop that stands already must not block changes to running objects, so only new entries count those.
-    let is_new = request.changes_entries() || (policy.protects() || policy.when.sync) && request.changes_policy();
+    let is_new =
+        request.changes_entries() || (depends_on.protects() || depends_on.when.sync) && request.changes_policy();
     let may_close_loop = is_new || !holds && (write.changes_content || request.changes_policy());
-    if !may_close_loop || policy.bypass.is_some() || request.is_workload_pod() {
+    if !may_close_loop || depends_on.bypass.is_some() || request.is_workload_pod() {
         return Decision::new(Ok(()));
     }
     let refusal = |words: String, public: String| {
@@ -125,19 +135,19 @@ pub fn answer(world: &dyn World, write: &Submission<'_>, verdict: &Verdict<Evalu
     let Verdict { action, obstacles, .. } = verdict;
     let visibility = client_visibility(world, write.request, obstacles.mentions());
     let refusal = |remark: Option<String>| {
-        let sentences = remark.into_iter().chain(advice::on_lapse(&write.policy));
+        let sentences = remark.into_iter().chain(advice::on_lapse(&write.depends_on));
         let way_through = advice::to_admit(world, write.request, &write.record);
         sentences
             .chain([way_through])
             .fold(obstacles.message(&|key| visibility.sees(key)), |all, next| advice::then(&all, &next))
     };
-    match (action, full, &write.policy.bypass) {
+    match (action, full, &write.depends_on.bypass) {
         (Action::Deny, ..) => Err(Refusal::Denied(refusal(None))),
         (Action::Hold, Some(limit), _) => {
             Err(Refusal::Retry(refusal(Some(format!("It is not held: {limit} is reached")))))
         }
         (Action::Hold, ..) => {
-            let is_stalled = verdict.is_stalled && obstacles.is_stalled(world);
+            let is_stalled = verdict.is_stalled && obstacles.is_stalled(world) && !obstacles.awaits_a_webhook();
             Err(Refusal::Retry(refusal(is_stalled.then(|| advice::on_stall(world, write.request)))))
         }
         (_, _, Some(reason)) => {
@@ -145,25 +155,26 @@ pub fn answer(world: &dyn World, write: &Submission<'_>, verdict: &Verdict<Evalu
         }
         _ => {
             let warnings = warnings(world, write, &obstacles.lines(&|key| visibility.sees(key)));
-            Ok(Admitted { is_parked: is_parked(write), ..Admitted::warning(warnings) })
+            Ok(Admitted { is_parked: write.record.is_inert(), ..Admitted::warning(warnings) })
         }
     }
 }
 
 fn warnings(world: &dyn World, write: &Submission<'_>, unmet: &[String]) -> Vec<String> {
-    let Submission { request, policy, record, .. } = write;
+    let Submission { request, depends_on, record, .. } = write;
     let (key, parking) = (&record.key, record.parking());
     let mut lines: Vec<String> =
         unmet.iter().take(MAX_WARNINGS).map(|line| format!("{key} {} waiting for {line}", lead(write))).collect();
     lines.extend((unmet.len() > MAX_WARNINGS).then(|| format!("and for {} more", unmet.len() - MAX_WARNINGS)));
     if !unmet.is_empty() {
-        let side_effect = parking.and_then(|parking| advice::side_effect(world.config(), key, parking));
-        lines.extend(side_effect.into_iter().chain(advice::on_lapse(policy)).map(|words| format!("{key}: {words}")));
+        let side_effect = advice::side_effect(world.config(), record);
+        lines
+            .extend(side_effect.into_iter().chain(advice::on_lapse(depends_on)).map(|words| format!("{key}: {words}")));
     }
     let way_through = match () {
         _ if lines.is_empty() => None,
-        _ if is_parked(write) => Some(advice::to_release(key)),
-        _ => (request.dry_run && policy.mode != Mode::Warn).then(|| advice::to_admit(world, request, record)),
+        _ if write.record.is_inert() => Some(advice::ways_on(record)),
+        _ => (request.dry_run && depends_on.mode != Mode::Warn).then(|| advice::to_admit(world, request, record)),
     };
     if let Some(command) = way_through {
         let room = MAX_WARNING.saturating_sub(command.len() + 3);
@@ -171,32 +182,39 @@ fn warnings(world: &dyn World, write: &Submission<'_>, unmet: &[String]) -> Vec<
     }
     let unordered = advice::on_unordered_syncs(&key.kind, &request.object).filter(|_| request.changes_policy());
     lines.splice(..0, unordered.map(|words| format!("{key}: {words}")));
-    let was_only_parked = request.old.as_ref().and_then(Parking::of).is_some_and(|parking| !parking.is_also_users());
-    if was_only_parked && parking.is_some_and(Parking::is_also_users) {
+    let was_only_parked = request.old.as_ref().and_then(Parking::of).is_some_and(|parking| !parking.user_also_paused());
+    if was_only_parked && parking.is_some_and(Parking::user_also_paused) {
         lines.insert(
             0,
             format!("{key} is now paused by you too, and stays so after its release; unset the field to undo that"),
+        );
+    } else if was_only_parked
+        && request.field_manager == "kubectl-patch"
+        && request.old.as_ref() == Some(&request.object)
+        && !key.kind.has_versions()
+    {
+        lines.insert(
+            0,
+            format!(
+                "{key}: this patch changes nothing. To keep it paused after its release, apply a manifest that says so"
+            ),
         );
     }
     lines
 }
 
-fn is_parked(write: &Submission<'_>) -> bool {
-    write.record.parking().is_some_and(|parking| parking.is_in_force(&write.request.object))
-}
-
 /// The words between an admitted object's name and `waiting for`.
 fn lead(write: &Submission<'_>) -> &'static str {
-    match (is_parked(write), write.request.dry_run) {
+    match (write.record.is_inert(), write.request.dry_run) {
         (true, _) => "is parked,",
         (false, true) => WOULD_BE,
-        (false, false) if write.policy.mode == Mode::Warn => "is admitted in warn mode, instead of",
+        (false, false) if write.depends_on.mode == Mode::Warn => "is admitted in warn mode, instead of",
         (false, false) => "is admitted after its timeout, instead of",
     }
 }
 
 fn bypassed(reason: &str) -> String {
-    format!("depends-on is bypassed: {reason}")
+    format!("{BYPASSED}: {reason}")
 }
 
 /// A workload's controller repeats in an Event what it is told, so it hears only what anyone in the namespace may.

@@ -27,6 +27,12 @@ pub fn scope_for<'a>(query: &Query, others: impl ExactSizeIterator<Item = &'a Qu
     }
 }
 
+/// Whether the watch alone will do for `query`, whatever the decision. The other webhooks only ever delay a write,
+/// and a consistent list of them can take 100 ms.
+pub fn needs_no_confirming(query: &Query) -> bool {
+    query.kind().has_webhooks() && *query == Query::all(query.kind().clone(), None)
+}
+
 /// Whether one watch on all `objects` of a kind is cheaper than these narrow ones.
 pub fn is_whole_cheaper(objects: usize, narrow_watches: usize) -> bool {
     objects <= narrow_watches * OBJECTS_PER_WATCH

@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use super::evaluation::Cause;
 use crate::kube::object::well_known::{APPLICATION, HELM_RELEASE, KUSTOMIZATION};
 use crate::kube::object::{GroupKind, ObjectKey};
-use crate::state::parking::Parking;
+use crate::parking::state::Parking;
 use crate::state::record::Record;
 use crate::state::sync::{Origin, Syncer, part};
 use crate::state::verdict::State;
@@ -21,7 +21,6 @@ const GRACE: Duration = Duration::from_secs(5);
 const MAX_MANAGERS: usize = 8;
 
 /// What a dependent is about to apply.
-#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub struct Commit {
     pub revision: SmolStr,
@@ -73,7 +72,7 @@ impl Commit {
 
     /// What `record` would sync next, if it has `when: sync` and that sync would have to wait.
     pub fn pending(world: &dyn World, record: &Record) -> Result<Option<Self>, Blind> {
-        let Some(syncer) = record.syncer().filter(|_| record.policy().is_some_and(|own| own.when.sync)) else {
+        let Some(syncer) = record.syncer().filter(|_| record.depends_on().is_some_and(|own| own.when.sync)) else {
             return Ok(None);
         };
         let announced = record.parking().and_then(Parking::sync);
@@ -199,7 +198,6 @@ fn describe(record: &Record, revision: &str) -> (Cause, String) {
 }
 
 /// A revision with each hash cut to eight digits.
-#[doc(hidden)]
 pub fn shortened(revision: &str) -> String {
     let cut = |part: &str| {
         let digits = part.bytes().rev().take_while(u8::is_ascii_hexdigit).count();

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use crate::kube::object::ObjectKey;
-use crate::state::marks::Met;
+use crate::parking::stored::Met;
 use crate::state::record::Record;
 
-/// Why a reference does not hold.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub enum Cause {
-    /// The object is there and on its way.
+    #[default]
     Progressing,
-    /// The object, or its kind, is not there.
     Absent,
     /// The object is at another `same=` version.
     OtherVersion,
@@ -19,16 +17,14 @@ pub enum Cause {
     Failed,
     /// The object ended with the other outcome.
     Skipped,
-    /// depgate cannot tell.
     Unknown,
 }
 
 /// One alternative that does not hold.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Blocker {
     /// What is waited for: `Deployment/infra/db`.
     pub title: String,
-    /// The class of the reason.
     pub cause: Cause,
     /// `1 of 3 replicas available`.
     pub reason: String,
@@ -45,19 +41,10 @@ pub struct Blocker {
 impl Blocker {
     /// A blocker whose reason tells of no object.
     pub fn new(title: impl ToString, cause: Cause, reason: impl ToString) -> Self {
-        Self {
-            title: title.to_string(),
-            cause,
-            reason: reason.to_string(),
-            sources: Vec::new(),
-            laggards: Vec::new(),
-            missing: None,
-            suggestions: Vec::new(),
-        }
+        Self { title: title.to_string(), cause, reason: reason.to_string(), ..Self::default() }
     }
 }
 
-/// The state of a dependent's entries.
 #[derive(Clone, Debug, Default)]
 pub struct Evaluation {
     /// For each entry that does not hold, what blocks each of its alternatives.
@@ -67,8 +54,7 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
-    /// Whether every entry holds.
-    pub fn holds(&self) -> bool {
+    pub fn is_met(&self) -> bool {
         self.unmet.is_empty()
     }
 
@@ -77,7 +63,6 @@ impl Evaluation {
         self.unmet.iter().any(|blockers| blockers.iter().all(|blocker| causes.contains(&blocker.cause)))
     }
 
-    /// Every blocker of every entry.
     pub fn blockers(&self) -> impl Iterator<Item = &Blocker> {
         self.unmet.iter().flatten()
     }

@@ -14,7 +14,6 @@ use crate::state::record::Record;
 use crate::state::verdict::{Outcome, Replicas, State};
 use crate::state::world::{Blind, World};
 
-/// Why one object does not meet the goal.
 pub(super) struct Shortfall {
     pub cause: Cause,
     pub reason: String,

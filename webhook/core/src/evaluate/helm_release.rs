@@ -19,11 +19,9 @@ pub(super) const NOT_OWNED: &str = "not found in this release";
 
 /// What a dependent may know of one member.
 pub enum Membership {
-    /// It may be looked at.
     Open(ObjectKey),
     /// Only an object that Helm has marked as this release's own may be: anyone can forge a manifest.
     IfOwned(ObjectKey),
-    /// It may not.
     Closed,
 }
 
@@ -47,6 +45,12 @@ fn renamed_by_flux(world: &dyn World, query: &Query, bound: &Bound) -> Result<Op
     Ok(release.filter(|it| it.storage_namespace == namespace).map(|it| helm::revisions(&namespace, &it.name)))
 }
 
+/// A member has its release's namespace whatever its kind. This takes that off where the kind has none.
+pub fn in_its_scope(world: &dyn World, member: &ObjectKey) -> ObjectKey {
+    let namespace = if tenancy::is_cluster_scoped(world, member) { "" } else { &member.namespace };
+    ObjectKey::new(member.kind.clone(), namespace, &member.name)
+}
+
 /// Each member of `revision`, with whether it is a Job that removes itself.
 pub fn memberships(
     world: &dyn World,
@@ -56,8 +60,8 @@ pub fn memberships(
     let is_granted_release = revision.key.namespace != subject.key.namespace;
     let members = world.members(revision)?;
     let membership = |key: &ObjectKey| {
-        let is_cluster_scoped = world.catalog().get(&key.kind).is_some_and(|kind| !kind.namespaced);
-        let key = if is_cluster_scoped { ObjectKey { namespace: "".into(), ..key.clone() } } else { key.clone() };
+        let key = in_its_scope(world, key);
+        let is_cluster_scoped = key.namespace.is_empty();
         // Discovery tells everyone which CRDs are served, and Helm does not mark those of `crds/`.
         let is_open = key.namespace == revision.key.namespace || key.kind == well_known::CRD;
         Ok(if is_open || tenancy::permits_member(world, subject, &key)? {
@@ -180,7 +184,6 @@ fn member_blocker(
     Ok(Some(blocker))
 }
 
-/// A revision's number.
 pub fn revision_number(secret: &Record) -> u64 {
     secret.labels.get("version").and_then(|number| number.parse().ok()).unwrap_or_default()
 }

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use super::{Blocker, Cause, Subject};
-use crate::kube::object::{ObjectKey, Owner, well_known};
+use crate::kube::object::{Owner, well_known};
 use crate::kube::request::User;
-use crate::spec::policy::Policy;
-use crate::state::parking::Parking;
+use crate::parking::state::Mechanism;
+use crate::spec::depends_on::DependsOn;
 use crate::state::record::Record;
 use crate::state::world::World;
 
 const NOT_FOUND: &str = "this pod's workload is not found";
 
-/// What a pod's owners say.
 #[derive(Clone, Debug)]
 pub struct Lineage {
     /// The workload that a user wrote: the Deployment, not its ReplicaSet.
@@ -31,8 +30,8 @@ impl Lineage {
         if pod.key.kind != well_known::POD {
             return None;
         }
-        let remembered = match pod.parking() {
-            Some(Parking::Gate { workload, .. }) => workload.as_ref(),
+        let remembered = match pod.parking().map(|parking| &parking.by) {
+            Some(Mechanism::Gate { workload, .. }) => workload.as_ref(),
             _ => None,
         };
         let owner = pod.owner.as_deref().or(remembered).filter(|owner| owner.kind.is_workload())?;
@@ -46,24 +45,7 @@ impl Lineage {
                 break;
             }
         }
-        if let Some(deployment) = remembered.filter(|_| lineage.orphaned_replica_set(pod).is_some()) {
-            lineage.blocker = Some(Blocker::new(deployment.key(&pod.key.namespace), Cause::Absent, NOT_FOUND));
-        }
         Some(lineage)
-    }
-
-    /// The pod's ReplicaSet, if the pod waited for a Deployment that has since been deleted with `--cascade=orphan`.
-    pub(crate) fn orphaned_replica_set(&self, pod: &Record) -> Option<&Arc<Record>> {
-        let (Some(Parking::Gate { workload: Some(workload), .. }), [set]) = (pod.parking(), &self.chain[..]) else {
-            return None;
-        };
-        let names = |key: &ObjectKey| pod.marks().waiting_for.contains(&format!("{key}: "));
-        let is_orphan = workload.kind == well_known::DEPLOYMENT && set.owner.is_none() && set.parking().is_none();
-        let is_bypassed = set.policy().is_some_and(|policy| policy.bypass.is_some() && policy.bypass_until.is_none());
-        let has_waited_for_it = || {
-            pod.policy().is_none_or(|own| !own.waits()) || names(&workload.key(&pod.key.namespace)) || names(&set.key)
-        };
-        (is_orphan && !is_bypassed && has_waited_for_it()).then_some(set)
     }
 
     fn visit(&mut self, world: &dyn World, namespace: &str) -> Option<Arc<Record>> {
@@ -80,8 +62,8 @@ impl Lineage {
                 return None;
             }
         };
-        // A workload paused for an update still serves, and so replaces its pods freely.
-        if record.parking() == Some(&Parking::Stamp) {
+        // A workload whose update is parked still serves, and so replaces its pods freely.
+        if record.parking().is_some_and(|parking| !parking.is_update()) {
             let mut blocker = Blocker::new(key, Cause::Progressing, "this pod's workload is parked");
             blocker.laggards.push(record.clone());
             self.blocker = Some(blocker);
@@ -114,13 +96,13 @@ impl Subject {
     }
 }
 
-/// The policy by which a workload lets `record`, its pod or Job, go: one with a bypass or `mode: warn`.
-#[doc(hidden)]
-pub fn exempting_owner(world: &dyn World, record: &Record) -> Option<Policy> {
+/// The annotations by which a workload lets `record`, its pod or Job, go: a bypass or `mode: warn`.
+pub fn exempting_owner(world: &dyn World, record: &Record) -> Option<DependsOn> {
     let owner_of = |child: &Record| {
         let owner = child.owner.as_ref().filter(|owner| owner.kind.is_workload())?;
         world.get(&owner.key(&child.key.namespace)).ok()?.filter(|found| found.uid == owner.uid)
     };
     let mut owners = std::iter::successors(owner_of(record), |owner| owner_of(owner)).take(2);
-    owners.find_map(|owner| owner.policy().filter(|policy| policy.exemption(world.now()).is_some()).cloned())
+    owners
+        .find_map(|owner| owner.depends_on().filter(|depends_on| depends_on.exemption(world.now()).is_some()).cloned())
 }

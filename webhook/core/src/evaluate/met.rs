@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::Subject;
 use crate::kube::catalog::Catalog;
 use crate::kube::object::well_known;
+use crate::parking::stored::Met;
 use crate::spec::bind::{Bound, bind};
 use crate::spec::grammar::{Entry, Goal, Reference, references};
-use crate::state::marks::Met;
 use crate::state::record::Record;
 
 /// The run-once references that are certain to have been met if a held request is admitted.

@@ -9,18 +9,14 @@ use crate::state::record::{Fact, Record};
 use crate::state::verdict::{Proviso, State};
 use crate::state::world::{Blind, World};
 
-/// An object's state, with its proviso settled.
 #[derive(Clone, Debug)]
 pub struct OverallState {
-    /// Ready, waiting or failed.
     pub state: State,
-    /// Why.
     pub reason: String,
     /// Another object that the reason tells of.
     pub source: Option<ObjectKey>,
 }
 
-/// Settles `record`'s proviso, if it has one.
 pub fn overall_state(world: &dyn World, record: &Record) -> Result<OverallState, Blind> {
     let own = OverallState { state: record.readiness.state, reason: record.readiness.reason.to_string(), source: None };
     let ready = |reason: &str| OverallState { state: State::Ready, reason: reason.into(), source: None };
@@ -55,7 +51,6 @@ pub fn overall_state(world: &dyn World, record: &Record) -> Result<OverallState,
     }
 }
 
-/// The EndpointSlices of a Service that have a ready endpoint.
 pub(super) fn ready_slices(world: &dyn World, service: &Record) -> Result<Vec<Arc<Record>>, Blind> {
     let mut slices = world.find(&Query::Matching {
         kind: well_known::ENDPOINT_SLICE,

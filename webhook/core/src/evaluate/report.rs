@@ -31,7 +31,6 @@ impl Blocker {
     }
 
     /// The entry that may have been meant. With several candidates the name is a common one, and none is suggested.
-    #[doc(hidden)]
     pub fn suggestion(&self, visible: Visible<'_>) -> Option<&str> {
         let mut candidates = self.suggestions.iter().filter(|(key, _)| visible(key));
         candidates.next().filter(|_| candidates.next().is_none()).map(|(_, entry)| entry.as_str())
@@ -39,7 +38,6 @@ impl Blocker {
 }
 
 impl Evaluation {
-    /// One line for each unmet entry.
     pub fn lines(&self, visible: Visible<'_>) -> Vec<String> {
         let line = |blockers: &Vec<Blocker>| {
             let alternatives: Vec<String> = blockers.iter().map(|blocker| blocker.describe(visible)).collect();

@@ -17,6 +17,10 @@ impl Evaluation {
         Walk { world, visited: HashMap::new() }.evaluation(self)
     }
 
+    pub fn awaits_a_webhook(&self) -> bool {
+        self.blockers().any(|blocker| blocker.sources.iter().any(|key| key.kind.has_webhooks()))
+    }
+
     /// Whether a right that the requester lacks could end the wait. No watch tells when a right is granted.
     pub(crate) fn awaits_a_right(&self) -> bool {
         self.blockers().any(|blocker| blocker.reason.contains("not permitted") || blocker.reason.contains(NOT_OWNED))
@@ -45,7 +49,7 @@ impl Walk<'_> {
                 return false;
             }
             self.visited.insert(record.key.clone(), false);
-            let entries = record.policy().map_or(&[][..], |policy| &policy.entries);
+            let entries = record.depends_on().map_or(&[][..], |depends_on| &depends_on.entries);
             let is_stalled = self.evaluation(&evaluate_record(self.world, record, entries).0);
             self.visited.insert(record.key.clone(), is_stalled);
             is_stalled

@@ -10,42 +10,32 @@ use crate::kube::object::ObjectKey;
 use crate::kube::object::well_known::SERVICE;
 use crate::kube::query::Query;
 use crate::kube::request::User;
+use crate::parking::stored::Met;
 use crate::spec::bind::{Bound, Home};
 use crate::spec::entry_rules;
 use crate::spec::grammar::Reference;
-use crate::state::marks::Met;
 use crate::state::record::Record;
 use crate::state::world::{Blind, World};
 
-/// What evaluation needs to know of a dependent.
 #[derive(Clone, Debug)]
 pub struct Subject {
-    /// The dependent.
     pub key: ObjectKey,
-    /// Its labels, for `same=`.
     pub labels: Labels,
     /// The dependent, or for a pod the workload that made it. It gives bare names their kind.
     pub author: ObjectKey,
-    /// The run-once references met before.
     pub met: Met,
     /// The user whose rights its entries need. None if admission has checked every entry already.
     pub requester: Option<Arc<User>>,
     /// For a sync, the revision that its dependencies must not be behind.
-    #[doc(hidden)]
     pub commit: Result<Option<Arc<Commit>>, Blind>,
     /// Set to judge the entries with `on=node` too: the pod's node, or empty before it has one.
-    #[doc(hidden)]
     pub node: Option<SmolStr>,
-    /// The labels of its pods.
-    #[doc(hidden)]
     pub pod_labels: Option<Labels>,
     /// The Helm release that it is in, as `namespace/name`.
-    #[doc(hidden)]
     pub release: Option<Box<str>>,
 }
 
 impl Subject {
-    /// The subject of a record's own entries.
     pub fn of(record: &Record) -> Self {
         let met = record.dependent.as_ref().map(|dependent| dependent.met.clone()).unwrap_or_default();
         let requester = record.dependent.as_ref().and_then(|dependent| dependent.requester.clone());
@@ -54,8 +44,6 @@ impl Subject {
         Self { labels, met, requester, pod_labels, release, ..Self::named(key) }
     }
 
-    /// A subject of which only the key is known.
-    #[doc(hidden)]
     pub fn named(key: ObjectKey) -> Self {
         let (author, labels, met) = (key.clone(), Labels::default(), Met::default());
         Self {

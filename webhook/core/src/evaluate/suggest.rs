@@ -15,7 +15,6 @@ const MAX_ELSEWHERE: usize = 4;
 const MAX_MISSING: usize = 8;
 
 impl Evaluation {
-    /// Fills in the suggestions of the blockers whose object is missing.
     pub fn suggest(&mut self, world: &dyn World, dependent: &ObjectKey) {
         for blocker in self.unmet.iter_mut().flatten().filter(|blocker| blocker.missing.is_some()).take(MAX_MISSING) {
             let candidates = blocker.missing.iter().flat_map(|missing| candidates(world, missing, dependent));

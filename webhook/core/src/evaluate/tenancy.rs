@@ -7,15 +7,13 @@ use crate::kube::request::Access;
 use crate::spec::bind::Bound;
 use crate::spec::config::CrossNamespace;
 use crate::spec::keys;
-use crate::state::record::Fact;
+use crate::state::record::{Fact, Record};
 use crate::state::world::{Blind, World};
 
-/// Why a reference may not be looked at.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Denial {
     /// The words are the same whether the target exists or not.
     Forbidden(String),
-    /// It is not known whether it may.
     Blind(Blind),
 }
 
@@ -110,11 +108,16 @@ pub(super) fn is_cluster_scoped(world: &dyn World, key: &ObjectKey) -> bool {
     world.catalog().get(&key.kind).is_some_and(|kind| !kind.namespaced)
 }
 
-/// Whether objects wait in this namespace. Where they do not, no webhook guards their marks.
-pub(crate) fn is_enforced_in(world: &dyn World, namespace: &str) -> Result<bool, Blind> {
-    let config = world.config();
-    if config.audit.covers(namespace) || config.namespace_labels.is_empty() || namespace.is_empty() {
-        return Ok(!config.audit.covers(namespace));
+/// Whether depgate reviews the writes of this object. Where it does not, nothing waits, and anyone can write marks.
+pub fn is_reviewed(world: &dyn World, record: &Record) -> Result<bool, Blind> {
+    let (config, ObjectKey { kind, namespace, .. }) = (world.config(), &record.key);
+    let is_from_template = record.owner.is_some() && [well_known::POD, well_known::JOB].contains(kind);
+    let is_left_out = config.audit.covers(namespace)
+        || config.exclude_namespaces.iter().any(|excluded| excluded == namespace)
+        || world.own_namespace() == Some(namespace)
+        || !is_from_template && !config.api_groups.iter().any(|group| group == "*" || *group == kind.group);
+    if is_left_out || config.namespace_labels.is_empty() || namespace.is_empty() {
+        return Ok(!is_left_out);
     }
     let found = world.get(&ObjectKey::new(well_known::NAMESPACE, "", namespace))?;
     Ok(found.is_some_and(|it| config.namespace_labels.iter().all(|(key, value)| it.labels.get(key) == Some(value))))

@@ -36,7 +36,6 @@ impl Visibility {
         Self(named.chain(evaluation.mentions().filter(|key| is_in(home, key))).cloned().collect())
     }
 
-    /// Whether the reader may hear of `key`.
     pub fn sees(&self, key: &ObjectKey) -> bool {
         self.0.contains(key)
     }

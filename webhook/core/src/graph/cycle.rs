@@ -12,7 +12,6 @@ use crate::kube::object::ObjectKey;
 use crate::state::record::Record;
 use crate::state::world::World;
 
-/// The most objects that one admission walks through.
 pub const MAX_WALK: usize = 20_000;
 /// The most links between them. A selector is a link to each dependent that it matches, so few objects can make many.
 pub const MAX_LINKS: usize = 200_000;
@@ -42,7 +41,6 @@ impl Cycle {
     }
 }
 
-/// The walk met more than its limit of objects or of links.
 #[derive(Debug, Eq, PartialEq)]
 pub struct TooLarge;
 
@@ -74,7 +72,6 @@ pub fn among(world: &dyn World, parked: &[Arc<Record>]) -> HashMap<ObjectKey, Ar
 }
 
 impl Waits<'_> {
-    /// The objects on the path of a loop.
     pub fn cycle(&self, found: &Loop) -> Cycle {
         Cycle(found.path.iter().map(|object| self.records[*object].key.clone()).collect())
     }

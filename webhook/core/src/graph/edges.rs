@@ -13,8 +13,8 @@ use crate::kube::object::ObjectKey;
 use crate::kube::object::well_known::{CRON_JOB, DAEMON_SET, DEPLOYMENT, SERVICE, STATEFUL_SET};
 use crate::kube::query::Query;
 use crate::spec::bind::{Bound, bind};
+use crate::spec::depends_on::DependsOn;
 use crate::spec::grammar::{Entry, Goal};
-use crate::spec::policy::Policy;
 use crate::state::record::{Fact, Record};
 use crate::state::snapshot::Index;
 use crate::state::verdict::{Proviso, State};
@@ -77,20 +77,22 @@ impl<'a> Source<'a> {
         let lineage = record.parking().and_then(|_| Lineage::of(self.world, record));
         let is_declared = self.edges == Edges::Declared;
         let is_waiting = record.parking().is_some() || !record.is_stored() || self.by_key.contains_key(&record.key);
-        let own = record.policy().filter(|policy| policy.at(self.now).waits()).filter(|Policy { when, .. }| {
-            record.parking().is_some()
-                || is_waiting && when.gates(record.is_stored())
-                || is_declared && (when.create || when.delete || when.sync)
-        });
+        let own = record.depends_on().filter(|depends_on| depends_on.at(self.now).waits()).filter(
+            |DependsOn { when, .. }| {
+                record.parking().is_some()
+                    || is_waiting && when.gates(record.is_stored())
+                    || is_declared && (when.create || when.delete || when.sync)
+            },
+        );
         let pods_wait = is_waiting || record.readiness.state != State::Ready;
         // A CronJob is ready before it has any pod.
         let template = record.dependent.as_ref().filter(|_| (pods_wait || is_declared) && record.key.kind != CRON_JOB);
-        let template = template.filter(|_| record.policy().is_none_or(|own| own.exemption(self.now).is_none()));
+        let template = template.filter(|_| record.depends_on().is_none_or(|own| own.exemption(self.now).is_none()));
         Needs {
             subject: Subject::with(lineage.as_ref(), record),
             own: Entries {
-                entries: own.map_or(&[], |policy| &policy.entries),
-                counts_optional: is_waiting || own.is_some_and(Policy::protects),
+                entries: own.map_or(&[], |depends_on| &depends_on.entries),
+                counts_optional: is_waiting || own.is_some_and(DependsOn::protects),
             },
             pods: Entries { entries: template.map_or(&[], |its| &its.pod_entries), counts_optional: pods_wait },
             workloads: lineage.and_then(|lineage| lineage.blocker).map(|blocker| blocker.laggards).unwrap_or_default(),
@@ -99,7 +101,7 @@ impl<'a> Source<'a> {
 
     /// Whether an object is stored, inert, while it waits. Any other is not stored until its entries hold.
     pub fn parks(&self, record: &Record) -> bool {
-        self.world.config().parking.parks(&record.key.kind) && record.policy().is_none_or(|own| own.mode.parks())
+        self.world.config().parking.parks(&record.key.kind) && record.depends_on().is_none_or(|own| own.mode.parks())
     }
 
     /// The objects that `bound` means: a Helm release's members, or what its queries find.

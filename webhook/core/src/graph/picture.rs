@@ -15,21 +15,16 @@ use crate::state::verdict::State;
 use crate::state::world::World;
 use crate::text::plain;
 
-/// How a node is drawn.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     /// Ready, or met.
     Ready,
-    /// Inert, behind its own entries.
     Parked,
-    /// On its way.
     Waiting,
     /// Failed, or ended with the other outcome.
     Failed,
-    /// Not there.
     Absent,
-    /// It cannot be told from here.
     Unknown,
 }
 
@@ -38,7 +33,6 @@ pub enum Status {
 pub struct Node {
     /// `Kind/namespace/name`, or the reference's title.
     pub id: String,
-    /// Its state.
     pub state: Status,
     /// Why, as plain text.
     pub reason: String,
@@ -50,10 +44,8 @@ pub struct Node {
     pub edges: Vec<(usize, String)>,
 }
 
-/// Which entries to show.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Extent {
-    /// Every one.
     All,
     /// Those that do not hold, down to the root cause.
     Unmet,
@@ -64,7 +56,6 @@ pub enum Extent {
 /// Nodes, the roots first.
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
-    /// Each once.
     pub nodes: Vec<Node>,
     pub(super) roots: usize,
 }
@@ -151,7 +142,7 @@ impl Builder<'_> {
             self.link(node, &blocker.laggards, "its workload");
         }
         let Some(dependent) = &record.dependent else { return self.add_causes(node, record) };
-        if let Err(error) = &dependent.policy {
+        if let Err(error) = &dependent.depends_on {
             self.nodes[node].reason = plain(&error.0, 600);
         } else if self.nodes[node].state == Status::Parked && self.world.config().rules.is_empty() {
             // This reader lacks the server's rules, but the mark tells what they make the object wait for.
@@ -162,12 +153,12 @@ impl Builder<'_> {
         let is_in_force = shows_all
             || record.parking().is_some()
             || !is_ready && matches!(record.fact.as_deref(), Some(Fact::Gate(_)));
-        let own = record.policy().filter(|_| is_in_force).into_iter().flat_map(|policy| &policy.entries);
+        let own = record.depends_on().filter(|_| is_in_force).into_iter().flat_map(|depends_on| &depends_on.entries);
         for entry in own.chain(dependent.pod_entries.iter().filter(|_| shows_all || !is_ready)) {
             if shows_all
                 || entry.has_probe()
                 || entry.needs_gate() && subject.node.is_none()
-                || !evaluate(self.world, &subject, std::slice::from_ref(entry)).holds()
+                || !evaluate(self.world, &subject, std::slice::from_ref(entry)).is_met()
             {
                 let is_alternative = entry.alternatives.len() > 1;
                 entry

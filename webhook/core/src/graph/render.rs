@@ -12,7 +12,6 @@ const MAX_INDENT: usize = 30;
 const REASON_IN_BOX: usize = 48;
 
 impl Status {
-    /// The word for it.
     pub fn word(self) -> &'static str {
         match self {
             Self::Ready => "ready",

@@ -13,7 +13,6 @@ use crate::state::world::World;
 
 /// Something that is waited for, and that waits for nothing else.
 #[derive(Debug, Serialize)]
-#[doc(hidden)]
 pub struct RootCause {
     pub id: String,
     pub state: Status,
@@ -26,7 +25,6 @@ pub struct RootCause {
 
 impl Graph {
     /// The `targets`, which become the roots, and those of `dependents` that lead to one of them.
-    #[doc(hidden)]
     pub fn behind(world: &dyn World, targets: &[Arc<Record>], dependents: &[Arc<Record>], extent: Extent) -> Self {
         let whole = Self::build(world, &[targets, dependents].concat(), extent, true);
         let roots = targets.iter().map(|target| &target.key).collect::<HashSet<_>>().len();
@@ -41,7 +39,6 @@ impl Graph {
     }
 
     /// The same nodes with each edge turned round, for a tree that has the dependency on top.
-    #[doc(hidden)]
     #[must_use]
     pub fn turned(&self) -> Self {
         let nodes = self.nodes.iter().zip(self.waiters()).map(|(node, edges)| Node { edges, ..node.clone() });
@@ -49,7 +46,6 @@ impl Graph {
     }
 
     /// Where the waits of the roots end, with the most behind it first. A loop is one cause.
-    #[doc(hidden)]
     pub fn root_causes(&self) -> Vec<RootCause> {
         let mut links = DiGraph::<(), (), usize>::default();
         self.nodes.iter().for_each(|_| _ = links.add_node(()));

@@ -47,7 +47,6 @@ pub struct Loop {
 }
 
 impl Solver {
-    /// Adds a node that is met with a quorum of `needs`.
     pub fn add(&mut self, quorum: Quorum, needs: Vec<usize>, object: Option<usize>) -> usize {
         self.nodes.push(Node { quorum, needs, object, is_turn: false });
         self.nodes.len() - 1

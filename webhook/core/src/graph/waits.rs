@@ -50,7 +50,6 @@ struct Matches {
     from: Vec<Option<usize>>,
 }
 
-/// Objects by index, the roots first, with what each waits for.
 pub struct Waits<'a> {
     source: &'a Source<'a>,
     solver: Solver,
@@ -63,7 +62,6 @@ pub struct Waits<'a> {
     /// The objects whose `served` node has no needs yet.
     unserved: Vec<(usize, usize)>,
     links: usize,
-    /// Whether any edge leads to a root.
     pub(super) reaches_a_root: bool,
 }
 
@@ -126,7 +124,6 @@ impl<'a> Waits<'a> {
         }
     }
 
-    /// Sorts every object that the roots lead to.
     pub fn solve(&mut self) -> Solution {
         self.explore(usize::MAX, usize::MAX);
         std::mem::take(&mut self.solver).solve()

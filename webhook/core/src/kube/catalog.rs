@@ -9,10 +9,8 @@ use smol_str::SmolStr;
 use crate::kube::object::{GroupKind, text};
 use crate::text::typo_distance;
 
-/// One kind that can be listed and watched.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Kind {
-    /// Its group and name.
     pub id: GroupKind,
     /// The version that depgate reads.
     pub version: SmolStr,
@@ -20,7 +18,6 @@ pub struct Kind {
     pub plural: SmolStr,
     /// Its singular and short names.
     pub aliases: Vec<SmolStr>,
-    /// False for a cluster-scoped kind.
     pub namespaced: bool,
     /// Whether a controller is expected to write a status.
     pub declares_status: bool,
@@ -53,10 +50,8 @@ impl Kind {
     }
 }
 
-/// What a spelling turned out to mean.
 #[derive(Debug, Eq, PartialEq)]
 pub enum Resolution<'a> {
-    /// Exactly one kind.
     Found(&'a Arc<Kind>),
     /// Several custom kinds, by their full spellings.
     Ambiguous(Vec<String>),
@@ -64,13 +59,11 @@ pub enum Resolution<'a> {
     Unknown,
 }
 
-/// Every kind that is served now.
 #[derive(Debug, Default)]
 pub struct Catalog {
     by_id: HashMap<GroupKind, Arc<Kind>>,
     by_name: HashMap<SmolStr, Vec<Arc<Kind>>>,
     /// The API groups whose kinds discovery has listed. Any other group may have kinds that are missing here.
-    #[doc(hidden)]
     pub discovered_groups: Vec<SmolStr>,
 }
 
@@ -90,12 +83,10 @@ impl FromIterator<Arc<Kind>> for Catalog {
 }
 
 impl Catalog {
-    /// A kind by its identity.
     pub fn get(&self, id: &GroupKind) -> Option<&Arc<Kind>> {
         self.by_id.get(id)
     }
 
-    /// Every kind.
     pub fn kinds(&self) -> impl Iterator<Item = &Arc<Kind>> {
         self.by_id.values()
     }

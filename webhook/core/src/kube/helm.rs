@@ -20,7 +20,6 @@ const MAX_NODES: usize = 1_000_000;
 /// This bounds the time that one release takes to read.
 const MAX_WEIGHT: usize = 256 * 1024 * 1024;
 
-/// One object of a release.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Member {
     /// The namespace is the manifest's or else the release's, whatever the kind's scope.
@@ -63,7 +62,6 @@ pub fn members(data: &str, namespace: &str) -> Result<Vec<Member>, &'static str>
 }
 
 /// As [`members`], but an error's words come with a tail that names the file and line, if there is one.
-#[doc(hidden)]
 pub fn read_members(data: &str, namespace: &str) -> Result<Vec<Member>, (&'static str, String)> {
     let whole = |problem| (problem, String::new());
     let revision = unpack(data).ok_or(whole("its Secret is not in Helm's format"))?;

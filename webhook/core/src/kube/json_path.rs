@@ -66,7 +66,6 @@ impl JsonPath {
         Ok(Self { steps: steps(&text)?.into(), text: text.into() })
     }
 
-    /// The values at this path.
     pub fn find<'a>(&self, object: &'a Value) -> Vec<&'a Value> {
         follow(&self.steps, object)
     }

@@ -13,7 +13,6 @@ use crate::text::quoted;
 pub struct Labels(Arc<str>);
 
 impl Labels {
-    /// Reads a JSON map of strings; anything else has no labels.
     pub fn from_json(map: &Value) -> Self {
         let pairs = map.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key, value.as_str()?)));
         let mut text = String::with_capacity(256);
@@ -29,17 +28,14 @@ impl Labels {
         &self.0
     }
 
-    /// Every key with its value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         pairs(&self.0)
     }
 
-    /// The value of one label.
     pub fn get(&self, key: &str) -> Option<&str> {
         value_of(&self.0, key)
     }
 
-    /// Whether there are any.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -71,15 +67,30 @@ struct Requirement {
 }
 
 impl Selector {
-    /// Selects objects that carry all these labels.
     pub fn of(pairs: &[(&str, &str)]) -> Self {
         let equals =
             |&(key, value): &(&str, &str)| Requirement { key: key.into(), values: vec![value.into()], negated: false };
         Self(pairs.iter().map(equals).collect())
     }
 
+    /// Reads `matchLabels` and `matchExpressions`, as the API server has checked them.
+    pub fn from_json(selector: &Value) -> Self {
+        let words = |value: &Value| SmolStr::new(value.as_str().unwrap_or_default());
+        let equals = |(key, value): (&String, &Value)| Requirement {
+            key: key.into(),
+            values: vec![words(value)],
+            negated: false,
+        };
+        let expression = |each: &Value| Requirement {
+            key: words(&each["key"]),
+            values: each["values"].as_array().into_iter().flatten().map(words).collect(),
+            negated: each["operator"] == "NotIn" || each["operator"] == "DoesNotExist",
+        };
+        let labels = selector["matchLabels"].as_object().into_iter().flatten().map(equals);
+        Self(labels.chain(selector["matchExpressions"].as_array().into_iter().flatten().map(expression)).collect())
+    }
+
     /// Selects objects that carry this label, with any value.
-    #[doc(hidden)]
     pub fn having(key: &str) -> Self {
         Self(vec![Requirement { key: key.into(), values: Vec::new(), negated: false }])
     }
@@ -94,7 +105,6 @@ impl Selector {
         parts.map(str::trim).filter(|part| !part.is_empty()).map(Requirement::parse).collect::<Result<_, _>>().map(Self)
     }
 
-    /// Whether an object with these labels is selected.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.matches_text(labels.as_text())
     }
@@ -105,7 +115,6 @@ impl Selector {
     }
 
     /// Each term: its key, its values, and whether it is negated. With no values it asks only for the key.
-    #[doc(hidden)]
     pub fn terms(&self) -> impl Iterator<Item = (&str, &[SmolStr], bool)> {
         self.0.iter().map(|each| (each.key.as_str(), each.values.as_slice(), each.negated))
     }
@@ -162,7 +171,6 @@ impl fmt::Display for Selector {
     }
 }
 
-/// Whether the API server takes `text` as a label or annotation key.
 pub fn is_label_key(text: &str) -> bool {
     match text.split_once('/') {
         Some((prefix, name)) => is_dns_name(prefix) && is_label_name(name),
@@ -179,7 +187,6 @@ pub fn is_dns_name(text: &str) -> bool {
     is_word(text, 253, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-.")
 }
 
-/// Whether `text` can name a namespace.
 pub fn is_namespace_name(text: &str) -> bool {
     text.len() <= 63 && !text.contains('.') && is_dns_name(text)
 }
@@ -190,6 +197,10 @@ fn is_word(text: &str, limit: usize, at_ends: impl Fn(&u8) -> bool, inside: &[u8
         && bytes.first().is_some_and(&at_ends)
         && bytes.last().is_some_and(&at_ends)
         && bytes.iter().all(|byte| at_ends(byte) || inside.contains(byte))
+}
+
+pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
+    is_namespace_name(text).then(|| text.to_owned()).ok_or("write up to 63 lower-case letters, digits and `-`")
 }
 
 #[cfg(test)]

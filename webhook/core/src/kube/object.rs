@@ -11,22 +11,18 @@ use smol_str::SmolStr;
 pub struct GroupKind {
     /// Empty for the core group.
     pub group: SmolStr,
-    /// As in a manifest: `Deployment`.
     pub kind: SmolStr,
 }
 
 impl GroupKind {
-    /// A kind known at compile time.
     pub const fn fixed(group: &'static str, kind: &'static str) -> Self {
         Self { group: SmolStr::new_static(group), kind: SmolStr::new_static(kind) }
     }
 
-    /// From a manifest's `apiVersion` and `kind`.
     pub fn from_api_version(api_version: &str, kind: &str) -> Self {
         Self { group: api_version.split_once('/').map_or("", |(group, _)| group).into(), kind: kind.into() }
     }
 
-    /// The kind that an object or an owner reference declares.
     pub fn of(object: &Value) -> Self {
         Self::from_api_version(text(&object["apiVersion"]), text(&object["kind"]))
     }
@@ -37,7 +33,6 @@ impl GroupKind {
     }
 
     /// For a workload that replaces its pods version by version, the kind in which its controller keeps each version.
-    #[doc(hidden)]
     pub fn revision_kind(&self) -> Option<Self> {
         if *self == well_known::DEPLOYMENT {
             return Some(well_known::REPLICA_SET);
@@ -46,20 +41,34 @@ impl GroupKind {
             .then_some(well_known::CONTROLLER_REVISION)
     }
 
-    /// Whether objects of this kind are pods or make pods.
-    pub(crate) fn has_pods(&self) -> bool {
+    /// Whether an update of this kind can wait while the version before it serves.
+    pub fn has_versions(&self) -> bool {
+        self.revision_kind().is_some() || *self == well_known::CRON_JOB
+    }
+
+    /// Where such a workload has its version.
+    pub fn version_path(&self) -> &'static [&'static str] {
+        TEMPLATE_PATHS[usize::from(*self == well_known::CRON_JOB)]
+    }
+
+    pub fn version_in<'a>(&self, workload: &'a Value) -> &'a Value {
+        at(workload, self.version_path())
+    }
+
+    pub fn has_pods(&self) -> bool {
         *self == well_known::POD || self.is_workload()
     }
 
-    /// Whether objects of this kind run to an outcome.
     pub fn runs_once(&self) -> bool {
         [well_known::JOB, well_known::POD, well_known::WORKFLOW].contains(self)
     }
 
-    /// Whether objects of this kind apply each new revision of a source.
-    #[doc(hidden)]
     pub fn syncs(&self) -> bool {
         [well_known::KUSTOMIZATION, well_known::HELM_RELEASE, well_known::APPLICATION].contains(self)
+    }
+
+    pub fn has_webhooks(&self) -> bool {
+        [well_known::MUTATING_WEBHOOKS, well_known::VALIDATING_WEBHOOKS].contains(self)
     }
 
     /// The spelling that can mean no other kind: `certificate.cert-manager.io`.
@@ -69,7 +78,6 @@ impl GroupKind {
 }
 
 /// The kinds that depgate treats specially.
-#[allow(missing_docs)]
 pub mod well_known {
     use super::GroupKind;
 
@@ -88,7 +96,12 @@ pub mod well_known {
     pub const KUSTOMIZATION: GroupKind = GroupKind::fixed("kustomize.toolkit.fluxcd.io", "Kustomization");
     pub const LEASE: GroupKind = GroupKind::fixed("coordination.k8s.io", "Lease");
     pub const LIMIT_RANGE: GroupKind = GroupKind::fixed("", "LimitRange");
+    pub const MUTATING_WEBHOOKS: GroupKind =
+        GroupKind::fixed("admissionregistration.k8s.io", "MutatingWebhookConfiguration");
     pub const NAMESPACE: GroupKind = GroupKind::fixed("", "Namespace");
+    pub const POLICY: GroupKind = GroupKind::fixed("admissionregistration.k8s.io", "ValidatingAdmissionPolicy");
+    pub const POLICY_BINDING: GroupKind =
+        GroupKind::fixed("admissionregistration.k8s.io", "ValidatingAdmissionPolicyBinding");
     pub const POD: GroupKind = GroupKind::fixed("", "Pod");
     pub const REPLICA_SET: GroupKind = GroupKind::fixed("apps", "ReplicaSet");
     pub const REPLICATION_CONTROLLER: GroupKind = GroupKind::fixed("", "ReplicationController");
@@ -100,7 +113,6 @@ pub mod well_known {
         GroupKind::fixed("admissionregistration.k8s.io", "ValidatingWebhookConfiguration");
     pub const WORKFLOW: GroupKind = GroupKind::fixed("argoproj.io", "Workflow");
 
-    /// The group of Flux's sources.
     pub const FLUX_SOURCES: &str = "source.toolkit.fluxcd.io";
 
     pub static WORKLOADS: [GroupKind; 7] =
@@ -110,7 +122,6 @@ pub mod well_known {
 /// Names one object. It prints as `Kind/namespace/name`, or `Kind/name`.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct ObjectKey {
-    /// Its kind.
     pub kind: GroupKind,
     /// Empty for a cluster-scoped object.
     pub namespace: SmolStr,
@@ -119,12 +130,10 @@ pub struct ObjectKey {
 }
 
 impl ObjectKey {
-    /// From its parts.
     pub fn new(kind: GroupKind, namespace: &str, name: &str) -> Self {
         Self { kind, namespace: namespace.into(), name: name.into() }
     }
 
-    /// The key that an object declares.
     pub fn of(object: &Value) -> Self {
         let metadata = &object["metadata"];
         Self::new(GroupKind::of(object), text(&metadata["namespace"]), text(&metadata["name"]))
@@ -141,10 +150,8 @@ impl fmt::Display for ObjectKey {
 /// The controller of an object, in the same namespace or cluster-scoped.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Owner {
-    /// Its kind.
     #[serde(flatten)]
     pub kind: GroupKind,
-    /// Its name.
     pub name: SmolStr,
     /// Empty where any object of that name will do, as after a restore. Never stored in a mark.
     #[serde(skip)]
@@ -159,28 +166,23 @@ impl Owner {
         Some(Self { kind: GroupKind::of(owner), name: text(&owner["name"]).into(), uid: text(&owner["uid"]).into() })
     }
 
-    /// Its key, given the namespace of what it owns.
     pub fn key(&self, namespace: &str) -> ObjectKey {
         ObjectKey::new(self.kind.clone(), namespace, &self.name)
     }
 }
 
-/// A JSON string, or the empty one.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// One annotation of an object or template.
 pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][key].as_str()
 }
 
-/// One label of an object or template.
 pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["labels"][key].as_str()
 }
 
-/// Whether the object has a deletion timestamp.
 pub fn is_terminating(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }
@@ -189,7 +191,6 @@ pub fn is_terminating(object: &Value) -> bool {
 pub const TEMPLATE_PATHS: [&[&str]; 3] =
     [&["spec", "template"], &["spec", "jobTemplate"], &["spec", "jobTemplate", "spec", "template"]];
 
-/// The template of a workload's pods, or null.
 pub fn pod_template<'a>(kind: &GroupKind, object: &'a Value) -> &'a Value {
     at(object, pod_template_path(kind))
 }
@@ -199,7 +200,6 @@ pub fn pod_template_path(kind: &GroupKind) -> &'static [&'static str] {
     if *kind == well_known::CRON_JOB { TEMPLATE_PATHS[2] } else { TEMPLATE_PATHS[0] }
 }
 
-/// The value at `path`, or null.
 pub fn at<'a>(object: &'a Value, path: &[impl AsRef<str>]) -> &'a Value {
     path.iter().fold(object, |value, key| &value[key.as_ref()])
 }
@@ -217,7 +217,6 @@ pub fn set(object: &mut Value, path: &[impl AsRef<str>], value: Value) {
     *place = value;
 }
 
-/// Takes out the value at `path`, if there is one.
 pub fn remove(object: &mut Value, path: &[impl AsRef<str>]) -> Option<Value> {
     let (last, parents) = path.split_last()?;
     let parent = parents.iter().try_fold(object, |value, key| value.get_mut(key.as_ref()))?;
@@ -233,12 +232,10 @@ pub fn set_or_remove(object: &mut Value, path: &[impl AsRef<str>], value: Value)
     }
 }
 
-/// The path of one annotation.
 pub fn annotation_path(key: &str) -> [&str; 3] {
     ["metadata", "annotations", key]
 }
 
-/// The path of one label.
 pub fn label_path(key: &str) -> [&str; 3] {
     ["metadata", "labels", key]
 }

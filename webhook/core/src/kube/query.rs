@@ -5,12 +5,9 @@ use smol_str::SmolStr;
 use super::labels::Selector;
 use super::object::{GroupKind, ObjectKey};
 
-/// A question about the objects of one kind.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub enum Query {
-    /// One object.
     Named(ObjectKey),
-    /// The objects that match a selector.
     Matching {
         /// Their kind.
         kind: GroupKind,
@@ -22,12 +19,10 @@ pub enum Query {
 }
 
 impl Query {
-    /// Every object of a kind in one namespace, or in all.
     pub fn all(kind: GroupKind, namespace: Option<&str>) -> Self {
         Self::Matching { kind, namespace: namespace.map(SmolStr::new), selector: Selector::default() }
     }
 
-    /// The kind asked about.
     pub fn kind(&self) -> &GroupKind {
         match self {
             Self::Named(key) => &key.kind,
@@ -36,7 +31,6 @@ impl Query {
     }
 
     /// None for all namespaces, and for a cluster-scoped kind.
-    #[doc(hidden)]
     pub fn namespace(&self) -> Option<&str> {
         match self {
             Self::Named(key) => Some(key.namespace.as_str()).filter(|namespace| !namespace.is_empty()),
@@ -45,7 +39,6 @@ impl Query {
     }
 
     /// Whether each object that answers `other`, a query about the same kind, answers this one too.
-    #[doc(hidden)]
     pub fn covers(&self, other: &Self) -> bool {
         let Self::Matching { namespace, selector, .. } = self else { return self == other };
         let has_same_selector = matches!(other, Self::Matching { selector: its, .. } if its == selector);

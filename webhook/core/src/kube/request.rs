@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use crate::kube::object::{GroupKind, ObjectKey, Owner, label, well_known};
+use crate::kube::object::{GroupKind, ObjectKey, Owner, label, text, well_known};
 
 /// The controller manager's identities that make pods, ReplicaSets and revisions from a workload.
 pub const WORKLOAD_CONTROLLERS: [&str; 7] = [
@@ -42,25 +42,19 @@ pub const CLEANERS: [&str; 7] = [
 pub const JOB_MAKERS: [&str; 2] =
     ["system:kube-controller-manager", "system:serviceaccount:kube-system:cronjob-controller"];
 
-/// Who asks.
 #[derive(Clone, Debug, Default, Eq, Hash, PartialEq, serde::Deserialize, serde::Serialize)]
 #[serde(default)]
 pub struct User {
-    /// As the API server authenticated it.
     pub username: String,
-    /// Its unique id, if it has one.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub uid: String,
-    /// Its groups.
     pub groups: Vec<String>,
-    /// What the authenticator added.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub extra: BTreeMap<String, Vec<String>>,
 }
 
 impl User {
     /// Whether it is in `system:masters`, which the API server exempts from authorization and from fair queuing.
-    #[doc(hidden)]
     pub fn is_superuser(&self) -> bool {
         self.groups.iter().any(|group| group == "system:masters")
     }
@@ -69,26 +63,19 @@ impl User {
 /// A question for the API server's authorizer.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub struct Access {
-    /// `get`, `list` or `delete`.
     pub verb: &'static str,
     /// An empty namespace or name stands for any.
     pub object: ObjectKey,
 }
 
-/// A create or an update.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// The object's identity.
     pub key: ObjectKey,
-    /// The object as submitted.
     pub object: Value,
     /// The stored object; None on a create.
     pub old: Option<Value>,
-    /// The requester.
     pub user: User,
-    /// The client's field manager, or empty.
     pub field_manager: SmolStr,
-    /// Whether nothing will be stored.
     pub dry_run: bool,
 }
 
@@ -96,7 +83,14 @@ pub struct Request {
 const RESTORED: &str = "velero.io/restore-name";
 
 impl Request {
-    /// Whether a backup tool is creating the object anew.
+    pub(crate) fn operation(&self) -> &'static str {
+        if self.old.is_some() { "UPDATE" } else { "CREATE" }
+    }
+
+    pub(crate) fn version(&self) -> &str {
+        text(&self.object["apiVersion"]).rsplit('/').next().unwrap_or_default()
+    }
+
     pub(crate) fn is_restore(&self) -> bool {
         self.old.is_none() && label(&self.object, RESTORED).is_some()
     }
@@ -124,6 +118,16 @@ impl Request {
         let is_controller = name.starts_with("system:serviceaccount:") || WORKLOAD_CONTROLLERS.contains(&name);
         let from_template = |owner: &Owner| owner.kind.is_workload() && self.key.kind != well_known::REPLICA_SET;
         Owner::of(&self.object).filter(|owner| is_controller && !from_template(owner))
+    }
+
+    /// For the primary that Flagger makes of a workload: that workload, whose annotations it gets without its labels.
+    pub(crate) fn canary(&self) -> Option<Owner> {
+        self.possible_parent().filter(|owner| owner.kind == GroupKind::fixed("flagger.app", "Canary"))?;
+        Some(Owner {
+            kind: self.key.kind.clone(),
+            name: self.key.name.strip_suffix("-primary")?.into(),
+            uid: "".into(),
+        })
     }
 
     /// For a Crossplane composite that a controller submits: the claim whose annotations it gets, and its namespace.

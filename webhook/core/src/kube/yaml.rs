@@ -28,14 +28,12 @@ pub struct Flaw {
     pub message: String,
 }
 
-/// One top-level value.
 pub struct Document {
     pub root: Rc<Node>,
     /// Where more text follows the value with no `---` between. kubectl and Helm drop it.
     pub ignored_line: Option<usize>,
 }
 
-/// A value and its place in the text.
 pub struct Node {
     /// Its bytes. Of a map or list, only those that open it.
     pub range: Range<usize>,
@@ -51,7 +49,6 @@ pub struct Node {
     height: usize,
 }
 
-/// How a node is written.
 pub enum Shape {
     /// A scalar whose text decides its type.
     Plain(String),
@@ -75,7 +72,6 @@ impl Node {
         found
     }
 
-    /// The items, if this is a list or an alias of one.
     pub fn items(&self) -> Option<&[Rc<Node>]> {
         matches!(self.target().shape, Shape::List).then(|| &self.target().children[..])
     }

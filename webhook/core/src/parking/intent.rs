@@ -3,7 +3,6 @@
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use super::hand_back::field_path;
 use crate::kube::object::{GroupKind, annotation, at};
 use crate::kube::request::Request;
 use crate::spec::keys::LAST_APPLIED;
@@ -12,19 +11,20 @@ use crate::spec::keys::LAST_APPLIED;
 pub fn stated_value(request: &Request, path: &[SmolStr], parked_value: &Value) -> Option<Value> {
     let submitted = at(&request.object, path);
     let is_stated = submitted != parked_value
-        || is_in_server_side_apply(request, path)
+        || is_in_server_side_apply(request, &request.object, path)
         || is_in_client_side_apply(request, path, parked_value)
-        || is_pause(request, parked_value) && is_empty_command(request, path);
+        || is_own_suspend_command(request);
     is_stated.then(|| submitted.clone())
 }
 
-/// Nobody suspends a workload by its partition or parallelism, so an empty write does not mean that.
-fn is_pause(request: &Request, parked_value: &Value) -> bool {
-    !request.key.kind.is_workload() || parked_value.is_boolean()
+/// Whether a server-side apply has stopped naming the field. Its default may be the very value that depgate gave it.
+pub fn is_dropped(request: &Request, path: &[SmolStr]) -> bool {
+    request.old.as_ref().is_some_and(|old| is_in_server_side_apply(request, old, path))
+        && !is_in_server_side_apply(request, &request.object, path)
 }
 
-fn is_in_server_side_apply(request: &Request, path: &[SmolStr]) -> bool {
-    request.object["metadata"]["managedFields"].as_array().into_iter().flatten().any(|entry| {
+fn is_in_server_side_apply(request: &Request, object: &Value, path: &[SmolStr]) -> bool {
+    object["metadata"]["managedFields"].as_array().into_iter().flatten().any(|entry| {
         entry["manager"] == request.field_manager.as_str()
             && entry["operation"] == "Apply"
             && !at(entry, &field_path(path)).is_null()
@@ -39,16 +39,16 @@ fn is_in_client_side_apply(request: &Request, path: &[SmolStr], parked_value: &V
             .is_some_and(|manifest| at(&manifest, path) == parked_value)
 }
 
-/// Setting the field to the value that depgate gave it changes nothing, and a review does not carry the patch. So a write
-/// that changes nothing, by a command that people suspend with, can only be taken to mean that.
-fn is_empty_command(request: &Request, path: &[SmolStr]) -> bool {
-    let is_annotation = path.first().is_some_and(|top| top == "metadata");
-    let manager = request.field_manager.as_str();
-    // `flux suspend` and `argo cron suspend` name no field manager.
+/// Setting the field to the value that depgate gave it changes nothing, and a review does not carry the patch. Of Flux's
+/// and Argo's own commands, only `suspend` sends such a write. They name no field manager.
+fn is_own_suspend_command(request: &Request) -> bool {
     let GroupKind { group, kind } = &request.key.kind;
-    let is_own_command = manager.is_empty() && (group.ends_with(".toolkit.fluxcd.io") || kind == "CronWorkflow");
-    (is_own_command
-        || ["kubectl-patch", "flux", "argo"].contains(&manager)
-        || is_annotation && manager == "kubectl-annotate")
+    (group.ends_with(".toolkit.fluxcd.io") || kind == "CronWorkflow")
+        && ["", "flux", "argo"].contains(&request.field_manager.as_str())
         && request.old.as_ref() == Some(&request.object)
+}
+
+/// Where an item of `managedFields` lists the field at `path`.
+pub(super) fn field_path(path: &[SmolStr]) -> Vec<String> {
+    ["fieldsV1".to_owned()].into_iter().chain(path.iter().map(|key| format!("f:{key}"))).collect()
 }

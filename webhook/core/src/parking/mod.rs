@@ -1,18 +1,27 @@
 //! Makes an object inert, and undoes that. What a release needs is written on the object.
+//!
+//! Each kind's file says how it is parked and what it needs meanwhile. `ways` picks among them.
 
-mod gate_resources;
+pub mod argo;
+pub mod cron_job;
+pub mod daemon_set;
+pub mod deployment;
+pub mod earlier;
+pub mod flux;
 mod hand_back;
 mod intent;
-mod method;
+mod job;
+pub mod label;
+pub mod pod;
 mod restore;
-#[doc(hidden)]
-pub mod rollout;
-pub mod sidecar;
-#[doc(hidden)]
-pub mod sync;
+pub mod state;
+pub mod stateful_set;
+pub mod stored;
+mod switch;
 #[cfg(test)]
 mod tests;
+mod trust;
+pub mod version;
+mod ways;
 
-pub use self::method::stamp;
 pub use self::restore::with_true_marks;
-pub use crate::deprecated::parking::*;

@@ -2,9 +2,9 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::kube::object::GroupKind;
+use crate::parking::state::Parking;
+use crate::parking::stored::{HandBack, Marks};
 use crate::spec::switches::Table;
-use crate::state::marks::HandBack;
-use crate::state::parking::Parking;
 use crate::testing::{create, object, parked, update};
 
 fn job(spec: Value) -> Value {
@@ -16,18 +16,22 @@ fn each_kind_is_parked_its_own_way() {
     for (key, spec, expected) in [
         ("Pod/a/x", json!({}), json!({"by": "gate"})),
         ("Pod/a/x", json!({"nodeName": "n"}), json!({"by": "gate", "sidecar": true})),
-        ("Deployment/a/x", json!({}), json!({"by": "stamp"})),
-        ("StatefulSet/a/x", json!({"template": {"spec": {"nodeName": "n"}}}), json!({"by": "stamp"})),
+        ("Deployment/a/x", json!({}), json!({"by": "label"})),
+        ("StatefulSet/a/x", json!({"template": {"spec": {"nodeName": "n"}}}), json!({"by": "label"})),
         ("Job/a/x", json!({}), json!({"by": "field", "path": ["spec", "parallelism"], "value": 0})),
         (
             "Job/a/x",
             json!({"activeDeadlineSeconds": 5, "suspend": false}),
             json!({"by": "field", "path": ["spec", "suspend"], "value": true, "was": false}),
         ),
+        ("Job/a/x", json!({"scheduling": {}}), json!({"by": "field", "path": ["spec", "suspend"], "value": true})),
         ("ConfigMap/a/x", json!({}), json!(null)),
     ] {
         let object = object(key, json!({"spec": spec}));
-        assert_eq!(json!(Table::default().parking_for(&GroupKind::of(&object), &object, None)), expected, "{object}");
+        let parking = Table::default().parking_for(&GroupKind::of(&object), &object, None);
+        let mark = Marks::default().patch_to(&Marks { parking, ..Marks::default() });
+        let mark = mark["metadata"]["annotations"]["depends-on/parked-by"].as_str().unwrap_or("null");
+        assert_eq!(serde_json::from_str::<Value>(mark).unwrap(), expected, "{object}");
     }
 }
 
@@ -38,17 +42,20 @@ fn a_replace_gets_every_mark_back() {
         [object("Pod/a/x", other_gate), object("Deployment/a/x", json!({})), job(json!({"activeDeadlineSeconds": 5}))]
     {
         let stored = parked(manifest.clone());
-        assert_eq!(with_true_marks(&update(manifest, stored.clone())), stored);
+        assert_eq!(with_true_marks(&Table::default(), &update(manifest, stored.clone())), stored);
     }
 }
 
 #[test]
 fn a_restored_object_is_as_its_user_wrote_it() {
     for suspend in [true, false] {
-        let restored = with_true_marks(&create(parked(job(json!({"activeDeadlineSeconds": 5, "suspend": suspend})))));
+        let restored = with_true_marks(
+            &Table::default(),
+            &create(parked(job(json!({"activeDeadlineSeconds": 5, "suspend": suspend})))),
+        );
         assert_eq!((Parking::of(&restored), &restored["spec"]["suspend"]), (None, &json!(suspend)));
     }
-    let pod = with_true_marks(&create(parked(object("Pod/a/x", json!({})))));
+    let pod = with_true_marks(&Table::default(), &create(parked(object("Pod/a/x", json!({})))));
     assert_eq!(pod["spec"]["schedulingGates"], json!([]));
 }
 
@@ -58,9 +65,11 @@ fn a_release_restores_what_the_user_last_asked_for() {
     let after_release = |edit: Value| {
         let mut submitted = stored.clone();
         json_patch::merge(&mut submitted, &edit);
-        let restored = with_true_marks(&update(submitted, stored.clone()));
+        let restored = with_true_marks(&Table::default(), &update(submitted, stored.clone()));
         assert_eq!(restored["spec"]["suspend"], true);
-        Parking::of(&restored).unwrap().release_patch()["spec"]["suspend"].clone()
+        let mut released = restored.clone();
+        Parking::of(&restored).unwrap().undo(&mut released);
+        released["spec"]["suspend"].take()
     };
     let applied_by = |manager: &str| {
         json!({"metadata": {"managedFields": [
@@ -107,7 +116,10 @@ fn a_field_goes_back_to_its_manager_and_no_other_entry_changes() {
     let managed = |entries: Value| json!({"metadata": {"managedFields": entries}});
     let (suspend, other) = (json!({"f:suspend": {}}), entry("other", json!({"f:parallelism": {}})));
     let parking = Parking::of(&parked(job(json!({"activeDeadlineSeconds": 5, "suspend": false})))).unwrap();
-    let pending = HandBack::after(&parking, &managed(json!([entry("helm", suspend.clone())]))).unwrap();
+    let pending = HandBack::of(
+        parking.field_to_hand_back(&GroupKind::of(&job(json!({})))).unwrap(),
+        &managed(json!([entry("helm", suspend.clone())])),
+    );
     for (now, expected) in [
         (json!([entry("depgate", suspend.clone()), other]), json!([other, entry("helm", suspend.clone())])),
         (json!([entry("later", suspend.clone()), other]), json!([entry("later", suspend.clone()), other])),
@@ -130,5 +142,19 @@ fn a_switch_is_set_only_where_it_does_no_harm() {
         let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "x"}, "spec": spec});
         let parks = |old| Table::default().parking_for(&GroupKind::of(&object), &object, old).is_some();
         assert_eq!((parks(None), parks(Some(&object))), (parks_new, parks_update), "{object}");
+    }
+}
+
+#[test]
+fn an_orphan_that_an_earlier_release_parked_loses_its_gated_pods_before_its_mark() {
+    let annotations = json!({"depends-on/parked-by": r#"{"by":"stamp"}"#, "deployment.kubernetes.io/revision": "1"});
+    let metadata = json!({"labels": {"depends-on/parked": "true"}, "annotations": annotations});
+    for (wanted, running, is_parked) in [(2, 2, true), (0, 1, true), (0, 0, false)] {
+        let set = object(
+            "ReplicaSet/a/x",
+            json!({"metadata": metadata, "spec": {"replicas": wanted}, "status": {"replicas": running}}),
+        );
+        let migrated = earlier::migrated(&set, &[]);
+        assert_eq!((&migrated["spec"]["replicas"], Parking::of(&migrated).is_some()), (&json!(0), is_parked));
     }
 }

@@ -32,7 +32,6 @@ impl Rules {
     }
 }
 
-/// The rule that gave a verdict.
 #[derive(Clone, Copy)]
 pub(super) enum Decider {
     Guard,

@@ -23,10 +23,8 @@ pub(super) fn has_current_summary(object: &Value) -> bool {
     summary.is_some_and(|summary| summary.is_dated() && !summary.is_stale(object))
 }
 
-/// A view of one condition.
 #[derive(Clone, Copy)]
 pub(super) struct Condition<'a> {
-    /// Its `type`.
     pub name: &'a str,
     pub body: &'a Value,
 }

@@ -12,29 +12,32 @@ use super::run_once::outcome;
 use crate::kube::catalog::Kind;
 use crate::kube::labels::Labels;
 use crate::kube::object::{self, ObjectKey, Owner, annotation, text, well_known};
+use crate::kube::webhooks::Webhooks;
+use crate::parking::daemon_set::node_of;
+use crate::parking::pod::gate_entries;
+use crate::parking::state::Parking;
+use crate::parking::stored::{Marks, RELEASING, mark_label};
+use crate::parking::version::{Revision, Rollout};
 use crate::spec::annotations::{has_entries, has_inherited_entries, has_template_entries};
+use crate::spec::depends_on::DependsOn;
 use crate::spec::keys;
-use crate::spec::policy::Policy;
-use crate::state::marks::Marks;
-use crate::state::parking::{Parking, gate_entries};
 use crate::state::protection::Protection;
 use crate::state::record::{Dependent, Fact, Record};
-use crate::state::rollout::Rollout;
 use crate::state::sync::{Artifact, Syncer};
 use crate::state::verdict::{Readiness, Serving};
 use crate::text::list_words;
 
 impl Record {
-    /// Digests an object whose readiness has been assessed.
     pub fn new(key: ObjectKey, object: &Value, readiness: Readiness) -> Self {
         let metadata = &object["metadata"];
         let conditions = conditions(object).into_iter().map(|(name, status)| (name.into(), status.into()));
-        let owner = Owner::of(object).filter(|owner| owner.kind.is_workload() || key.kind == well_known::REPLICA_SET);
+        let is_revision = key.kind == well_known::REPLICA_SET || key.kind == well_known::CONTROLLER_REVISION;
+        let owner = Owner::of(object).filter(|owner| owner.kind.is_workload() || is_revision);
         let is_daemon = owner.as_ref().is_some_and(|owner| owner.kind == well_known::DAEMON_SET);
         let keeps_node = key.kind == well_known::POD && (is_daemon || object::label(object, keys::FOLLOWED).is_some());
         Self {
             serving: if object["status"].is_object() { Serving::of(&key.kind, object) } else { Serving::default() },
-            node: if keeps_node { text(&object["spec"]["nodeName"]).into() } else { SmolStr::default() },
+            node: if keeps_node { node_of(object).into() } else { SmolStr::default() },
             uid: text(&metadata["uid"]).into(),
             version: text(&metadata["resourceVersion"]).into(),
             readiness,
@@ -50,13 +53,12 @@ impl Record {
             application: annotation(object, "argocd.argoproj.io/tracking-id")
                 .and_then(|id| Some(id.split_once(':')?.0).filter(|name| name.split('_').all(is_plain_name)))
                 .map(Box::from),
+            revision: is_revision.then(|| Box::new(Revision::of(object))),
             fact: Fact::of(&key, object).map(Box::new),
             key,
         }
     }
 
-    /// Digests an object by the built-in readiness rules.
-    #[doc(hidden)]
     pub fn of(key: ObjectKey, object: &Value) -> Self {
         Self::new(key, object, assess(object, true))
     }
@@ -71,8 +73,9 @@ impl Dependent {
     fn of(key: &ObjectKey, object: &Value, has_workload: bool) -> Option<Self> {
         let parking = Parking::of(object);
         let template = object::pod_template(&key.kind, object);
-        let is_followed = object::label(object, keys::FOLLOWED).is_some();
-        if parking.is_none() && !is_followed && !has_entries(object) {
+        let is_followed = mark_label(object, keys::FOLLOWED).is_some();
+        let is_releasing = mark_label(object, keys::PARKED) == Some(RELEASING);
+        if parking.is_none() && !is_followed && !is_releasing && !has_entries(object) {
             return None;
         }
         // A released pod of a workload never waits again, so its entries are not kept. Its workload's record has them.
@@ -82,24 +85,27 @@ impl Dependent {
         }
         let inherited = has_inherited_entries(&key.kind, object);
         let makes_pods = !inherited && key.kind != well_known::APPLICATION_SET;
-        let pod_policy = Policy::of(template).ok().filter(|policy| policy.waits() && policy.when.create && makes_pods);
+        let pod_policy = DependsOn::of(template)
+            .ok()
+            .filter(|depends_on| depends_on.waits() && depends_on.when.create && makes_pods);
         let Marks { requester, met, signal, waiting_for, passed, .. } = Marks::of(object);
         let created = if is_followed { text(&object["metadata"]["creationTimestamp"]) } else { "" };
-        let is_parked_rollout = parking.as_ref().is_some_and(Parking::is_update) && key.kind.revision_kind().is_some();
         Some(Self {
-            policy: if inherited {
-                Ok(Policy::default())
+            depends_on: if inherited {
+                Ok(DependsOn::default())
             } else {
-                Policy::of(object).or_else(|error| Policy::bypass_of(object).ok_or(error))
+                DependsOn::of(object).or_else(|error| DependsOn::bypass_of(object).ok_or(error))
             },
-            pod_entries: pod_policy.map(|policy| policy.entries).unwrap_or_default(),
+            pod_entries: pod_policy.map(|depends_on| depends_on.entries).unwrap_or_default(),
             has_template_entries: has_template_entries(object),
             operator: Owner::of(object)
                 .filter(|_| key.kind.is_workload() && has_template_entries(object))
                 .map(Box::new),
             parked_since: parking.as_ref().map_or(created, |parking| parking.since(object)).into(),
-            rollout: is_parked_rollout.then(|| Box::new(Rollout::of(object))),
+            rollout: (parking.is_some() && key.kind.has_versions()).then(|| Box::new(Rollout::of(object))),
+            is_inert: parking.as_ref().is_some_and(|parking| parking.is_inert(object)),
             parking,
+            is_releasing,
             requester,
             met,
             signal,
@@ -127,8 +133,10 @@ impl Fact {
             ))
         } else if *kind == well_known::NAMESPACE {
             Some(Self::AllowsFrom(list_words(annotation(object, keys::ALLOW_FROM)?).map(SmolStr::from).collect()))
-        } else if *kind == well_known::VALIDATING_WEBHOOKS {
+        } else if *kind == well_known::VALIDATING_WEBHOOKS && key.name == keys::CONFIGURATION {
             Some(Self::Protection(Protection::of(object)?))
+        } else if kind.has_webhooks() {
+            Some(Self::Webhooks(Webhooks::of(object)))
         } else if kind.syncs() {
             Some(Self::Syncs(Box::new(Syncer::of(key, object))))
         } else if kind.group == well_known::FLUX_SOURCES {

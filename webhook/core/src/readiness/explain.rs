@@ -14,7 +14,6 @@ use crate::spec::rules::Rules;
 const MAX_FIELDS: usize = 500;
 const MAX_DEPTH: usize = 4;
 
-/// Why an object has its verdict.
 #[derive(Debug, Serialize)]
 pub struct Explanation {
     /// In words: `the generic rule`.
@@ -29,8 +28,6 @@ pub struct Explanation {
 }
 
 impl Rules {
-    /// Explains what [`Self::assess`] says.
-    #[doc(hidden)]
     pub fn explain(&self, object: &Value, declares_status: bool) -> Explanation {
         let (verdict, rule) = self.decide(object, declares_status);
         let mut candidates = Vec::new();

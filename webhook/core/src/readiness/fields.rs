@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use crate::spec::keys;
 
-/// Typed access to the fields of a JSON object.
 pub(super) trait Fields {
     fn text(&self, key: &str) -> &str;
     fn items(&self, key: &str) -> &[Value];
@@ -25,7 +24,6 @@ impl Fields for Value {
     }
 }
 
-/// The API group, empty for the core group, and the kind.
 pub(super) fn group_and_kind(object: &Value) -> (&str, &str) {
     let group = object.text("apiVersion").split_once('/').map_or("", |(group, _version)| group);
     (group, object.text("kind"))

@@ -18,7 +18,5 @@ mod tests;
 pub use self::assess::assess;
 pub use self::built_in::{binds_late, needs_only_metadata};
 pub use self::condition::conditions;
-#[doc(hidden)]
 pub use self::explain::Explanation;
 pub use self::run_once::outcome;
-pub use crate::deprecated::readiness::*;

@@ -3,45 +3,40 @@
 use serde_json::Value;
 
 use super::bind::{Bound, Home, bind};
+use super::depends_on::DependsOn;
 use super::grammar::{Entry, Reference};
 use super::keys;
-use super::policy::Policy;
 use crate::BadInput;
 use crate::kube::catalog::Catalog;
-use crate::kube::object::{
-    GroupKind, ObjectKey, Owner, TEMPLATE_PATHS, annotation, at, pod_template, text, well_known,
-};
+use crate::kube::object::{GroupKind, ObjectKey, TEMPLATE_PATHS, annotation, at, pod_template, text, well_known};
 use crate::text::{plain, quoted};
 
 /// Where a template is in its object.
 type Path = &'static [&'static str];
 
 /// The annotations of an object and its templates, checked as far as that needs no cluster.
-#[doc(hidden)]
 #[derive(Debug, Default)]
 pub struct Annotations {
-    pub own: Policy,
-    templates: Vec<(Path, Policy)>,
+    pub own: DependsOn,
+    templates: Vec<(Path, DependsOn)>,
 }
 
-/// One entry, with the kinds and namespaces of its references settled.
-#[doc(hidden)]
 pub struct BoundEntry<'a> {
     pub entry: &'a Entry,
     /// One for each alternative.
     pub bounds: Vec<Bound>,
     /// The settings that stand beside the entry.
-    pub policy: &'a Policy,
+    pub depends_on: &'a DependsOn,
     pub is_in_template: bool,
 }
 
 impl Annotations {
     pub fn read(kind: &GroupKind, object: &Value) -> Result<Self, BadInput> {
-        Self::read_templates(kind, object, Policy::of(object)?)
+        Self::read_templates(kind, object, DependsOn::of(object)?)
     }
 
-    /// Like [`Self::read`], for a caller that has the object's `own` policy already.
-    pub fn read_templates(kind: &GroupKind, object: &Value, own: Policy) -> Result<Self, BadInput> {
+    /// Like [`Self::read`], for a caller that has the object's `own` annotations already.
+    pub fn read_templates(kind: &GroupKind, object: &Value, own: DependsOn) -> Result<Self, BadInput> {
         if own.releases_on_timeout && own.timeout.is_none() {
             return Err(BadInput(format!("{} needs a deadline; add `{}: 30m`", keys::ON_TIMEOUT, keys::TIMEOUT)));
         }
@@ -64,18 +59,18 @@ impl Annotations {
     /// Every entry, as it reads on the object `key`.
     pub fn bind(&self, catalog: &Catalog, key: &ObjectKey) -> Result<Vec<BoundEntry<'_>>, BadInput> {
         let mut all = Vec::new();
-        let templates = self.templates.iter().map(|(path, policy)| (*path, policy));
-        for (path, policy) in [(&[][..], &self.own)].into_iter().chain(templates) {
+        let templates = self.templates.iter().map(|(path, depends_on)| (*path, depends_on));
+        for (path, depends_on) in [(&[][..], &self.own)].into_iter().chain(templates) {
             let kind = match path.last() {
                 Some(&"jobTemplate") => &well_known::JOB,
                 Some(_) if key.kind == well_known::APPLICATION_SET => &well_known::APPLICATION,
                 _ => &key.kind,
             };
             let home = Home { namespace: &key.namespace, kind };
-            for entry in &policy.entries {
+            for entry in &depends_on.entries {
                 let bounds = entry.alternatives.iter().map(|reference| bind(catalog, home, reference));
                 let bounds = bounds.collect::<Result<_, _>>().map_err(|error| located(path, error))?;
-                all.push(BoundEntry { entry, bounds, policy, is_in_template: !path.is_empty() });
+                all.push(BoundEntry { entry, bounds, depends_on, is_in_template: !path.is_empty() });
             }
         }
         Ok(all)
@@ -109,8 +104,8 @@ fn is_readable(kind: &GroupKind, annotations: &Value) -> bool {
     annotations.as_object().is_some_and(|all| *kind != well_known::APPLICATION_SET || !all.iter().any(has_placeholder))
 }
 
-fn check_gate(policy: &Policy, pod: &Value) -> Result<(), BadInput> {
-    policy.sidecar_need().filter(|_| policy.uses_sidecar()).map_or(Ok(()), |need| check_system(&need, pod))
+fn check_gate(depends_on: &DependsOn, pod: &Value) -> Result<(), BadInput> {
+    depends_on.sidecar_need().filter(|_| depends_on.uses_sidecar()).map_or(Ok(()), |need| check_system(&need, pod))
 }
 
 /// Refuses a sidecar gate for a Windows pod or pod template, which could never start it.
@@ -132,20 +127,20 @@ fn not_a_syncer() -> BadInput {
     ))
 }
 
-fn read_template(kind: &GroupKind, template: &Value) -> Result<Policy, BadInput> {
-    let policy = Policy::of(template)?;
-    check_gate(&policy, template)?;
+fn read_template(kind: &GroupKind, template: &Value) -> Result<DependsOn, BadInput> {
+    let depends_on = DependsOn::of(template)?;
+    check_gate(&depends_on, template)?;
     // A pod that is made while depgate is down gets its template's annotations unchecked, a forged requester too.
     if annotation(template, keys::REQUESTER).is_some() {
         return Err(BadInput(format!("only depgate writes {}; remove it", keys::REQUESTER)));
     }
-    if policy.when.sync && kind.is_workload() {
+    if depends_on.when.sync && kind.is_workload() {
         return Err(not_a_syncer());
     }
-    if policy.when.delete && *kind != well_known::APPLICATION_SET {
+    if depends_on.when.delete && *kind != well_known::APPLICATION_SET {
         return Err(BadInput("depends-on/when cannot be `delete` here; put it on the workload".into()));
     }
-    Ok(policy)
+    Ok(depends_on)
 }
 
 fn check_keys(holder: &Value) -> Result<(), BadInput> {
@@ -174,20 +169,17 @@ pub fn has_entries(object: &Value) -> bool {
     annotation(object, keys::DEPENDS_ON).is_some() || has_template_entries(object)
 }
 
-/// Whether a template in an object has `depends-on`.
 pub fn has_template_entries(object: &Value) -> bool {
     TEMPLATE_PATHS.iter().any(|path| annotation(at(object, path), keys::DEPENDS_ON).is_some())
 }
 
-/// Whether a stored object's annotation is only a copy that its controller made.
+/// Whether an object's annotation is only a copy that its controller made. A restore drops the owner reference.
 pub fn has_inherited_entries(kind: &GroupKind, object: &Value) -> bool {
-    *kind == well_known::REPLICA_SET
-        && Owner::of(object).is_some_and(|owner| owner.kind == well_known::DEPLOYMENT)
-        && annotation(object, "deployment.kubernetes.io/revision").is_some()
+    *kind == well_known::CONTROLLER_REVISION
+        || *kind == well_known::REPLICA_SET && annotation(object, keys::REVISION).is_some()
 }
 
 /// Whether an object has these `entries` as its own `depends-on`, and has that key nowhere in its spec.
-#[doc(hidden)]
 pub fn has_only_for_itself(object: &Value, entries: &str) -> bool {
     let mentions_key = object["spec"].to_string().contains(&format!("\"{}\":", keys::DEPENDS_ON));
     annotation(object, keys::DEPENDS_ON) == Some(entries) && !mentions_key

@@ -9,15 +9,11 @@ use serde::{Deserialize, Deserializer};
 use crate::kube::labels::is_namespace_name;
 use crate::text::quoted;
 
-/// Where depgate only reports.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub enum Audit {
-    /// Entries are enforced.
     #[default]
     Off,
-    /// In every namespace, and for cluster-scoped objects.
     Everywhere,
-    /// In these namespaces.
     In(Vec<String>),
 }
 

@@ -12,7 +12,6 @@ use crate::kube::query::Query;
 use crate::spec::grammar::{Goal, Reference, Target};
 use crate::text::{lower_case, quoted};
 
-/// What short references are relative to.
 #[derive(Clone, Copy, Debug)]
 pub struct Home<'a> {
     /// Empty for a cluster-scoped dependent.
@@ -21,7 +20,6 @@ pub struct Home<'a> {
     pub kind: &'a GroupKind,
 }
 
-/// A reference with its kinds and namespace settled.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct Bound {
     /// For messages: `Deployment/infra/db`, `Deployment+Job/*/{tier=backend}`.
@@ -30,10 +28,7 @@ pub struct Bound {
     pub queries: Vec<Query>,
     /// The spellings of kinds that are not.
     pub unknown_kinds: Vec<SmolStr>,
-    /// Whether the one query is for the revisions of a Helm release.
     pub is_release: bool,
-    /// Whether it asks about the content of what it finds.
-    #[doc(hidden)]
     pub reads_content: bool,
 }
 

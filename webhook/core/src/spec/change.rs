@@ -4,14 +4,17 @@ use serde_json::{Map, Value, json};
 
 use super::keys;
 use super::switches::Switch;
-use crate::kube::object::{self, TEMPLATE_PATHS, annotation, at, well_known};
+use crate::kube::object::{self, TEMPLATE_PATHS, annotation, at, text, well_known};
 use crate::kube::request::Request;
 
 /// Top-level fields whose change is no change of content. Argo's kinds have no status subresource.
 pub const NOT_CONTENT: [&str; 5] = ["apiVersion", "kind", "metadata", "status", "operation"];
 
-/// Fields of `spec` that only scale or pause.
 pub const SCALE_AND_PAUSE: [&str; 4] = ["replicas", "paused", "suspend", "schedulingGates"];
+
+/// How the field managers of clients start that people and their pipelines use. None of them reconciles anything.
+const STOCK_CLIENTS: [&str; 7] =
+    ["kubectl", "helm", "curl", "OpenAPI-Generator", "Go-http-client", "pulumi", "Terraform"];
 
 impl Request {
     /// Whether this is a create, or an update of more than metadata, scale, pause and status.
@@ -39,9 +42,11 @@ impl Request {
         self.key.kind == well_known::WORKFLOW && only_ends_it() || self.is_from_own_controller(old)
     }
 
-    /// Whether the sender is a service account whose field manager reports the object's status, and did not write its entries.
+    /// Whether the object's controller fills in its own part of the spec, as Crossplane and Cluster API do.
     ///
-    /// A controller seldom names its manager in the request, but the API server has noted it on the object.
+    /// That is a service account whose field manager reports the status, is not a stock client's, did not write the
+    /// entries, and leaves alone what anyone else has set. A controller seldom names its manager in the request, but the
+    /// API server has noted it on the object.
     fn is_from_own_controller(&self, old: &Value) -> bool {
         let managers = |object: &'_ Value| object["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
         let (before, after) = (managers(old), managers(&self.object));
@@ -60,7 +65,17 @@ impl Request {
             entry["subresource"] == "status" || !status["f:phase"].is_null() || !status["f:reconciledAt"].is_null()
         };
         let wrote_entries = |entry: &Value| !entry["fieldsV1"]["f:metadata"]["f:annotations"]["f:depends-on"].is_null();
+        let keeps_its_fields = |entry: &Value| {
+            let is_same =
+                |new: &&Value| ["manager", "operation", "subresource"].iter().all(|key| entry[key] == new[key]);
+            !has_lost(&entry["fieldsV1"], after.iter().find(is_same).map_or(&Value::Null, |new| &new["fieldsV1"]), old)
+        };
+        let only_fills_in = || before.iter().filter(|it| it["manager"] != sender["manager"]).all(keeps_its_fields);
+        // Argo CD rewrites a spec into its normal form.
+        let is_argo_cd = || own().any(|entry| !entry["fieldsV1"]["f:status"]["f:reconciledAt"].is_null());
         self.user.username.starts_with("system:serviceaccount:")
+            && !STOCK_CLIENTS.iter().any(|client| text(&sender["manager"]).starts_with(client))
+            && (only_fills_in() || self.key.kind == well_known::APPLICATION && is_argo_cd())
             && sender["operation"] == "Update"
             && own().any(reports)
             && !own().chain([sender]).any(wrote_entries)
@@ -93,6 +108,17 @@ fn has_more(fields: &Value, than: &Value) -> bool {
     fields.as_object().into_iter().flatten().any(|(key, own)| than.get(key).is_none_or(|other| has_more(own, other)))
 }
 
+/// Whether a manager lost a field of `value`, because someone changed or removed it. Go clients drop what is empty.
+fn has_lost(fields: &Value, now: &Value, value: &Value) -> bool {
+    let is_empty =
+        |value: &Value| [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})].contains(value);
+    fields.as_object().into_iter().flatten().any(|(key, own)| {
+        // Below an item of a list, the whole list stands for the value.
+        let value = key.strip_prefix("f:").filter(|_| value.is_object()).map_or(value, |name| &value[name]);
+        now.get(key).map_or(!is_empty(value), |kept| has_lost(own, kept, value))
+    })
+}
+
 /// Whether `is_change` holds for any key of two maps. Values that are not maps differ if they are not equal.
 fn differs(new: &Value, old: &Value, is_change: impl Fn(&str, &Value, &Value) -> bool) -> bool {
     let is_map = |value: &Value| value.is_object() || value.is_null();
@@ -105,9 +131,32 @@ fn differs(new: &Value, old: &Value, is_change: impl Fn(&str, &Value, &Value) ->
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use super::*;
+    use crate::testing::{merged, object, update, user};
 
-    use crate::testing::{object, update};
+    #[test]
+    fn only_a_controller_that_fills_in_the_spec_runs_the_same_version() {
+        let entry = |manager: &str, time: u8, fields: Value| json!({"manager": manager, "operation": "Update", "time": time, "fieldsV1": fields});
+        let spec = |names: &[&str]| json!({"f:spec": Value::from_iter(names.iter().map(|name| (format!("f:{name}"), json!({}))))});
+        for (manager, users_fields, own_field, expected) in [
+            ("manager", &["size", "off"][..], "zone", true),
+            ("manager", &["size"], "zone", true),
+            ("manager", &["off"], "size", false),
+            ("manager", &["off"], "zone", false),
+            ("kubectl-patch", &["size", "off"], "zone", false),
+        ] {
+            let status = merged(entry(manager, 1, json!({"f:status": {}})), json!({"subresource": "status"}));
+            let managed =
+                |entries: Value| json!({"metadata": {"managedFields": entries}, "spec": {"size": 1, "off": false}});
+            let old = object("Widget/a/x", managed(json!([entry("user", 1, spec(&["size", "off"])), status])));
+            let after = json!([entry("user", 1, spec(users_fields)), status, entry(manager, 2, spec(&[own_field]))]);
+            let request = Request {
+                user: user("system:serviceaccount:a:b"),
+                ..update(object("Widget/a/x", managed(after)), old)
+            };
+            assert_eq!(request.is_part_of_running(&request.object), expected, "{manager} {users_fields:?} {own_field}");
+        }
+    }
 
     #[test]
     fn only_content_is_a_change() {

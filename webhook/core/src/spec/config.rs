@@ -15,7 +15,6 @@ use crate::kube::labels::{is_label_key, is_label_name};
 use crate::kube::object::ObjectKey;
 use crate::text::quoted;
 
-/// What lets an entry reach into another namespace.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum CrossNamespace {
@@ -24,29 +23,22 @@ pub enum CrossNamespace {
     Rbac,
     /// `allow-from` alone: where one account applies for every tenant, its rights prove nothing.
     Grant,
-    /// Nothing is needed.
     Allow,
-    /// Nothing will do.
     Deny,
 }
 
-/// What the API server does with a pod when depgate does not answer.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, serde::Serialize)]
 pub enum FailurePolicy {
-    /// Make it, ungated.
-    #[default]
     #[serde(alias = "ignore")]
     Ignore,
-    /// Refuse it.
+    #[default]
     #[serde(alias = "fail")]
     Fail,
 }
 
-/// The operator's settings.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
-    /// What lets an entry reach into another namespace.
     pub cross_namespace: CrossNamespace,
     /// Namespaces whose objects are never gated. They can still be depended on.
     #[serde(deserialize_with = "namespaces")]
@@ -60,11 +52,8 @@ pub struct Config {
     pub max_held: usize,
     /// How many custom kinds one replica watches for dependencies.
     pub max_watched_kinds: usize,
-    /// The operator's readiness rules, which outrank the built-in ones.
     pub readiness: Rules,
-    /// How each kind is parked.
     pub parking: Table,
-    /// The image of the sidecar gate.
     pub gate_image: String,
     /// Whether `config.kubernetes.io/depends-on` counts too.
     pub read_kpt_annotation: bool,
@@ -83,7 +72,7 @@ impl Default for Config {
             cross_namespace: CrossNamespace::Rbac,
             exclude_namespaces: vec!["kube-system".into()],
             namespace_labels: BTreeMap::new(),
-            pod_webhook_failure_policy: FailurePolicy::Ignore,
+            pod_webhook_failure_policy: FailurePolicy::Fail,
             max_held: 100,
             max_watched_kinds: 200,
             readiness: Rules::default(),
@@ -98,14 +87,12 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Reads the file's text. An error gives the line.
     pub fn parse(yaml: &str) -> Result<Self, BadInput> {
         let config: Option<Self> = serde_saphyr::from_str(yaml).map_err(|error| BadInput(error.to_string()))?;
         Ok(config.unwrap_or_default())
     }
 
     /// Gives the object `key` the entries of kpt's annotation and of the rules, in memory.
-    #[doc(hidden)]
     pub fn adopt(&self, key: &ObjectKey, object: &mut Value) -> Result<(), BadInput> {
         let outcome = if self.read_kpt_annotation { kpt::adopt(object) } else { Ok(()) };
         entry_rules::adopt(&self.rules, key, object);
@@ -113,7 +100,6 @@ impl Config {
     }
 
     /// Whether [`Self::adopt`] does the same under both.
-    #[doc(hidden)]
     pub fn adopts_like(&self, other: &Self) -> bool {
         self.read_kpt_annotation == other.read_kpt_annotation && self.rules == other.rules
     }
@@ -148,8 +134,9 @@ mod tests {
             assert_eq!(Config::parse(empty).unwrap().exclude_namespaces, ["kube-system"], "{empty:?}");
         }
         let config =
-            Config::parse("\u{feff}maxHeld: 3\r\npodWebhookFailurePolicy: Fail\r\nexcludeNamespaces: []\r\n").unwrap();
-        assert_eq!((config.max_held, config.pod_webhook_failure_policy), (3, FailurePolicy::Fail));
+            Config::parse("\u{feff}maxHeld: 3\r\npodWebhookFailurePolicy: Ignore\r\nexcludeNamespaces: []\r\n")
+                .unwrap();
+        assert_eq!((config.max_held, config.pod_webhook_failure_policy), (3, FailurePolicy::Ignore));
         assert!(config.exclude_namespaces.is_empty());
     }
 

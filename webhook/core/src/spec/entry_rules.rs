@@ -10,7 +10,6 @@ use crate::kube::object::well_known::{POD, WORKLOADS};
 use crate::kube::object::{self, GroupKind, ObjectKey, annotation, annotation_path};
 use crate::text::plain;
 
-/// Entries for every object that matches.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq)]
 #[serde(try_from = "Written")]
 pub struct EntryRule {
@@ -20,9 +19,7 @@ pub struct EntryRule {
     pub kinds: Vec<String>,
     /// None means all.
     pub namespaces: Vec<String>,
-    /// The labels of the object itself.
     pub selector: Selector,
-    /// What the objects wait for.
     pub entries: Vec<Entry>,
 }
 
@@ -67,7 +64,6 @@ impl TryFrom<Written> for EntryRule {
 }
 
 impl EntryRule {
-    /// Whether it is for this object.
     pub fn matches(&self, ObjectKey { kind, namespace, .. }: &ObjectKey, labels: &Labels) -> bool {
         (self.namespaces.is_empty() || self.namespaces.iter().any(|each| each == namespace))
             && self.kinds.iter().any(|name| is_named(kind, name))
@@ -80,8 +76,6 @@ impl EntryRule {
     }
 }
 
-/// Whether a rule means `kind` by `name`.
-#[doc(hidden)]
 pub fn is_named(kind: &GroupKind, name: &str) -> bool {
     let own_group = if kind.group.is_empty() { "core" } else { &kind.group };
     let (name, group) = name.split_once('.').unwrap_or((name, own_group));
@@ -89,7 +83,6 @@ pub fn is_named(kind: &GroupKind, name: &str) -> bool {
 }
 
 /// The title of the rule that gives `reference` to this object, if one does.
-#[doc(hidden)]
 pub fn giver(rules: &[EntryRule], key: &ObjectKey, labels: &Labels, reference: &Reference) -> Option<String> {
     let gives =
         |rule: &EntryRule| rule.matches(key, labels) && grammar::references(&rule.entries).any(|own| own == reference);

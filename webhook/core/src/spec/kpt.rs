@@ -24,7 +24,6 @@ pub fn adopt(object: &mut Value) -> Result<(), BadInput> {
 }
 
 /// Each reference of kpt's annotation as an entry.
-#[doc(hidden)]
 pub fn entries(references: &str) -> impl Iterator<Item = Result<String, BadInput>> {
     references.split([',', '\n']).map(str::trim).filter(|reference| !reference.is_empty()).map(entry)
 }
@@ -47,7 +46,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::spec::policy::Policy;
+    use crate::spec::depends_on::DependsOn;
 
     fn annotated(own: &str, kpt: &str) -> Value {
         json!({"metadata": {"annotations": {"depends-on": own, "config.kubernetes.io/depends-on": kpt}}})
@@ -60,7 +59,7 @@ mod tests {
             "apps/namespaces/a/StatefulSet/b,\r\n /namespaces/a/Pod/c, rbac.authorization.k8s.io/ClusterRole/d,",
         );
         adopt(&mut object).unwrap();
-        let entries: Vec<_> = Policy::of(&object).unwrap().entries.iter().map(Entry::to_string).collect();
+        let entries: Vec<_> = DependsOn::of(&object).unwrap().entries.iter().map(Entry::to_string).collect();
         assert_eq!(entries, ["db", "statefulset.apps/a/b", "pod.core/a/c", "clusterrole.rbac.authorization.k8s.io/d"]);
     }
 
@@ -68,6 +67,6 @@ mod tests {
     fn a_bad_reference_never_passes_for_none() {
         let mut object = annotated("", "Deployment/db");
         assert!(adopt(&mut object).unwrap_err().0.contains("write GROUP/namespaces/NAMESPACE/KIND/NAME"));
-        assert!(Policy::of(&object).is_err());
+        assert!(DependsOn::of(&object).is_err());
     }
 }

@@ -8,12 +8,9 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 use crate::kube::labels::is_label_key;
-use crate::kube::object::well_known::{DAEMON_SET, DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET};
+use crate::kube::object::well_known::{JOB, POD, REPLICA_SET};
 use crate::kube::object::{GroupKind, annotation_path};
 use crate::text::quoted;
-
-/// The workloads that can be parked by a stamp on their pod template when they are new.
-pub(crate) static STAMPED: [GroupKind; 5] = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, JOB];
 
 static BUILT_IN: LazyLock<Vec<(BuiltInRow, Switch)>> = LazyLock::new(|| {
     // A row that does not parse would be left out here, and a test fails if one is.
@@ -27,9 +24,7 @@ static BUILT_IN: LazyLock<Vec<(BuiltInRow, Switch)>> = LazyLock::new(|| {
 /// A field or annotation that makes a kind's controller stand still.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Switch {
-    /// The keys that lead to it.
     pub path: Vec<SmolStr>,
-    /// The value that pauses.
     pub value: Value,
 }
 
@@ -82,7 +77,7 @@ struct BuiltInRow {
     /// An object that sets one of these fields is held, since the switch does not keep it inert and whole.
     #[serde(default)]
     unless: Vec<String>,
-    /// What the switch stops of the version that is running.
+    /// What the switch stops of the version that is running. Such an update is parked only if a hold could not end.
     stops: Option<String>,
 }
 
@@ -127,7 +122,6 @@ impl TryFrom<WrittenRow> for Row {
 pub struct Table(Vec<Row>);
 
 impl Table {
-    /// A kind's own switch, if it has one.
     pub fn switch(&self, kind: &GroupKind) -> Option<&Switch> {
         let is_for_kind = |Row(own, _): &&Row| is_same_kind(own, kind);
         let built_in = || BUILT_IN.iter().find(|(row, _)| row.covers(kind)).map(|(_, switch)| switch);
@@ -135,7 +129,6 @@ impl Table {
     }
 
     /// What a kind's switch stops of the version that is running, where that is known to matter.
-    #[doc(hidden)]
     pub fn what_stops(&self, kind: &GroupKind) -> Option<&'static str> {
         self.built_in_row(kind)?.stops.as_deref()
     }
@@ -153,9 +146,8 @@ impl Table {
         BUILT_IN.iter().find(|(row, switch)| row.covers(kind) && is_in_use(switch)).map(|(row, _)| row)
     }
 
-    /// Whether a new object of this kind can be parked.
     pub fn parks(&self, kind: &GroupKind) -> bool {
-        *kind == POD || STAMPED.contains(kind) || self.switch(kind).is_some()
+        [POD, JOB, REPLICA_SET].contains(kind) || kind.has_versions() || self.switch(kind).is_some()
     }
 }
 

@@ -1,7 +1,5 @@
 # The kinds that have a switch of their own. A `group` that starts with `*.` covers every group that ends so.
-- {group: apps, kinds: [Deployment], field: /spec/paused}
-- {group: batch, kinds: [Job], field: /spec/suspend}
-- {group: batch, kinds: [CronJob], field: /spec/suspend, stops: its old schedule stops too}
+- {group: batch, kinds: [CronJob], field: /spec/suspend}
 
 - {group: kustomize.toolkit.fluxcd.io, kinds: [Kustomization], field: /spec/suspend}
 - {group: helm.toolkit.fluxcd.io, kinds: [HelmRelease], field: /spec/suspend}

@@ -62,7 +62,6 @@ impl Packer {
 }
 
 impl Packed {
-    /// The object's name.
     pub fn name(&self) -> &str {
         match &self.0 {
             Form::Whole(record) => &record.key.name,
@@ -70,7 +69,6 @@ impl Packed {
         }
     }
 
-    /// Whether `selector` selects it.
     pub fn is_selected_by(&self, selector: &Selector) -> bool {
         match &self.0 {
             Form::Whole(record) => selector.matches(&record.labels),
@@ -78,7 +76,6 @@ impl Packed {
         }
     }
 
-    /// The record as it was packed.
     pub fn unpack(&self, namespace: &SmolStr) -> Arc<Record> {
         let (mut texts, mut record) = match &self.0 {
             Form::Whole(record) => return record.clone(),

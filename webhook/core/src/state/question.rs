@@ -6,8 +6,8 @@ use smol_str::SmolStr;
 
 use crate::kube::json_path::JsonPath;
 use crate::kube::object::text;
+use crate::parking::version::template_of;
 
-/// A question that takes a read of the whole object.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub enum Question {
     /// Whether something is at this path and, if a value is given, all of it has that value.
@@ -16,8 +16,8 @@ pub enum Question {
     HasKey(SmolStr),
     /// The second since 1970 by which its latest change was made. Null if it does not tell.
     LastChange,
-    /// The labels by which a workload selects its pods.
     PodSelector,
+    Template,
 }
 
 impl Question {
@@ -46,6 +46,7 @@ impl Question {
                 // The API server drops the fraction of a second.
                 times.max().map(|time| time.as_second() + 1).into()
             }
+            Self::Template => template_of(object).clone(),
             Self::PodSelector => object["spec"]["selector"]["matchLabels"].clone(),
         }
     }

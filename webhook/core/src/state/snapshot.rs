@@ -10,7 +10,6 @@ use serde_json::Value;
 
 use super::question::Question;
 use super::record::Record;
-use super::rollout::Revision;
 use super::world::{Blind, World};
 use crate::kube::catalog::Catalog;
 use crate::kube::helm::Member;
@@ -71,12 +70,10 @@ impl Index {
         index
     }
 
-    /// Every record, in the order given.
     pub fn records(&self) -> &[Arc<Record>] {
         &self.records
     }
 
-    /// Where an object is among the records.
     pub fn position(&self, key: &ObjectKey) -> Option<usize> {
         self.by_key.get(key).copied()
     }
@@ -111,7 +108,6 @@ impl Index {
     }
 }
 
-/// A [`World`] that holds some records and nothing else.
 #[derive(Default)]
 pub struct Snapshot {
     pub catalog: Catalog,
@@ -121,17 +117,9 @@ pub struct Snapshot {
     pub is_partial: bool,
     /// The kinds of which nothing is known.
     pub unreadable: Vec<GroupKind>,
-    /// The answers of [`World::pending`].
     pub pending: Vec<Arc<Record>>,
-    /// The answers of [`World::witnessed`].
     pub witnessed: Vec<Arc<Record>>,
-    /// The answer of [`World::revisions`].
-    pub revisions: Arc<[Revision]>,
-    /// The answer of [`World::held_since`].
-    pub held_since: Option<Timestamp>,
-    /// The objects that [`World::read`] looks at.
     pub contents: HashMap<ObjectKey, Value>,
-    pub lacks_policy: bool,
     /// None for the clock's time.
     pub now: Option<Timestamp>,
 }
@@ -193,18 +181,6 @@ impl World for Snapshot {
 
     fn now(&self) -> Timestamp {
         self.now.unwrap_or_else(Timestamp::now)
-    }
-
-    fn has_policy(&self) -> Result<bool, Blind> {
-        Ok(!self.lacks_policy)
-    }
-
-    fn revisions(&self, _: &Record, _: &Labels) -> Result<Arc<[Revision]>, Blind> {
-        Ok(self.revisions.clone())
-    }
-
-    fn held_since(&self, _: &ObjectKey) -> Option<Timestamp> {
-        self.held_since
     }
 
     fn has_seen(&self, key: &ObjectKey) -> bool {

@@ -5,17 +5,18 @@ use smol_str::SmolStr;
 
 use crate::kube::object::well_known::{APPLICATION, FLUX_SOURCES, HELM_RELEASE};
 use crate::kube::object::{GroupKind, ObjectKey, text};
-
-/// The reason of the `Ready` condition while a Flux object waits. Flux gives the same for its own `dependsOn`.
-pub const WAITING_REASON: &str = "DependencyNotReady";
+use crate::parking::flux::WAITING_REASON;
 
 /// Where revisions come from. Two objects read the same source if these are equal.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Origin {
-    /// A Flux source.
     Object(ObjectKey),
     /// One source of an Application.
-    Repository { url: SmolStr, chart: SmolStr, target: SmolStr },
+    Repository {
+        url: SmolStr,
+        chart: SmolStr,
+        target: SmolStr,
+    },
 }
 
 /// An object that syncs. The revision of one with several sources lists theirs, with commas.
@@ -30,13 +31,11 @@ pub struct Syncer {
     pub seen: SmolStr,
     /// For an Application, where the Applications are whose names have no namespace.
     pub control_plane: SmolStr,
-    /// For a HelmRelease, its Helm release.
     pub release: Option<Release>,
     /// For a Flux object, the message of its `Ready` condition while that says that it waits.
     pub report: SmolStr,
 }
 
-/// Where a HelmRelease keeps its Helm release.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Release {
     pub storage_namespace: SmolStr,
@@ -44,7 +43,6 @@ pub struct Release {
     pub number: u64,
 }
 
-/// What a Flux source has fetched.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Artifact {
     /// Empty before the first fetch.

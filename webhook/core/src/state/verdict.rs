@@ -2,13 +2,10 @@
 
 use serde::Serialize;
 
-/// The three states of an object.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
-    /// Dependents may go ahead.
     Ready,
-    /// Not ready yet.
     Waiting,
     /// Not ready, and not expected to be without a change.
     Failed,
@@ -17,11 +14,8 @@ pub enum State {
 /// How far a run-once object (a Job, a Pod, a Workflow) has come.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Outcome {
-    /// It has not ended.
     Unfinished,
-    /// It ended well.
     Succeeded,
-    /// It ended badly.
     Failed,
 }
 
@@ -36,7 +30,6 @@ pub enum Proviso {
     LateBinding(String),
 }
 
-/// An object's state, with the reason for it.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Readiness {
     /// With a proviso, this is `Waiting`: what holds until the other objects are looked at.
@@ -47,23 +40,19 @@ pub struct Readiness {
     pub proviso: Option<Box<Proviso>>,
 }
 
-/// The reason of a workload that is to have no pods.
 pub(crate) const SCALED_TO_ZERO: &str = "scaled to zero";
-/// The reason of a DaemonSet that is to have none.
 pub(crate) const NO_NODE: &str = "no node to run on";
 /// The reason of a PodDisruptionBudget whose workload has none.
 pub(crate) const NO_POD_TO_GUARD: &str = "it selects no pod";
 
 impl Readiness {
     /// Whether it waits only because no pod is wanted. Such an object does not hold up a group that it is in.
-    #[doc(hidden)]
     pub fn is_idle(&self) -> bool {
         self.state == State::Waiting && [SCALED_TO_ZERO, NO_NODE, NO_POD_TO_GUARD].contains(&&*self.reason)
     }
 }
 
 /// How much of an object serves, which may be less than it takes to be ready.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub struct Serving {
     /// Whether anything does, at any version.
@@ -72,7 +61,6 @@ pub struct Serving {
     pub replicas: Option<Replicas>,
 }
 
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Replicas {
     /// How many are known to be ready at its current version.

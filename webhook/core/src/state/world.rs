@@ -9,14 +9,12 @@ use serde_json::Value;
 
 use crate::kube::catalog::Catalog;
 use crate::kube::helm::Member;
-use crate::kube::labels::Labels;
 use crate::kube::object::{GroupKind, ObjectKey, Owner};
 use crate::kube::query::Query;
 use crate::kube::request::{Access, User};
 use crate::spec::config::Config;
 use crate::state::question::Question;
 use crate::state::record::Record;
-use crate::state::rollout::Revision;
 
 /// Why a question has no answer now. Whatever asked it is not ready.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -29,22 +27,21 @@ impl fmt::Display for Blind {
 }
 
 /// Finds a time since which something has held.
-#[doc(hidden)]
 pub type Since<'a> = &'a dyn Fn() -> Result<Timestamp, Blind>;
 
-/// Whether `length` lies between the two times.
-#[doc(hidden)]
 pub fn has_passed(length: Duration, since: Timestamp, now: Timestamp) -> bool {
     Duration::try_from(now.duration_since(since)).is_ok_and(|passed| passed >= length)
 }
 
-/// A cluster as far as it is known.
 pub trait World {
-    /// The kinds that are served.
     fn catalog(&self) -> &Catalog;
 
-    /// The operator's settings.
     fn config(&self) -> &Config;
+
+    /// The namespace that depgate runs in, whose objects never wait.
+    fn own_namespace(&self) -> Option<&str> {
+        None
+    }
 
     /// Whether the API server would let `user` do that.
     fn allows(&self, user: &User, access: &Access) -> Result<bool, Blind>;
@@ -74,71 +71,38 @@ pub trait World {
     }
 
     /// Whether depgate may patch objects of this kind, which it must to release them.
-    #[doc(hidden)]
     fn may_patch(&self, _kind: &GroupKind) -> Result<bool, Blind> {
         Ok(true)
     }
 
     /// Whether the object `owner` in `namespace` has exactly these `entries` as its `depends-on`.
-    #[doc(hidden)]
     fn has_same_entries(&self, _owner: &Owner, _namespace: &str, _entries: &str) -> Result<bool, Blind> {
         Ok(false)
     }
 
     /// The same, and only there: whoever also writes them into its spec means them for its pods.
-    #[doc(hidden)]
     fn has_entries_only_for_itself(&self, _owner: &Owner, _namespace: &str, _entries: &str) -> Result<bool, Blind> {
         Ok(false)
     }
 
     /// The answer to a question about the content of `record`'s object.
-    #[doc(hidden)]
     fn read(&self, record: &Record, _question: &Question) -> Result<Value, Blind> {
         Err(Blind(format!("the content of {} is not read here", record.key)))
     }
 
     /// Whether something that holds now has done so for `length`. `since` tells of the time before the asker looked.
-    #[doc(hidden)]
     fn has_lasted(&self, _name: &str, length: Duration, since: Since<'_>) -> Result<bool, Blind> {
         Ok(has_passed(length, since()?, self.now()))
     }
 
     /// Says that what goes by this name in [`Self::has_lasted`] does not hold now.
-    #[doc(hidden)]
     fn end_streak(&self, _name: &str) {}
 
-    /// The time, for what lapses.
-    #[doc(hidden)]
     fn now(&self) -> Timestamp {
         Timestamp::now()
     }
 
-    /// Whether depgate's admission policy is in force, so that a controller's next step can be stopped.
-    #[doc(hidden)]
-    fn has_policy(&self) -> Result<bool, Blind> {
-        Ok(true)
-    }
-
-    /// The revisions that `workload` owns. They all have the labels `selector`.
-    #[doc(hidden)]
-    fn revisions(&self, _workload: &Record, _selector: &Labels) -> Result<Arc<[Revision]>, Blind> {
-        Ok(Arc::default())
-    }
-
-    /// Since when writes of this object have been held or denied, if it has a deadline.
-    #[doc(hidden)]
-    fn held_since(&self, _key: &ObjectKey) -> Option<Timestamp> {
-        None
-    }
-
-    /// Whether these kinds are watched, or can be. The error names the limit.
-    #[doc(hidden)]
-    fn check_room(&self, _kinds: &mut dyn Iterator<Item = &GroupKind>) -> Result<(), String> {
-        Ok(())
-    }
-
     /// Whether a read has failed. No watch tells when it would succeed, so the asker has to try again.
-    #[doc(hidden)]
     fn has_failed_read(&self) -> bool {
         false
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::net::TcpStream;
 
-use super::Outcome;
+pub(super) type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 /// Where Istio's and Linkerd's proxies take a pod's outgoing connections.
 const OUTBOUND_PORTS: [u16; 2] = [15001, 4140];
@@ -13,7 +13,6 @@ const GRACE: Duration = Duration::from_secs(2);
 /// The kernel's code for a socket that listens.
 const LISTENING: &str = "0A";
 
-/// Whether such a proxy listens in this pod.
 pub(super) fn has_proxy() -> bool {
     ["/proc/net/tcp", "/proc/net/tcp6"].iter().flat_map(std::fs::read_to_string).any(|table| lists_a_proxy(&table))
 }

@@ -18,7 +18,7 @@ use hyper_util::rt::TokioExecutor;
 use tokio::net::{TcpStream, lookup_host};
 use url::Url;
 
-type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
+use self::mesh::Outcome;
 
 /// Tries a `tcp`, `http`, `https` or `dns` address once. The error is one line of plain text.
 pub async fn probe(url: &Url, timeout: Duration) -> Result<(), String> {

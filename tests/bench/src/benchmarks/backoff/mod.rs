@@ -37,8 +37,8 @@ pub async fn measure(site: &Site, settings: &Settings) -> Result<Table> {
     let earlier = site.audit_log().writes()?.len();
     park(site).await?;
     // Said now, not after an hour in which nothing backed off.
-    until("the policy to refuse a create", async || {
-        Ok(site.audit_log().writes()?[earlier..].iter().any(Write::is_refused_by_policy))
+    until("a create to be refused", async || {
+        Ok(site.audit_log().writes()?[earlier..].iter().any(Write::is_refused_as_parked))
     })
     .await?;
     pods.stay(wait).await?;
@@ -103,7 +103,7 @@ fn costs(writes: &[Write]) -> Result<Vec<Row>> {
     for workload in PARKED {
         let (name, title) = (workload.name(), workload.title());
         let own = || writes.iter().filter(|write| write.is_about(&name));
-        let refused = own().filter(|write| write.is_refused_by_policy()).count();
+        let refused = own().filter(|write| write.is_refused_as_parked()).count();
         let events = own().filter(|write| write.is_stored_event()).count();
         // depgate writes one when it parks.
         ensure!(events > 0, "the audit log has no Event of {name}");

@@ -30,7 +30,7 @@ pub async fn measure(site: &Site, reviews: &Reviews, large: &Stage<'_>, rounds: 
     for arm in turns(&[Arm::Large, Arm::Single, Arm::Control], rounds) {
         let replica = site.start_replica(&[])?;
         let process = Process(replica.pid());
-        let validate = Endpoint::new(site, replica.url(), "/validate", process)?;
+        let validate = Endpoint::of_depgate(site, &replica, "/validate")?;
         let dependent = if arm == Arm::Large { &among_many } else { &single };
         // Opens the connection.
         reviews.allows(&validate, &Dependent { entries: String::new(), ..dependent.clone() }).await?;

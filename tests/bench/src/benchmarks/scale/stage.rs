@@ -36,8 +36,7 @@ impl<'a> Stage<'a> {
         size: usize,
     ) -> Result<Self> {
         let (process, started) = (Process(depgate.pid()), Instant::now());
-        let (widgets, validate) =
-            (Widgets::new(site, kind).await?, Endpoint::new(site, depgate.url(), "/validate", process)?);
+        let (widgets, validate) = (Widgets::new(site, kind).await?, Endpoint::of_depgate(site, depgate, "/validate")?);
         let mut stage = Self { widgets, reviews, validate, process, writes: Cell::new(0) };
         stage.catch_up().await?;
         while stage.widgets.count < size {

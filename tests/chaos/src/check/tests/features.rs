@@ -1,6 +1,6 @@
 use super::*;
 use crate::manifest::deadline;
-use crate::model::{Chain, MEETS_PREVIOUS};
+use crate::model::Chain;
 
 fn with_extras(name: &str, extras: &Value) -> Intent {
     let intent = intent(name, &on_a(), 2);
@@ -47,9 +47,9 @@ fn a_cache_may_lag_by_so_much_and_no_more() {
 }
 
 #[test]
-fn a_gated_pod_is_excused_only_where_the_previous_release_parked_by_stamp() {
-    for (words, early) in [("send park gated +a run pod", 0), ("send park gated pod", 1), ("send park pod", 1)] {
-        let intent = with_extras("deployment-x", &json!({}).labelled(MEETS_PREVIOUS, "true"));
+fn a_pod_whose_own_entry_never_holds_stays_gated() {
+    for (words, early) in [("send run gated", 0), ("send run gated pod", 1), ("send run pod", 1)] {
+        let intent = Intent { entries: Vec::new(), ..with_extras("deployment-x", &json!({}).pods_after("never")) };
         assert_eq!(never_early(&play(&intent, words).0, &[intent], &[], &[]).0.len(), early, "{words}");
     }
 }
@@ -94,20 +94,18 @@ fn a_helm_release_is_ready_with_its_latest_revision_and_all_its_members() {
     }
 }
 
-/// Here `(` and `)` bound a calm.
+/// Here `(` and `)` bound an outage.
 #[test]
-fn in_a_calm_nothing_is_deleted_before_its_protector() {
+fn nothing_is_deleted_before_its_protector() {
     for (when, words, expected) in [
-        ("create,update,delete", "+a send run ( gone xa )", (0, 0)),
-        ("create,update,delete", "+a send run ( xa )", (1, 0)),
-        ("create,update,delete", "-a send park ( xa )", (1, 0)),
-        ("create,update,delete", "+a send run xa ( gone )", (0, 1)),
-        ("create,update", "+a send run ( xa )", (0, 0)),
+        ("create,update,delete", "+a send run gone xa", 0),
+        ("create,update,delete", "+a send run xa", 1),
+        ("create,update,delete", "-a send park xa", 1),
+        ("create,update,delete", "+a send run ( xa ) gone", 1),
+        ("create,update", "+a send run xa", 0),
     ] {
         let intent = with_extras("widget-x", &json!({}).annotated("depends-on/when", when));
-        let (history, calms) = play(&intent, words);
-        let (violations, failed_open) = deletion_order(&history, &[intent], &calms);
-        assert_eq!((violations.len(), failed_open), expected, "{when}: {words}");
+        assert_eq!(deletion_order(&play(&intent, words).0, &[intent]).len(), expected, "{when}: {words}");
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use depgate_e2e::manifests::Manifest;
 use serde_json::{Value, json};
 
-use super::state::{GATE, PARKED, PARKED_BY, STAMP, State};
+use super::state::{GATE, PARKED, PARKED_BY, State, UNRELEASED};
 use super::*;
 use crate::manifest::{Outline, Shape};
 use crate::model::Reference::*;
@@ -39,7 +39,7 @@ fn parked(kind: Kind, object: Value) -> Value {
         Kind::Gizmo => json!({"metadata": {"annotations": {PAUSED: "true"}}}),
         Kind::Pod => json!({"spec": {"schedulingGates": [{"name": GATE}]}}),
         Kind::Job => json!({"spec": {"parallelism": 0}}),
-        _ => parked_by(r#"{"by":"step"}"#),
+        _ => unreleased(),
     })
 }
 
@@ -47,8 +47,8 @@ fn parked_by(text: &str) -> Value {
     json!({"metadata": {"annotations": {PARKED_BY: text}}})
 }
 
-fn stamp() -> Value {
-    json!({"spec": {"template": {"metadata": {"labels": {STAMP: "true"}}}}})
+fn unreleased() -> Value {
+    json!({"spec": {"template": {"metadata": {"labels": {UNRELEASED: "true"}}}}})
 }
 
 fn partition(ordinal: i32) -> Value {
@@ -195,17 +195,18 @@ fn a_workload_waits_only_with_the_label_and_its_means_of_parking() {
     for (name, label, change, is_waiting) in [
         ("deployment-x", "true", step.clone(), true),
         ("deployment-x", "true", parked_by(r#"{"by":"step","serving":"1a"}"#), true),
-        ("deployment-x", "true", pause, true),
-        ("deployment-x", "true", stamp(), true),
+        ("deployment-x", "true", pause, false),
+        ("deployment-x", "true", unreleased(), true),
         ("deployment-x", "true", parked_by(r#"{"by":"stamp"}"#), false),
         ("deployment-x", "releasing", step.clone(), false),
         ("statefulset-x", "true", step.clone(), true),
-        ("statefulset-x", "true", partition(i32::MAX), true),
+        ("statefulset-x", "true", partition(i32::MAX), false),
+        ("statefulset-x", "true", partition(i32::MAX).with(parked_by(r#"{"by":"field"}"#)), true),
         ("statefulset-x", "true", partition(1), false),
         ("daemonset-x", "true", step.clone(), true),
         ("daemonset-x", "true", json!({}), false),
         ("job-x", "true", json!({"spec": {"parallelism": 0}}), true),
-        ("job-x", "true", stamp(), true),
+        ("job-x", "true", unreleased(), false),
         ("job-x", "true", step, false),
         ("job-x", "releasing", json!({}), false),
     ] {
@@ -289,7 +290,6 @@ fn what_is_due_in_the_end_must_be_in_effect() {
         ("deployment-x", 1, "send park", "", 1),
         ("deployment-x", 1, "+a send run up lost", "no ready one", 0),
         ("deployment-x", 2, "+a send run up -a next send park", "", 1),
-        ("deployment-x", 2, "+a send run up -a next send park lost", "no ready one", 0),
         ("deployment-x", 2, "+a send run up -a next send park lost heal", "", 1),
     ] {
         let intent = intent(name, &on_a(), versions);
@@ -314,12 +314,12 @@ fn only_the_documented_marks_may_differ_from_the_manifest() {
         ("statefulset-x", false, partition(i32::MAX), "updateStrategy"),
         ("widget-x", false, json!({}).labelled("depends-on/protects", "true"), "protects"),
         ("pod-x", false, json!({"spec": {"initContainers": [{"name": "depends-on-gate"}]}}), "initContainers"),
-        ("job-x", false, stamp(), "stamp"),
-        ("job-x", true, stamp(), "stamp"),
+        ("job-x", false, unreleased(), "unreleased"),
+        ("job-x", true, unreleased(), "unreleased"),
         ("job-x", false, json!({"spec": {"parallelism": 0}}), "/spec/parallelism"),
         ("job-x", false, json!({"spec": {"parallelism": 1}}), "/spec/parallelism"),
-        ("deployment-x", false, stamp(), "stamp"),
-        ("deployment-x", true, stamp(), "stamp"),
+        ("deployment-x", false, unreleased(), "unreleased"),
+        ("deployment-x", true, unreleased(), ""),
         ("deployment-x", true, json!({"spec": {"paused": true}}), "/spec/paused"),
         ("deployment-x", false, parked_by(r#"{"by":"step"}"#), "parked-by"),
         ("widget-x", false, json!({"spec": {"paused": true}}), "/spec/paused"),

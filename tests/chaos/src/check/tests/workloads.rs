@@ -84,12 +84,11 @@ fn a_released_workload_keeps_its_replicas() {
 #[test]
 fn in_the_end_a_workload_has_its_size_and_a_return_is_released() {
     for (versions, words, complaint) in [
-        (&[(0, 1), (1, 2)][..], "^a -a next send park ^b", ""),
-        (&[(0, 1), (1, 2)], "^a -a next send park", "fewer ready pods"),
-        (&[(0, 1), (1, 0)], "^a -a next send park", "scaled to zero"),
+        (&[(0, 1), (0, 2)][..], "^a next send run", "fewer ready pods"),
+        (&[(0, 1), (0, 0)], "^a next send run", "scaled to zero"),
         (&[(0, 1), (0, 0)], "^a next send run ~a", ""),
-        (UPGRADE, "^a ^b next send run -a next send park", "has served"),
-        // It was released, but its controller may never have made its ReplicaSet.
+        (UPGRADE, "^a ^b done next send run -a next send park", "has served"),
+        // It was released, but its rollout was never complete.
         (UPGRADE, "next send run -a next send park", ""),
     ] {
         let intent = workload("deployment-x", versions);
@@ -113,4 +112,24 @@ fn the_census_counts_what_took_effect() {
         ..Census::default()
     };
     assert_eq!(census(&history, &[intent]), expected);
+}
+
+#[test]
+fn behind_a_parked_update_the_pods_are_all_there_and_counted() {
+    for (size, words, broken) in [
+        (1, "count", &[][..]),
+        (1, "", &[Rule::TrueCounts]),
+        (1, "count ~a", &[Rule::TrueCounts, Rule::Heals]),
+        (2, "count", &[Rule::Heals]),
+        (0, "count", &[Rule::Heals]),
+        (0, "~a", &[]),
+    ] {
+        let intent = workload("deployment-x", &[(0, 1), (1, size)]);
+        let (history, _) = play(&intent, format!("+a send run ^a -a next send park {words}").trim());
+        assert_eq!(
+            Vec::from_iter(while_parked(&history, &[intent]).iter().map(|it| it.rule)),
+            broken,
+            "{size} {words}"
+        );
+    }
 }

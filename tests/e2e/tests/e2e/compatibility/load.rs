@@ -16,10 +16,10 @@ const CUSTOM: [(&str, &str); 4] = [
 /// The workloads that have a rollout.
 pub const WORKLOADS: [&str; 5] =
     ["deploy/stamped", "deploy/templated", "deploy/changed", "deploy/reverted", "statefulset/set"];
-const CONTROLLERS: [&str; 4] = ["deployment", "replicaset", "statefulset", "job"];
+const CONTROLLERS: [&str; 5] = ["deployment", "replicaset", "statefulset", "daemon-set", "job"];
 
-/// Stops depgate, replaces all its state with the captured one, and returns the objects as they are stored.
-pub fn load(ns: &Namespace<'_>) -> Vec<Value> {
+/// Stops depgate, and returns the objects of a folder of `fixtures` as they are stored then.
+pub fn load_objects(ns: &Namespace<'_>, folder: &str) -> Vec<Value> {
     let cluster = ns.cluster;
     CUSTOM.iter().for_each(|(group, kind)| cluster.install(&crd(group, kind)));
     cluster.depgate().kill();
@@ -27,7 +27,12 @@ pub fn load(ns: &Namespace<'_>) -> Vec<Value> {
     let ask = || ns.kubectl("create --dry-run=server").objects(&[question("asks", "gone")]).finish();
     eventually("the webhooks to go", || ask().code == Some(0));
 
-    let objects = without_controllers(ns, || create_objects(ns));
+    without_controllers(ns, || create_objects(ns, folder))
+}
+
+/// The same for version 1, with all of depgate's own state.
+pub fn load(ns: &Namespace<'_>) -> Vec<Value> {
+    let (cluster, objects) = (ns.cluster, load_objects(ns, "v1"));
     // A create drops the status, so the controllers have to write it again.
     for workload in WORKLOADS {
         ns.wait_until(workload, "its status", |each| each["status"]["replicas"] == 1);
@@ -55,16 +60,16 @@ fn without_controllers<T>(ns: &Namespace<'_>, work: impl FnOnce() -> T) -> T {
     wait_for_answer("yes");
     // The controllers have backed off by now, and a write wakes them.
     for label in ["woken=true", "woken-"] {
-        ns.kubectl(&format!("label {} --all {label}", CONTROLLERS.join(","))).ok();
+        ns.kubectl(&format!("label {} --all {label}", CONTROLLERS.join(",").replace('-', ""))).ok();
     }
     result
 }
 
 /// Owners come first in the file, so each new uid is known before an object refers to it.
-fn create_objects(ns: &Namespace<'_>) -> Vec<Value> {
+fn create_objects(ns: &Namespace<'_>, folder: &str) -> Vec<Value> {
     // Since 1.34 a pod template has no `creationTimestamp: null`, which changes every hash of it.
     let minor = ns.kubectl("get --raw /version").json()["minor"].as_str().unwrap().parse::<u32>().unwrap();
-    let file = text(if minor < 34 { "objects-1.30.jsonl" } else { "objects-1.34.jsonl" });
+    let file = text(&format!("../{folder}/objects-1.{}.jsonl", if minor < 34 { 30 } else { 34 }));
     let uid = |object: &Value| object["metadata"]["uid"].as_str().unwrap().to_owned();
     let mut uids: Vec<(String, String)> = Vec::new();
     let create = |line: &str| {
@@ -83,6 +88,10 @@ fn create_objects(ns: &Namespace<'_>) -> Vec<Value> {
         let name = gitops::reference(&created);
         let put_back = |key: &str| ns.patch(&name, json!({"metadata": {key: captured["metadata"][key]}}));
         put_back("annotations").ok();
+        // Only its status says which revision a StatefulSet makes its pods from.
+        if captured["status"]["currentRevision"] != captured["status"]["updateRevision"] {
+            ns.patch(&name, json!({"status": captured["status"]})).arg("--subresource=status").ok();
+        }
         put_back("managedFields").arg("-ojson").json()
     };
     file.lines().map(create).collect()

@@ -1,8 +1,10 @@
-//! Today's build against what format version 1 left in a cluster. The README in `fixtures/v1` describes the files.
+//! Today's build against what earlier format versions left in a cluster. Each folder of `fixtures` has a README.
 
 mod chart;
 mod load;
+mod migration;
 mod output;
+mod rolling;
 mod upgrade;
 
 use std::path::PathBuf;

@@ -80,6 +80,25 @@ fn what_version_1_parked_stays_parked_and_is_then_released() {
     let parked: Vec<Value> = loaded.iter().filter(|each| is_parked(each)).cloned().collect();
     assert_eq!(parked.len(), 20);
     cluster.depgate().restart().unwrap();
+    let is_earlier = |it: &Value| {
+        ["stamp", "paused"].iter().any(|way| {
+            is_parked(it)
+                && it["kind"] != "Gadget"
+                && it["metadata"]["annotations"]["depends-on/parked-by"].to_string().contains(way)
+                && it["kind"] != "Pod"
+        })
+    };
+    eventually("the migration", || {
+        !ns.list(KINDS).iter().any(is_earlier) && ns.list("pods -l job-name=once").is_empty()
+    });
+    ["stamped", "changed", "reverted"].into_iter().for_each(|name| ns.wait_for_empty_replica_set(name));
+    // A Job that waits has no pod now. The one that it had was gated, and never ran.
+    let is_gone = |it: &Value| it["kind"] == "Pod" && it["metadata"]["labels"]["job-name"] == "once";
+    let (loaded, parked): (Vec<_>, Vec<_>) = (
+        loaded.into_iter().filter(|it| !is_gone(it)).collect(),
+        parked.into_iter().filter(|it| !is_gone(it)).collect(),
+    );
+    let migrated = ns.list(&loaded.iter().map(reference).collect::<Vec<_>>().join(" "));
     ns.wait_pod_ready("followed");
     ns.assert_gate_waits("sidecar", &["Widget/shop/db"]);
 
@@ -87,7 +106,7 @@ fn what_version_1_parked_stays_parked_and_is_then_released() {
     assert_prints("graph", depgate(), "graph -n shop");
     assert_prints("why", depgate(), "why -n shop deployment/stamped");
 
-    stays_parked(&ns, &loaded, &parked);
+    stays_parked(&ns, &migrated, &parked);
     going_back_releases(&ns);
     is_released(&ns, &parked);
     no_pod_was_restarted(&ns, &loaded);
@@ -118,7 +137,7 @@ fn going_back_releases(ns: &Namespace<'_>) {
     let spec = ns.wait_released("deployment/reverted")["spec"].take();
     assert_eq!((&spec["paused"], &spec["template"]["spec"]["containers"][0]["image"]), (&Value::Null, &json!("app:1")));
     assert_eq!(ns.wait_released("engine/reverted")["spec"], json!({"size": 1, "run": {"state": "Running"}}));
-    assert_eq!(ns.list(&format!("{KINDS} -l depends-on/parked")).len(), 18);
+    assert_eq!(ns.list(&format!("{KINDS} -l depends-on/parked")).len(), 17);
 }
 
 /// The Job that `stamped` names is gone, so only `depends-on/met` lets that one go.
@@ -139,15 +158,17 @@ fn no_pod_was_restarted(ns: &Namespace<'_>, loaded: &[Value]) {
     let old: Vec<&Value> = loaded.iter().filter(|each| each["kind"] == "Pod").collect();
     let name = |pod: &Value| pod["metadata"]["name"].as_str().unwrap().to_owned();
     let stem = |pod: &Value| name(pod).split('-').next().unwrap().to_owned();
-    assert_eq!(old.len(), 10);
+    assert_eq!(old.len(), 9);
     for pod in old.iter().filter(|pod| stem(pod) != "changed") {
         assert_eq!(ns.wait_pod_ready(&name(pod))["metadata"]["uid"], pod["metadata"]["uid"]);
     }
-    ns.wait_until("job/timed", "its pod", |job| job["status"]["ready"] == 1);
-    // Only the parked update and the suspended Job had pods left to make.
+    for name in ["job/once", "job/timed"] {
+        ns.wait_until(name, "its pod", |job| job["status"]["ready"] == 1);
+    }
+    // Only the parked update and the Jobs had pods left to make.
     let is_new = |pod: &&Value| old.iter().all(|old| old["metadata"]["uid"] != pod["metadata"]["uid"]);
     let new: BTreeSet<String> = ns.history("api/v1", "pods").iter().filter(is_new).map(stem).collect();
-    assert_eq!(Vec::from_iter(new), ["changed", "timed"]);
+    assert_eq!(Vec::from_iter(new), ["changed", "once", "timed"]);
 }
 
 fn still_follows_and_protects(ns: &Namespace<'_>) {

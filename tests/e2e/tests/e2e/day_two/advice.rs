@@ -50,13 +50,13 @@ fn the_command_that_ends_a_warning_or_a_refusal_gets_through() {
 fn a_switch_that_stops_the_running_version_is_named_with_the_way_to_avoid_it() {
     const HOLD: &str = "depends-on/mode: hold";
     let ns = shared().namespace("stops");
+    shared().install(&crd("argoproj.io", "CronWorkflow"));
     let cron = |schedule: &str| -> Value {
-        let spec = json!({"schedule": schedule, "jobTemplate": {"spec": job("cron")["spec"]}});
-        object("batch/v1", "CronJob", "cron", json!({"spec": spec})).after("widget/db")
+        object("argoproj.io/v1", "CronWorkflow", "cron", json!({"spec": {"schedule": schedule}})).after("widget/db")
     };
     set_db(&ns, true);
     ns.apply(&[cron("0 0 29 2 *")]).ok();
-    set_db(&ns, false);
+    ns.kubectl("delete widget/db").ok();
 
     assert_has(&ns.apply(&[cron("1 0 29 2 *")]).ok().stderr, HOLD);
     ns.wait_event("cron", "Parked", HOLD);

@@ -32,7 +32,11 @@ fn no_workload_is_healthy_while_parked_and_only_an_explicit_switch_drifts() {
         };
         assert_sync_writes_nothing(ns, &app, KINDS, true);
         assert_health(&app, &all_are("InProgress", "Progressing"));
-        let explicit: &[&str] = if app.engine == Engine::Argo { &["StatefulSet/pinned", "Job/counted"] } else { &[] };
+        let explicit: &[&str] = if app.engine == Engine::Argo {
+            &["Deployment/recreate", "StatefulSet/pinned", "Job/counted"]
+        } else {
+            &[]
+        };
         assert_eq!(app.drift(), explicit);
         assert_only_ever(ns, &["app:1"]);
 

@@ -4,12 +4,15 @@ mod advice;
 mod break_glass;
 mod deadlines;
 mod engines;
-mod fallback;
 mod helm;
 mod metrics;
+mod mishaps;
+mod neighbours;
+mod on_call;
 mod order;
 mod outage;
 mod returns;
+mod sequences;
 mod serving;
 mod why;
 

@@ -45,6 +45,17 @@ fn with_depgate_down_nothing_parked_starts_until_it_is_released_by_hand() {
     wait_serving(&ns, &scalable, &["app:1", "app:1"]);
     assert_only_ever(&ns, &["app:1"]);
 
+    // Once depgate is back, what the controllers could not do meanwhile is made up for.
+    cluster.depgate().restart().unwrap();
+    wait_serving(&ns, &["agent"], &["app:1"]);
+    for reference in scalable {
+        let is_true = |it: &Value| {
+            it["status"]["availableReplicas"] == 2 && it["status"]["observedGeneration"] != it["metadata"]["generation"]
+        };
+        ns.wait_until(reference, "a true status", is_true);
+    }
+    cluster.depgate().kill();
+
     the_break_glass_manager_may_only_release(&ns);
     let printed = ns.cli(&format!("release {} job/new-job", all.join(" "))).ok().stdout;
     assert_eq!(printed.lines().filter(|line| line.ends_with(" released")).count(), all.len() + 1, "{printed}");
@@ -72,6 +83,7 @@ fn the_break_glass_manager_may_only_release(ns: &Namespace<'_>) {
         release.clone().with(annotated("depends-on")),
         release.with(json!({"spec": {"template": annotated("depends-on")}})),
         json!({"spec": {"minReadySeconds": 5}}),
+        json!({"spec": {"template": {"metadata": {"labels": {"depends-on/unreleased": null}}}}}),
     ] {
         let patch = ns.patch("deployment/web", change).arg("--field-manager=depgate-break-glass");
         patch.fails(&["failed calling webhook"]);

@@ -64,10 +64,18 @@ fn a_restart_lets_no_parked_version_through_and_one_that_was_only_parked_has_not
         ns.apply(&changing(image)).ok();
         assert_parked(&ns, &CHANGING, true);
     }
-    ns.kubectl(&format!("rollout restart {}", CHANGING.join(" "))).ok();
-    assert_parked(&ns, &CHANGING, true);
+    for reference in CHANGING {
+        let ways_on = ["cancel", "release"].map(|command| format!("depgate {command} {reference}"));
+        ns.kubectl("rollout restart").arg(reference).fails(&[&ways_on[0], &ways_on[1]]);
+    }
+    let is_latest = |revision: &Value| revision.to_string().contains("app:2");
+    let labelled = || ns.list("replicasets,controllerrevisions -l depends-on/unreleased");
+    eventually(
+        "one labelled revision of each",
+        || matches!(&labelled()[..], all @ [_, _, _, _] if all.iter().all(is_latest)),
+    );
 
-    ns.kubectl(&format!("rollout undo {} --to-revision=1", CHANGING.join(" "))).ok();
+    ns.kubectl(&format!("rollout undo {}", CHANGING.join(" "))).ok();
     wait_rolled_out_at(&ns, "app:1");
     assert_only_ever(&ns, &["app:1"]);
     assert_eq!(uids(&ns, ""), before);
@@ -98,4 +106,43 @@ fn only_entries_with_same_count_for_a_return() {
 
     migrate("1");
     wait_serving(&ns, &CHANGING, &["app:1"]);
+}
+
+#[test]
+fn a_version_has_served_once_its_rollout_was_complete_whatever_came_before() {
+    let ns = shared().namespace("has-served");
+    let roll_out = |image: &str| {
+        ns.apply(&changing(image)).ok();
+        wait_serving(&ns, &CHANGING, &[image]);
+        CHANGING.into_iter().for_each(|each| ns.wait_rolled_out(each));
+    };
+    serve_then_break_the_dependency(&ns);
+    ns.apply(&changing("app:2")).ok();
+    eventually("their revisions", || ns.list("replicasets,controllerrevisions -l depends-on/unreleased").len() == 4);
+    roll_out("app:1");
+    set_db(&ns, true);
+    ["app:2", "app:3"].into_iter().for_each(roll_out);
+
+    // Its pods never turn ready.
+    ns.pods_are("default", "running");
+    ns.apply(&changing("app:4")).ok();
+    for reference in CHANGING {
+        ns.wait_until(reference, "its status", |it| it["status"]["observedGeneration"] == it["metadata"]["generation"]);
+    }
+    ns.delete_pods("app=set");
+    let has_started =
+        |name: &str| ns.list(&format!("pods -l app={name}")).iter().any(|pod| super::image_of(pod) == "app:4");
+    eventually("a pod of each", || CHANGING.into_iter().all(|each| has_started(super::name_of(each))));
+    for reference in ["statefulset/set", "daemonset/agent"] {
+        ns.wait_until(reference, "its new pod", |it| {
+            it["status"]["updatedReplicas"] == 1 || it["status"]["updatedNumberScheduled"] == 1
+        });
+    }
+    set_db(&ns, false);
+    ns.apply(&changing("app:2")).ok();
+    assert_parked(&ns, &CHANGING, false);
+    ns.pods_are("default", "ready");
+    roll_out("app:2");
+    ns.apply(&changing("app:4")).ok();
+    assert_parked(&ns, &CHANGING, true);
 }

@@ -9,7 +9,6 @@ use super::{
     serve_then_break_the_dependency, set_db, uids, wait_serving,
 };
 
-/// The kinds that go on making pods of the old version.
 const SCALABLE: [&str; 3] = ["deployment/web", "deployment/recreate", "statefulset/set"];
 const BEYOND_ANY_ORDINAL: i32 = i32::MAX;
 
@@ -25,7 +24,7 @@ fn rollout_status_succeeds_only_after_the_release_and_nothing_is_written_meanwhi
         serve_then_break_the_dependency(ns);
         let before = uids(ns, "");
 
-        assert_has(&ns.apply(&changing("app:2")).ok().stderr, "makes no pods");
+        assert_has(&ns.apply(&changing("app:2")).ok().stderr, "To drop it: depgate cancel daemonset/agent");
         let manifests = [changing("app:2"), arriving("app:2")].concat();
         ns.apply(&manifests).ok();
         let all = [&CHANGING[..], &ARRIVING[..]].concat();
@@ -41,21 +40,19 @@ fn rollout_status_succeeds_only_after_the_release_and_nothing_is_written_meanwhi
             let parked = ns.get(reference);
             let (observed, generation) = (&parked["status"]["observedGeneration"], &parked["metadata"]["generation"]);
             assert!(observed.as_u64().unwrap() < generation.as_u64().unwrap(), "{parked:#}");
-            assert!(
-                parked["spec"]["paused"].is_null() && !parked["spec"].to_string().contains("depends-on/"),
-                "{parked:#}"
-            );
+            assert_eq!(parked["spec"]["template"]["metadata"]["labels"]["depends-on/unreleased"], "true");
         }
         let kinds = "deployments,statefulsets,daemonsets,jobs,replicasets,controllerrevisions";
         ns.assert_writes_nothing(kinds, ns.apply(&manifests));
         assert_eq!(uids(ns, ""), before);
-        assert_eq!(ns.list("replicasets -l depends-on/locked").len(), 1);
         assert!(patient.iter().all(Running::is_running));
 
         set_db(ns, true);
         patient.into_iter().for_each(|status| drop(status.finish().ok()));
         wait_serving(ns, &[&all[..], &["job/new-job"]].concat(), &["app:2"]);
-        eventually("the lock to go", || ns.list("replicasets -l depends-on/locked").is_empty());
+        eventually("the labelled revisions to go", || {
+            ns.list("replicasets,controllerrevisions -l depends-on/unreleased").is_empty()
+        });
     });
 }
 
@@ -74,6 +71,24 @@ fn a_progress_deadline_does_not_run_while_parked() {
     for name in ["deployment/web", "deployment/recreate", "deployment/new-web"] {
         assert!(is_parked(&ns.get(name)) && !has_expired(name), "{name}");
     }
+
+    // Nor has it run by the time of the release.
+    ns.apply(&parked.iter().map(|each| hurried(each, 2).after("widget/db")).collect::<Vec<_>>()).ok();
+    ns.delete_pods("app in (web,recreate)");
+    ns.apply(&[hurried(&deployment("slow").image("app:2"), 4)]).ok();
+    eventually("its new rollout", || !has_expired("deployment/slow"));
+    eventually("a later deadline to pass", || has_expired("deployment/slow"));
+    set_db(&ns, true);
+    wait_serving(&ns, &["web", "recreate", "new-web"], &["app:2"]);
+    let is_failure =
+        |it: &&Value| it["status"].to_string().contains("ProgressDeadlineExceeded") && it["metadata"]["name"] != "slow";
+    assert!(
+        ns.history("apis/apps/v1", "deployments")
+            .iter()
+            .filter(is_failure)
+            .all(|it| !is_parked(it) && it["status"]["updatedReplicas"] == 1)
+    );
+    assert_eq!(ns.list("events --field-selector type=Warning,involvedObject.kind=Deployment"), [] as [Value; 0]);
 }
 
 #[test]
@@ -97,6 +112,7 @@ fn the_old_version_heals_and_scales_through_zero_and_no_pod_of_the_new_one_exist
     .ok();
     wait_serving(&ns, &SCALABLE, &["app:1", "app:1"]);
     ns.delete_pods("app=agent");
+    wait_serving(&ns, &["agent"], &["app:1"]);
     assert_only_ever(&ns, &["app:1"]);
     assert_parked(&ns, &CHANGING, true);
 

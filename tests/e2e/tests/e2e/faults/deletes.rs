@@ -42,7 +42,7 @@ fn a_delete_that_another_webhook_refuses_leaves_a_parked_update_parked() {
     shared().install(&crd("helm.toolkit.fluxcd.io", "HelmRelease"));
     let ns = shared().namespace("undeleted");
     let release = |size: u8| {
-        let body = json!({"metadata": {"finalizers": ["example.com/uninstall"]}, "spec": {"size": size}});
+        let body = json!({"metadata": {"finalizers": ["finalizers.fluxcd.io"]}, "spec": {"size": size}});
         object("helm.toolkit.fluxcd.io/v1", "HelmRelease", "x", body).after("widget/db")
     };
     ns.apply(&[widget("db", true), release(1)]).ok();
@@ -63,6 +63,7 @@ fn a_delete_that_another_webhook_refuses_leaves_a_parked_update_parked() {
     remove_webhook(&ns);
     eventually("the webhook to be gone", || !is_refused());
     delete().ok();
-    let terminating = history().into_iter().find(|each| each["metadata"]["deletionTimestamp"].is_string()).unwrap();
-    assert!(terminating["spec"]["suspend"].is_null(), "{terminating:#}");
+    assert!(is_parked(&ns.get("helmrelease/x")));
+    ns.patch("helmrelease/x", json!({"metadata": {"finalizers": null}})).ok();
+    assert_eq!(ns.get("helmrelease/x")["spec"]["suspend"], json!(null));
 }

@@ -3,7 +3,6 @@
 mod deletes;
 mod hanging;
 mod input;
-mod orphans;
 mod unseen;
 mod writes;
 

@@ -6,31 +6,7 @@ use depgate_e2e::manifests::*;
 use depgate_e2e::*;
 use serde_json::{Value, json};
 
-use super::{alone, as_depgate, metric, versions};
-
-fn met(object: &Value) -> &str {
-    object["metadata"]["annotations"]["depends-on/met"].as_str().unwrap_or_default()
-}
-
-#[test]
-fn pods_of_two_templates_do_not_take_turns_at_what_their_workload_has_met() {
-    // Only a Deployment that is parked by a stamp has pods of two templates waiting.
-    let ns = without_policy().namespace("turns");
-    ["a", "b"].into_iter().for_each(|name| ns.pods_are(name, "succeeded"));
-    ns.apply(&[job("a"), job("b")]).ok();
-    ns.kubectl("wait job/a job/b --for=condition=Complete --timeout=90s").ok();
-    for name in ["a", "b"] {
-        ns.apply(&[deployment("app").after("cm/settings").pods_after(&format!("job/{name}"))]).ok();
-        ns.wait_until("deployment/app", "the Job to be met", |app| met(app).contains(&format!("Job/turns/{name} ")));
-    }
-    ns.assert_pods_gated("app");
-
-    let history = versions(&ns, "apis/apps/v1", "deployments", "app");
-    let changes = history.windows(2).filter(|pair| met(&pair[0]) != met(&pair[1])).count();
-    assert!(changes <= 6, "depends-on/met changed {changes} times");
-    ns.apply(&[config_map("settings")]).ok();
-    ns.wait_rolled_out("deployment/app");
-}
+use super::{alone, as_depgate, metric};
 
 #[test]
 fn a_reason_that_keeps_changing_spends_the_budget_of_marks_but_not_of_the_release() {

@@ -14,10 +14,9 @@ fn is_at_rest(object: &Value) -> bool {
     let status = &object["status"];
     let is_observed = status["observedGeneration"] == object["metadata"]["generation"];
     match (object["kind"].as_str().unwrap(), is_parked(object)) {
-        // With `Recreate` the refused step comes before the create, and leaves no status.
-        ("Deployment", true) => {
-            object["spec"]["strategy"]["type"] == "Recreate" || status.to_string().contains("ReplicaSetCreateError")
-        }
+        // Its controller writes the number of the labelled ReplicaSet, and then the counts.
+        ("Deployment", true) => status["conditions"].is_array() && status["updatedReplicas"].is_null(),
+        ("DaemonSet", true) => status["updatedNumberScheduled"].is_null(),
         ("StatefulSet", true) => status["replicas"] != 1 || status["updateRevision"] != status["currentRevision"],
         ("DaemonSet", false) => is_observed && status["updatedNumberScheduled"] == 1 && status["numberAvailable"] == 1,
         ("Deployment" | "StatefulSet", false) => {
@@ -65,7 +64,7 @@ pub fn assert_sync_writes_nothing(ns: &Namespace<'_>, app: &App<'_>, kinds: &str
     let is_only_dated = |before: &Value, after: &Value| {
         let is_expected = match before["kind"].as_str().unwrap() {
             "Bucket" => is_1_30,
-            "StatefulSet" | "Job" => drifted.contains(&reference(before)),
+            "Deployment" | "StatefulSet" | "Job" => drifted.contains(&reference(before)),
             _ => false,
         };
         is_expected && undated(before) == undated(after)

@@ -48,7 +48,7 @@ fn a_parked_update_and_objects_parked_by_their_own_switch_get_the_documented_ver
         let objects = [deployment("app").image("app:2"), timed_job("timed"), cron_job("cron"), bucket("source")];
         app.commit(&objects.map(|each| each.after("widget/db"))).ok();
         assert_eq!(ns.list("deployments,jobs,cronjobs,buckets -l depends-on/parked").len(), 4);
-        ns.wait_event("app", "ReplicaSetCreateError", "depgate");
+        ns.wait_for_empty_replica_set("app");
         assert_health(
             &app,
             &[

@@ -54,14 +54,14 @@ fn an_app_upgraded_with_its_migration_waits_for_the_new_one_in_either_order() {
         ns.pods_are("migrate", "running");
         upgrade("2");
         names.iter().for_each(|name| assert_eq!(ns.wait_parked(name, "Job/")["spec"]["paused"], Value::Null));
-        assert_eq!(ns.list("replicasets").len(), 3);
+        assert_eq!(ns.released_sets(), 3);
 
         ns.pods_are("migrate", "succeeded");
         for name in &names {
             ns.wait_released(name);
             ns.wait_rolled_out(name);
         }
-        assert_eq!(ns.list("replicasets").len(), 6);
+        assert_eq!(ns.released_sets(), 6);
     });
 }
 

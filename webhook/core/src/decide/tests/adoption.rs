@@ -9,8 +9,8 @@ use crate::decide::reconcile::reconcile;
 use crate::decide::step::Memory;
 use crate::decide::{submission, validate};
 use crate::kube::request::Request;
+use crate::parking::stored::Marks;
 use crate::spec::config::Config;
-use crate::state::marks::Marks;
 use crate::state::snapshot::Snapshot;
 use crate::testing::{depending, merged, object, parked, record, user};
 
@@ -36,22 +36,42 @@ fn audit_says_what_enforcement_would_have_done() {
 }
 
 #[test]
-fn what_was_parked_is_released_once_audit_covers_it() {
-    let waiting = record(&parked(dependent("Job", "cm/gone", "")));
-    for (config, is_released) in [("audit: [n]", true), ("audit: [other]", false), ("audit: []", false)] {
-        let step = reconcile(&configured(config, &[]), &waiting, &Memory::default(), at(0)).outcome;
-        assert_eq!(step.write.is_some_and(|write| write.marks.parking.is_none()), is_released, "{config}");
+fn where_no_webhook_looks_a_mark_counts_only_if_it_was_there_before() {
+    let namespace = object("Namespace//n", json!({"metadata": {"labels": {"a": "b"}}}));
+    for (config, is_reviewed) in [
+        ("audit: [other]", true),
+        ("namespaceLabels: {a: b}", true),
+        ("audit: [n]", false),
+        ("namespaceLabels: {a: b, c: d}", false),
+        ("excludeNamespaces: [n]", false),
+        ("apiGroups: [apps]", false),
+    ] {
+        let world = configured(config, std::slice::from_ref(&namespace));
+        let is_released = |entries: &str, was_reviewed: bool| {
+            let (job, memory) = (parked(dependent("Job", entries, "")), Memory { was_reviewed, ..Memory::default() });
+            super::written(&reconcile(&world, &record(&job), &memory, at(0)).outcome)
+                .is_some_and(|it| it.parking.is_none())
+        };
+        let found = [is_released("cm/here", false), is_released("cm/gone", false), is_released("cm/gone", true)];
+        assert_eq!(found, [is_reviewed, false, !is_reviewed], "{config}");
     }
 }
 
 #[test]
-fn what_is_parked_outside_the_labelled_namespaces_is_released() {
-    let waiting = record(&parked(dependent("Job", "cm/gone", "")));
-    for (labels, is_released) in [(json!({"a": "b", "c": "d"}), false), (json!({"a": "b"}), true), (json!({}), true)] {
-        let namespace = object("Namespace//n", json!({"metadata": {"labels": labels}}));
-        let world = configured("namespaceLabels: {a: b, c: d}", &[namespace]);
-        let step = reconcile(&world, &waiting, &Memory::default(), at(0)).outcome;
-        assert_eq!(step.write.is_some_and(|write| write.marks.parking.is_none()), is_released, "{labels}");
+fn a_mark_that_is_copied_or_foreign_causes_no_write() {
+    let foreign = json!({"by": "field", "path": ["spec", "template", "spec", "hostPID"], "value": false, "was": true});
+    for (kind, label, mark, is_on_template) in [
+        ("DaemonSet", "true", &foreign, false),
+        ("ReplicaSet", "true", &foreign, true),
+        ("ReplicaSet", "true", &json!({"by": "stamp"}), true),
+        ("ReplicaSet", "releasing", &foreign, true),
+    ] {
+        let labels = json!({"depends-on/parked": label});
+        let metadata = json!({"labels": labels, "annotations": {"depends-on/parked-by": mark.to_string()}});
+        let spec = json!({"template": {"metadata": {"labels": is_on_template.then_some(&labels)}}});
+        let forged = record(&object(&format!("{kind}/n/x"), json!({"metadata": metadata, "spec": spec})));
+        let memory = Memory { was_reviewed: true, ..Memory::default() };
+        assert!(reconcile(&world(&[]), &forged, &memory, at(0)).outcome.effects.is_empty(), "{kind} {label} {mark}");
     }
 }
 

@@ -2,12 +2,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{at, create, dependent, dry_run, new_image, user, world};
-use crate::decide::delete::{delete, must_release_first};
+use super::mutate::{parked_by, run_in};
+use super::{at, create, dependent, dry_run, new_image, update, user, world};
+use crate::decide::delete::{delete, keep_clean_up};
 use crate::decide::hold::{Action, Hold};
 use crate::kube::object::{GroupKind, well_known};
-use crate::spec::switches::Table;
-use crate::state::marks::Marks;
+use crate::parking::stored::Marks;
 use crate::state::protection::{Protection, WEBHOOK};
 use crate::state::snapshot::Snapshot;
 use crate::testing::{merged, object, record};
@@ -18,13 +18,14 @@ fn protector(kind: &str, entries: &str, settings: &str) -> Value {
     object
 }
 
+fn configuration() -> Value {
+    let kinds = json!({"depends-on.depgate/protector-kinds": json!([well_known::DEPLOYMENT]).to_string()});
+    let body = json!({"metadata": {"annotations": kinds}, "webhooks": [{"name": WEBHOOK}]});
+    object("ValidatingWebhookConfiguration/depgate", body)
+}
+
 #[test]
 fn a_delete_waits_for_the_dependents_that_protect_its_object() {
-    let kinds = json!({"depends-on.depgate/protector-kinds": json!([well_known::DEPLOYMENT]).to_string()});
-    let configuration = object(
-        "ValidatingWebhookConfiguration/depgate",
-        json!({"metadata": {"annotations": kinds}, "webhooks": [{"name": WEBHOOK}]}),
-    );
     let target = || create(object("ConfigMap/n/here", json!({})));
     let bypassed = create(merged(target().object, json!({"metadata": {"annotations": {"depends-on/bypass": "now"}}})));
     let protecting = |settings| protector("Deployment", "cm/here", settings);
@@ -39,8 +40,7 @@ fn a_delete_waits_for_the_dependents_that_protect_its_object() {
         ("a bypass", bypassed, protecting(""), Action::Admit, 20),
     ] {
         let hold = Hold { since: at(0), limit: Duration::from_secs(20), stalled_since: None };
-        let decision =
-            delete(&world(&[configuration.clone(), dependent]), &request, &record(&request.object), &hold, at(0));
+        let decision = delete(&world(&[configuration(), dependent]), &request, &record(&request.object), &hold, at(0));
         assert_eq!(
             (decision.outcome.action, decision.recheck_after),
             (action, Some(Duration::from_secs(seconds))),
@@ -54,22 +54,37 @@ fn a_protector_that_cannot_be_read_does_not_hide_the_others() {
     let widget = GroupKind::fixed("example.com", "Widget");
     let world = Snapshot { unreadable: vec![widget.clone()], ..world(&[protector("Deployment", "cm/here", "")]) };
     let (needed, is_whole) = Protection::needed(&world, &[well_known::DEPLOYMENT, widget].into());
-    assert_eq!((Vec::from_iter(needed.resources), is_whole), (vec![(String::new(), "configmaps".to_owned())], false));
+    let protected = &needed.patch()["metadata"]["annotations"]["depends-on.depgate/protected"];
+    assert_eq!((protected.as_str(), is_whole), (Some(r#"{"/configmaps/n":{"names":["here"]}}"#), false));
 }
 
 #[test]
-fn only_a_parked_update_that_flux_has_to_clean_up_is_released_first() {
-    for (kind, is_update, finalizers, expected) in [
-        ("HelmRelease", true, json!(["flux"]), true),
-        ("HelmRelease", true, Value::Null, false),
-        ("HelmRelease", false, json!(["flux"]), false),
-        ("Deployment", true, json!(["any"]), false),
-    ] {
-        let old = merged(dependent(kind, "cm/gone", ""), json!({"metadata": {"finalizers": finalizers}}));
-        let mut stored = merged(old.clone(), new_image());
-        let parking = Table::default().parking_for(&GroupKind::of(&old), &stored, is_update.then_some(&old));
-        parking.unwrap().apply(&mut stored);
-        assert_eq!(must_release_first(&create(stored.clone()), &record(&stored)), expected, "{stored}");
-        assert!(!must_release_first(&dry_run(create(stored.clone())), &record(&stored)));
+fn a_delete_waits_while_its_protectors_cannot_be_read() {
+    let world = Snapshot { unreadable: vec![well_known::DEPLOYMENT], ..world(&[configuration()]) };
+    let request = create(object("ConfigMap/n/here", json!({})));
+    let verdict = delete(&world, &request, &record(&request.object), &Hold::begin(Duration::ZERO), at(0)).outcome;
+    assert!(verdict.action == Action::Hold && verdict.event.unwrap().1.starts_with("cannot tell whether"));
+}
+
+#[test]
+fn flux_lets_go_of_a_parked_update_only_once_it_has_seen_it_released() {
+    for (is_update, suspend, is_kept) in [(true, false, true), (false, false, false), (true, true, false)] {
+        let running = merged(
+            dependent("HelmRelease", "cm/gone", ""),
+            json!({"metadata": {"finalizers": ["flux"]}, "spec": {"suspend": suspend}}),
+        );
+        let request = if is_update { update(running, new_image()) } else { create(running) };
+        let stored = merged(
+            run_in(world(&[]), &request).0.unwrap(),
+            json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}),
+        );
+        let mut request = update(stored, json!({"metadata": {"finalizers": null}}));
+        let patch = keep_clean_up(&world(&[]), &request).and_then(|it| it.patch).unwrap_or_default();
+        json_patch::patch(&mut request.object, &patch).unwrap();
+        let (metadata, spec) = (&request.object["metadata"], &request.object["spec"]);
+        assert_eq!(
+            [metadata["finalizers"].is_array(), spec["suspend"] == false, parked_by(&request.object) == "nothing"],
+            [is_kept; 3]
+        );
     }
 }

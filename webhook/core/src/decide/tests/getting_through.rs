@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 
 use super::reconcile::owned_by;
 use super::{at, create, dependent, dry_run, new_image, update, world};
+use crate::decide::answer::Reason;
 use crate::decide::hold::Action;
 use crate::decide::reconcile::reconcile;
 use crate::decide::step::Memory;
 use crate::decide::{submission, validate};
-use crate::parking::sidecar::Sidecar;
-use crate::spec::policy::Policy;
-use crate::state::snapshot::Snapshot;
+use crate::sidecar::Sidecar;
+use crate::spec::depends_on::DependsOn;
+use crate::state::wait::Wait;
 use crate::testing::{merged, parked, record};
 
 fn created(object: Value) -> Value {
@@ -40,8 +41,16 @@ fn a_parked_object_outlasts_its_deadline_unless_told_otherwise() {
         let object = merged(created(parked(dependent("Deployment", "cm/gone", settings))), reason);
         let decision = reconcile(&world(&[]), &record(&object), &Memory::default(), at(seconds * 1000));
         let step = decision.outcome;
-        let found =
-            (step.write.is_some(), step.timed_out.map(|event| event.1).unwrap_or_default(), decision.recheck_after);
+        let found = (
+            super::written(&step).is_some(),
+            step.effects
+                .iter()
+                .flat_map(|it| &it.event)
+                .find(|it| it.0 == Reason::TimedOut)
+                .map(|it| it.1.clone())
+                .unwrap_or_default(),
+            decision.recheck_after,
+        );
         assert_eq!(found, (is_released, timed_out.into(), recheck.map(Duration::from_secs)), "{settings} at {seconds}");
     }
 }
@@ -54,9 +63,10 @@ fn a_write_that_is_turned_away_has_a_deadline_too() {
         ("timeout=1m", 60, Action::Hold, "TimedOut"),
         ("timeout=1m mode=deny", 60, Action::Deny, "TimedOut"),
     ] {
-        let world = Snapshot { held_since: Some(at(-1000 * seconds)), ..world(&[]) };
+        let world = world(&[]);
         let request = create(dependent("ConfigMap", "cm/gone", settings));
-        let write = submission::read(&world, &request, &request.object).outcome.unwrap();
+        let mut write = submission::read(&world, &request, &request.object).outcome.unwrap();
+        write.wait = Some(Wait::renewed(None, at(-1000 * seconds)));
         let verdict = validate::validate(&world, &write).outcome;
         assert_eq!((verdict.action, format!("{:?}", verdict.event.unwrap().0)), (action, event.into()), "{settings}");
     }
@@ -66,7 +76,7 @@ fn a_write_that_is_turned_away_has_a_deadline_too() {
 fn a_workload_lets_its_gated_and_probing_pods_go() {
     let gated = owned_by(parked(dependent("Pod", "cm/gone", "")), "StatefulSet");
     let mut probing = owned_by(dependent("Pod", "tcp://db:1", "signal=ready"), "StatefulSet");
-    Sidecar::asked_for([Policy::of(&probing).unwrap()].iter()).unwrap().inject(&mut probing, "gate");
+    Sidecar::asked_for([DependsOn::of(&probing).unwrap()].iter()).unwrap().inject(&mut probing, "gate");
     for (settings, goes) in [
         ("", false),
         ("bypass=now", true),
@@ -74,8 +84,7 @@ fn a_workload_lets_its_gated_and_probing_pods_go() {
         ("bypass=then bypass-until=2001-01-01T00:00:00Z", false),
     ] {
         let world = world(&[dependent("StatefulSet", "cm/here", settings)]);
-        let marks =
-            |pod| reconcile(&world, &record(pod), &Memory::default(), at(0)).outcome.write.map(|write| write.marks);
+        let marks = |pod| super::written(&reconcile(&world, &record(pod), &Memory::default(), at(0)).outcome).cloned();
         assert_eq!(marks(&gated).is_some_and(|marks| marks.parking.is_none()), goes, "{settings}");
         assert_eq!(marks(&probing).map(|marks| marks.signal), goes.then(|| "ready\nmet 0".into()), "{settings}");
     }

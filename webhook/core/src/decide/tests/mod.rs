@@ -4,18 +4,23 @@ mod adoption;
 mod budget;
 mod delete;
 mod getting_through;
+mod hold_first;
 mod mutate;
 mod reconcile;
 mod rollout;
 mod seats;
 mod sync;
+mod unreleased;
 mod validate;
 mod watching;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::effect::Action;
+use super::step::Step;
 use crate::kube::request::Request;
+use crate::parking::stored::Marks;
 use crate::state::snapshot::Snapshot;
 use crate::testing::{self, depending, merged, object, user};
 
@@ -55,4 +60,12 @@ fn new_image() -> Value {
 
 fn dry_run(request: Request) -> Request {
     Request { dry_run: true, ..request }
+}
+
+/// The marks that a step gives its object, if it gives any.
+fn written(step: &Step) -> Option<&Marks> {
+    step.effects.iter().find_map(|effect| match &effect.action {
+        Action::Mark(_, marks) | Action::Release(marks) => Some(marks),
+        _ => None,
+    })
 }

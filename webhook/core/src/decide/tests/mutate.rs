@@ -4,8 +4,8 @@ use super::{create, dependent, dry_run, new_image, update, world};
 use crate::decide::mutate::mutate;
 use crate::decide::{Confirm, submission};
 use crate::kube::request::{Request, WORKLOAD_CONTROLLERS};
+use crate::parking::stored::Marks;
 use crate::parking::with_true_marks;
-use crate::state::marks::Marks;
 use crate::state::snapshot::Snapshot;
 use crate::testing::{merged, object, parked, user};
 
@@ -15,7 +15,7 @@ fn run(request: &Request, others: &[Value]) -> (Result<Value, String>, Confirm) 
 }
 
 pub(super) fn run_in(world: Snapshot, request: &Request) -> (Result<Value, String>, Confirm) {
-    let object = with_true_marks(request);
+    let object = with_true_marks(&world.config.parking, request);
     let write = match submission::read(&world, request, &object).outcome {
         Ok(write) => write,
         Err(refusal) => return (Err(format!("{refusal:?}")), Confirm::Everything),
@@ -31,7 +31,8 @@ pub(super) fn run_in(world: Snapshot, request: &Request) -> (Result<Value, Strin
 }
 
 pub(super) fn parked_by(stored: &Value) -> String {
-    json!(Marks::of(stored).parking)["by"].as_str().unwrap_or("nothing").to_owned()
+    let mark = stored["metadata"]["annotations"]["depends-on/parked-by"].as_str().unwrap_or("{}");
+    serde_json::from_str::<Value>(mark).unwrap()["by"].as_str().unwrap_or("nothing").to_owned()
 }
 
 fn pod_of(workload: &str) -> Request {
@@ -46,14 +47,36 @@ fn pod_of(workload: &str) -> Request {
 fn what_waits_and_can_be_made_inert_is_parked() {
     use Confirm::{Everything, Nothing};
     let waiting = |kind, settings| dependent(kind, "cm/gone", settings);
-    let sets = [parked(waiting("ReplicaSet", ""))];
+    let sets = [parked(waiting("ReplicaSet", "")), object("Job/n/running", json!({}))];
     for (row, request, by, confirm) in [
         ("entries hold", create(dependent("Deployment", "cm/here", "")), "nothing", Everything),
         ("a new pod", create(waiting("Pod", "")), "gate", Everything),
-        ("a new Deployment", create(waiting("Deployment", "")), "step", Everything),
-        ("a changed Deployment", update(waiting("Deployment", ""), new_image()), "step", Everything),
+        ("a new Deployment", create(waiting("Deployment", "")), "label", Everything),
+        ("a changed Deployment", update(waiting("Deployment", ""), new_image()), "label", Everything),
         ("a new Job", create(waiting("Job", "")), "field", Everything),
-        ("a bare ReplicaSet", create(waiting("ReplicaSet", "")), "stamp", Everything),
+        ("a bare ReplicaSet", create(waiting("ReplicaSet", "")), "label", Everything),
+        (
+            "a Job of Kueue's",
+            create(merged(waiting("Job", ""), json!({"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "a"}}}))),
+            "nothing",
+            Nothing,
+        ),
+        (
+            "a Deployment's restored ReplicaSet",
+            create(merged(
+                waiting("ReplicaSet", ""),
+                json!({"metadata": {"annotations": {"deployment.kubernetes.io/revision": "1"}}}),
+            )),
+            "nothing",
+            Nothing,
+        ),
+        (
+            "a switch that stops a service",
+            update(dependent("ScaledObject", "job/running", ""), new_image()),
+            "nothing",
+            Nothing,
+        ),
+        ("the same, where a hold could not end", update(waiting("ScaledObject", ""), new_image()), "field", Everything),
         ("a kind with a switch", create(waiting("HelmRelease", "")), "field", Everything),
         ("a pod of a parked workload", pod_of("ReplicaSet/n/x"), "gate", Nothing),
         ("a pod of an unseen workload", pod_of("another"), "gate", Everything),
@@ -63,7 +86,7 @@ fn what_waits_and_can_be_made_inert_is_parked() {
         ("a dry run", dry_run(create(waiting("Deployment", ""))), "nothing", Nothing),
         ("a scale", update(waiting("Deployment", ""), json!({"spec": {"replicas": 2}})), "nothing", Nothing),
         ("an update outside `when`", update(waiting("Deployment", "when=create"), new_image()), "nothing", Nothing),
-        ("parked already", update(parked(waiting("Deployment", "")), new_image()), "stamp", Nothing),
+        ("parked already", update(parked(waiting("Deployment", "")), new_image()), "label", Nothing),
     ] {
         let (stored, confirmed) = run(&request, &sets);
         assert_eq!((parked_by(&stored.unwrap()).as_str(), confirmed), (by, confirm), "{row}");
@@ -119,8 +142,8 @@ fn only_a_restored_object_keeps_what_it_had_met() {
     let backed_up = dependent("Deployment", "job/cleaned-up", "");
     let backed_up =
         merged(backed_up, json!({"metadata": {"annotations": {"depends-on/met": "Job/n/cleaned-up for=ready"}}}));
-    for (labels, by) in [(json!({"velero.io/restore-name": "monday"}), "nothing"), (json!({}), "step")] {
+    for (labels, by) in [(json!({"velero.io/restore-name": "monday"}), "nothing"), (json!({}), "label")] {
         let stored = run(&create(merged(backed_up.clone(), json!({"metadata": {"labels": labels}}))), &[]).0.unwrap();
-        assert_eq!((parked_by(&stored).as_str(), Marks::of(&stored).met.0.is_empty()), (by, by == "step"));
+        assert_eq!((parked_by(&stored).as_str(), Marks::of(&stored).met.0.is_empty()), (by, by == "label"));
     }
 }

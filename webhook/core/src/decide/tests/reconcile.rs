@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 
 use super::{at, dependent, user, world};
 use crate::decide::Confirm;
+use crate::decide::effect::Action;
 use crate::decide::reconcile::reconcile;
 use crate::decide::step::Memory;
 use crate::graph::cycle::Cycle;
 use crate::kube::object::ObjectKey;
-use crate::state::marks::Marks;
+use crate::parking::stored::Marks;
 use crate::testing::{merged, object, parked, record};
 
 fn annotated(object: Value, key: &str, value: &str) -> Value {
@@ -27,15 +28,20 @@ pub(super) fn owned_by(object: Value, kind: &str) -> Value {
 
 /// The step in words: its write, its Event, whether it is confirmed, and when it is made again.
 fn step(object: &Value, others: &[Value], memory: &Memory) -> String {
-    let decision = reconcile(&world(others), &record(object), memory, at(1000));
-    let words = [
-        decision.outcome.write.map(|write| write.purpose.word().to_owned()),
-        decision.outcome.event.map(|(reason, _)| format!("{reason:?}")),
-        decision.outcome.owner_write.map(|write| format!("{} of its owner", write.purpose.word())),
+    let memory = Memory { was_reviewed: true, ..memory.clone() };
+    let (record, decision) = (record(object), reconcile(&world(others), &record(object), &memory, at(1000)));
+    let effects = decision.outcome.effects.iter().flat_map(|effect| {
+        let whose = if effect.object.key == record.key { "" } else { " of its owner" };
+        [
+            Some(format!("{}{whose}", effect.action.purpose().word())),
+            effect.event.as_ref().map(|(reason, _)| format!("{reason:?}")),
+        ]
+    });
+    let words = effects.chain([
         (decision.confirm == Confirm::Everything).then(|| "confirmed".into()),
         decision.recheck_after.map(|after| format!("again in {after:?}")),
-    ];
-    words.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    ]);
+    words.flatten().collect::<Vec<_>>().join(", ")
 }
 
 #[test]
@@ -60,7 +66,9 @@ fn a_parked_object_is_released_or_told_what_it_waits_for() {
         (of_a_tenant, &late, "marks, Parked, again in 15s"),
         (annotated(app("cm/gone"), "bypass", "now"), &fresh, "release, Bypassed"),
         (annotated(app("cm/gone"), "mode", "warn"), &fresh, "release, Released, confirmed"),
-        (going(waiting("HelmRelease", "cm/gone")), &fresh, "release, Released"),
+        (going(waiting("ScaledObject", "cm/gone")), &fresh, "release, Released"),
+        (going(waiting("HelmRelease", "cm/gone")), &fresh, ""),
+        (merged(app("cm/gone"), json!({"spec": {"template": null}})), &late, "marks, NotInert"),
         (going(waiting("Pod", "cm/here")), &fresh, ""),
         (releasing, &fresh, "release"),
         (dependent("Deployment", "cm/gone", ""), &fresh, ""),
@@ -73,13 +81,11 @@ fn a_parked_object_is_released_or_told_what_it_waits_for() {
 fn a_gated_pod_follows_its_workload() {
     let by = json!({"by": "gate", "workload": {"group": "apps", "kind": "Deployment", "name": "x"}});
     let pod = annotated(owned_by(parked(object("Pod/n/p", json!({}))), "ReplicaSet"), "parked-by", &by.to_string());
-    let orphan = object("ReplicaSet/n/x", json!({}));
-    let set = owned_by(orphan.clone(), "Deployment");
+    let set = owned_by(object("ReplicaSet/n/x", json!({})), "Deployment");
     for (row, owners, expected) in [
         ("released", vec![set.clone(), dependent("Deployment", "cm/here", "")], "release, confirmed"),
         ("parked", vec![set.clone(), waiting("Deployment", "cm/gone")], "again in 500ms"),
         ("being deleted", vec![set], "again in 500ms"),
-        ("deleted with --cascade=orphan", vec![orphan], "marks of its owner, again in 500ms"),
     ] {
         assert_eq!(step(&pod, &owners, &Memory::default()), expected, "{row}");
     }
@@ -94,8 +100,12 @@ fn a_workload_and_a_pod_of_its_earlier_template_do_not_write_in_turn() {
     for _ in 0..5 {
         for object in [pod.clone(), set.clone()] {
             let step = reconcile(&world(&[set.clone()]), &record(&object), &Memory::default(), at(0)).outcome;
-            for write in step.write.iter().chain(&step.owner_write).filter(|it| it.object.key.kind.is_workload()) {
-                write.marks.write(&mut set);
+            for effect in step.effects.into_iter().filter(|it| it.object.key.kind.is_workload()) {
+                match effect.action {
+                    Action::Remember(met) => Marks { met, ..Marks::of(&set) }.write(&mut set),
+                    Action::Mark(_, marks) => marks.write(&mut set),
+                    _ => continue,
+                }
                 writes += 1;
             }
         }

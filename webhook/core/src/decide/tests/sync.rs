@@ -2,13 +2,12 @@ use serde_json::{Value, json};
 
 use super::{at, update, world};
 use crate::decide::answer::Refusal;
-use crate::decide::budget::Purpose;
+use crate::decide::effect::{Action, Effect};
 use crate::decide::reconcile::reconcile;
-use crate::decide::step::{Memory, Upkeep};
+use crate::decide::step::Memory;
 use crate::decide::sync::{before_artifact, gate};
 use crate::evaluate::shortened;
 use crate::kube::request::Request;
-use crate::parking::sync::patch;
 use crate::spec::switches::Table;
 use crate::testing::{merged, object, record};
 
@@ -53,7 +52,7 @@ fn announcing(dependent: Value, revision: &str) -> Request {
 }
 
 fn parked(object: Value, revision: &str, since: i64) -> Value {
-    let parking = patch(&Table::default(), &object, revision, "x", at(since)).unwrap();
+    let parking = Table::default().sync_patch(&object, revision, "x", at(since)).unwrap();
     merged(object, parking)
 }
 
@@ -62,7 +61,10 @@ fn outcome(others: &[Value], request: &Request) -> String {
     let gate = gate(&world(others), request, &record(&request.object)).outcome;
     match gate.answer {
         Ok(_) => "admit".into(),
-        Err(Refusal::Denied(words)) => format!("{}: {words}", if gate.park.is_some() { "park" } else { "refuse" }),
+        Err(Refusal::Denied(words)) => format!(
+            "{}: {words}",
+            if gate.effects.iter().any(|it| matches!(it.action, Action::ParkSync { .. })) { "park" } else { "refuse" }
+        ),
         Err(other) => format!("{other:?}"),
     }
 }
@@ -160,12 +162,14 @@ fn a_source_parks_the_readers_that_would_wait() {
     let readers =
         [source("r1"), kustomization("infra", "git", "r1"), reader("app", "infra"), reader("free", "cm/here")];
     let parks = |others: &[Value], revision: &str| {
-        let parks = before_artifact(&world(others), &update(source("r1"), source(revision))).unwrap()?;
-        Some(parks.iter().map(|park| park.object.key.name.to_string()).collect::<Vec<_>>())
+        let (request, stored) = (update(source("r1"), source(revision)), record(&source("r1")));
+        names(&before_artifact(&world(others), &request, &stored).unwrap(), |_| true)
     };
-    assert_eq!(parks(&readers, "r2"), Some(vec!["app".into()]));
-    assert_eq!(parks(&readers, "r0"), Some(vec![]));
-    assert_eq!(parks(&readers[..2], "r2"), None);
+    assert_eq!([parks(&readers, "r2"), parks(&readers, "r0"), parks(&readers[..2], "r2")], ["app", "", "git"]);
+}
+
+fn names(effects: &[Effect], is_meant: fn(&Action) -> bool) -> String {
+    Vec::from_iter(effects.iter().filter(|it| is_meant(&it.action)).map(|it| it.object.key.name.as_str())).join(" ")
 }
 
 #[test]
@@ -182,11 +186,12 @@ fn a_parked_sync_follows_its_source() {
     ] {
         let world = world(&[source(offered), kustomization("infra", "git", applied)]);
         let memory = Memory { outdated_since: Some(at(-9000)), ..Memory::default() };
-        let write = reconcile(&world, &record(&dependent), &memory, at(0)).outcome.write.unwrap();
-        let found = match (write.purpose, write.marks.passed.as_str()) {
-            (Purpose::Release, "") => "released".into(),
-            (Purpose::Release, passed) => format!("released with {passed}"),
-            _ => format!("waits for {}", write.marks.parking.unwrap().sync().unwrap()),
+        let step = reconcile(&world, &record(&dependent), &memory, at(0)).outcome;
+        let marks = super::written(&step).unwrap();
+        let found = match (&marks.parking, marks.passed.as_str()) {
+            (None, "") => "released".into(),
+            (None, passed) => format!("released with {passed}"),
+            (Some(parking), _) => format!("waits for {}", parking.revision),
         };
         assert_eq!(found, expected, "{row}");
     }
@@ -200,14 +205,15 @@ fn a_parked_sync_is_reported_and_its_laggards_are_refreshed() {
         reconcile(&world(others), &record(dependent), &Memory::default(), at(0)).outcome
     };
     let flux = settled(after(kustomization("app", "git", "r1"), "cm/gone"), "ConfigMap/n/gone: not found");
-    assert_eq!(step(&flux, &[source("r2")]).upkeep, [Upkeep::Report]);
+    let reports = |flux: &Value| names(&step(flux, &[source("r2")]).effects, |it| matches!(it, Action::Report(_)));
+    assert_eq!(reports(&flux), "app");
     let ready = json!({"type": "Ready", "reason": "DependencyNotReady", "message": "depgate is waiting for ConfigMap/n/gone: not found"});
-    assert_eq!(step(&merged(flux, json!({"status": {"conditions": [ready]}})), &[source("r2")]).upkeep, []);
+    assert_eq!(reports(&merged(flux, json!({"status": {"conditions": [ready]}}))), "");
 
     let argo = settled(after(application("app", "url", "r2", "OutOfSync"), "infra"), "x");
-    for (seen, state, expected) in [("r1", "Synced", &["infra", "app"][..]), ("r2", "OutOfSync", &[])] {
-        let refresh = step(&argo, &[application("infra", "url", seen, state)]).refresh.unwrap_or_default().1;
-        assert_eq!(Vec::from_iter(refresh.iter().map(|each| each.key.name.as_str())), expected);
+    for (seen, state, expected) in [("r1", "Synced", "infra app"), ("r2", "OutOfSync", "")] {
+        let effects = step(&argo, &[application("infra", "url", seen, state)]).effects;
+        assert_eq!(names(&effects, |it| matches!(it, Action::Refresh(_))), expected);
     }
 }
 

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::kube::object::GroupKind;
+use crate::parking::stored::Met;
 use crate::spec::grammar::parse;
-use crate::state::marks::Met;
 use crate::state::snapshot::Snapshot;
 use crate::testing;
 use crate::testing::{depending, merged, object, parked, record};
@@ -197,11 +197,11 @@ fn a_job_that_was_met_stays_met_only_while_it_is_absent() {
     let remembering = Subject { met: met.clone(), ..subject() };
     for gone in [vec![], vec![terminating(job("migrate", "Complete"))]] {
         let evaluation = run(&testing::world(&gone), &remembering, "Jobs/migrate");
-        assert_eq!((evaluation.holds(), evaluation.met), (true, met.clone()));
-        assert!(!run(&testing::world(&gone), &subject(), "job/migrate").holds(), "a Job never seen is no success");
+        assert_eq!((evaluation.is_met(), evaluation.met), (true, met.clone()));
+        assert!(!run(&testing::world(&gone), &subject(), "job/migrate").is_met(), "a Job never seen is no success");
     }
     let run_again = run(&testing::world(&[job("migrate", "Failed")]), &remembering, "job/migrate");
-    assert_eq!((run_again.holds(), run_again.met), (false, Met::default()));
+    assert_eq!((run_again.is_met(), run_again.met), (false, Met::default()));
 
     let removed_at_once = Snapshot { witnessed: vec![record(&job("migrate", "Complete"))], ..testing::world(&[]) };
     assert_eq!(run(&removed_at_once, &subject(), "job/migrate").met, met);

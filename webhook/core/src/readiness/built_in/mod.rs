@@ -19,12 +19,11 @@ pub fn needs_only_metadata(group: &str, kind: &str) -> bool {
     is_built_in_group(group) && rule(group, kind).is_none()
 }
 
-/// The rule of a kind whose body is read.
 pub(super) fn rule(group: &str, kind: &str) -> Option<fn(&Value) -> Readiness> {
     Some(match (group, kind) {
         ("", "Endpoints") => network::endpoints,
-        // It is read whole for the sake of the sidecar gate.
-        ("", "LimitRange") => |_| super::reason::ready("exists"),
+        // These are read whole, for the sidecar gate and for a workload's history.
+        ("", "LimitRange") | ("apps", "ControllerRevision") => |_| super::reason::ready("exists"),
         ("", "Namespace") => control_plane::namespace,
         ("", "Node") => control_plane::node,
         ("", "PersistentVolume") => storage::volume,

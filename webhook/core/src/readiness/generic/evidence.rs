@@ -22,7 +22,6 @@ pub(super) enum Weight {
     Veto,
 }
 
-/// The heaviest sign so far.
 #[derive(Default)]
 pub(super) struct Evidence(Option<(Weight, Readiness)>);
 

@@ -67,12 +67,10 @@ impl Tone {
     }
 }
 
-/// A name or a value, as lower-case words.
 #[derive(Eq, Hash, PartialEq)]
 pub(super) struct Phrase(Vec<String>);
 
 impl Phrase {
-    /// Splits camel case, snake case and sentences alike.
     pub fn new(text: &str) -> Self {
         // A state is a few words; the rest of a long one is a message.
         let chars: Vec<char> = text.chars().take(120).collect();

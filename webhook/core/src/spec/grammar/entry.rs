@@ -18,14 +18,11 @@ pub struct Entry {
     pub alternatives: Vec<Reference>,
 }
 
-/// What to wait for, and the words that refine it.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Reference {
-    /// What is looked at.
     pub target: Target,
     /// `for=`.
     pub goal: Goal,
-    /// Absent is fine.
     pub optional: bool,
     /// How many matches a selector needs.
     pub min: Option<u32>,
@@ -41,12 +38,9 @@ pub struct Reference {
     pub on_node: bool,
 }
 
-/// A part of a whole.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub enum Share {
-    /// So many.
     Count(u32),
-    /// So many in a hundred.
     Percent(u8),
 }
 
@@ -63,7 +57,6 @@ impl Share {
 /// What a reference points at. Kinds are as spelled, in lower case.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Target {
-    /// One object.
     Named {
         /// None for the dependent's own kind.
         kind: Option<SmolStr>,
@@ -72,7 +65,6 @@ pub enum Target {
         /// As typed.
         name: SmolStr,
     },
-    /// The objects that match a label selector.
     Selected {
         /// One at least.
         kinds: Vec<SmolStr>,
@@ -81,31 +73,21 @@ pub enum Target {
         /// What stands in the braces.
         selector: Selector,
     },
-    /// A Helm release.
     Release {
         /// None for the dependent's own namespace.
         namespace: Option<SmolStr>,
-        /// The release's name.
         name: SmolStr,
     },
-    /// A network address: `tcp`, `http`, `https` or `dns`.
     Probe(Box<Url>),
 }
 
-/// The state that a reference waits for.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Goal {
-    /// The default.
     Ready,
-    /// In any state.
     Exists,
-    /// Gone, or never there.
     Absent,
-    /// Ran and ended well.
     Succeeded,
-    /// Ran and ended badly.
     Failed,
-    /// Ran and ended either way.
     Finished,
     /// Has a condition with a status; both compare without regard to letter case.
     Condition {
@@ -125,7 +107,6 @@ pub enum Goal {
     },
 }
 
-/// Every alternative of every entry.
 pub fn references(entries: &[Entry]) -> impl Iterator<Item = &Reference> {
     entries.iter().flat_map(|entry| &entry.alternatives)
 }
@@ -149,7 +130,6 @@ impl Entry {
 }
 
 impl Reference {
-    /// A reference with no words.
     pub fn to(target: Target) -> Self {
         let (min, same, ready, key, stable) = Default::default();
         Self { target, goal: Goal::Ready, optional: false, min, same, ready, key, stable, on_node: false }
@@ -160,7 +140,6 @@ impl Reference {
         self.key.is_some() || matches!(self.goal, Goal::JsonPath { .. })
     }
 
-    /// Whether it is a network address.
     pub fn is_probe(&self) -> bool {
         matches!(self.target, Target::Probe(_))
     }

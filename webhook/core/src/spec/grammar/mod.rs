@@ -12,13 +12,10 @@ pub use self::entry::{Entry, Goal, Reference, Share, Target, references};
 pub use self::reference::parse_duration;
 use crate::BadInput;
 
-/// The most references in one annotation, alternatives included.
 pub const MAX_ENTRIES: usize = 256;
 
-/// The most bytes in one annotation.
 pub const MAX_BYTES: usize = 16 * 1024;
 
-/// Reads the annotation's value.
 pub fn parse(annotation: &str) -> Result<Vec<Entry>, BadInput> {
     if annotation.len() > MAX_BYTES {
         let size = annotation.len();

@@ -139,7 +139,6 @@ fn parse_stable(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// A positive duration such as `30m`, `1h30m` or `2d`.
-#[doc(hidden)]
 pub fn parse_duration(text: &str) -> Option<Duration> {
     let span = text.trim().to_ascii_lowercase().parse::<Span>().ok()?;
     let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;

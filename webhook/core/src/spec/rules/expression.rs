@@ -33,7 +33,6 @@ static ENV: LazyLock<Result<Arc<Env>, DeclarationError>> = LazyLock::new(|| {
     Ok(Arc::new(env))
 });
 
-/// A compiled expression.
 pub(crate) struct Expression {
     source: String,
     tree: IdedExpr,
@@ -60,7 +59,6 @@ impl Expression {
         Ok(Self { source: source.to_owned(), tree, paths })
     }
 
-    /// Whether the expression is true of `object`.
     pub fn holds(&self, object: &Value, absent: Absent) -> Result<bool, Fault> {
         match self.evaluate(object, absent)? {
             cel::Value::Bool(truth) => Ok(truth),
@@ -68,7 +66,6 @@ impl Expression {
         }
     }
 
-    /// The string that the expression gives, if it gives one.
     pub fn text(&self, object: &Value, absent: Absent) -> Option<String> {
         match self.evaluate(object, absent) {
             Ok(cel::Value::String(text)) => Some(Arc::unwrap_or_clone(text)),
@@ -81,7 +78,6 @@ impl Expression {
         self.source.split(['\'', '"']).any(|part| part == word)
     }
 
-    /// Whether the expression refers to this top-level field.
     pub fn reads(&self, field: &str) -> bool {
         self.paths.iter().any(|path| path.first().is_some_and(|name| name == field))
     }

@@ -26,7 +26,6 @@ pub struct Rules {
     by_group: Arc<ByGroup>,
 }
 
-/// A compiled rule.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Checks {
     pub in_progress: Option<Expression>,

@@ -8,8 +8,11 @@ fn a_cilium_pool_must_be_free_of_conflicts() {
     let kind = "CiliumLoadBalancerIPPool";
     let pool = |status: &str| format!("status: {{conditions: [{{type: cilium.io/PoolConflict, status: '{status}'}}]}}");
     check("cilium.io/v2", &[(kind, "", Waiting), (kind, &pool("False"), Ready), (kind, &pool("True"), Failed)]);
-    let policy = "CiliumL2AnnouncementPolicy";
-    check("cilium.io/v2alpha1", &[(policy, "", Ready), (policy, "status: {conditions: <BadSelector=True>}", Failed)]);
+    let depends_on = "CiliumL2AnnouncementPolicy";
+    check(
+        "cilium.io/v2alpha1",
+        &[(depends_on, "", Ready), (depends_on, "status: {conditions: <BadSelector=True>}", Failed)],
+    );
 }
 
 #[test]

@@ -1,0 +1,52 @@
+//! Where one text comes from.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, bail, ensure};
+
+use super::files::{display_name, is_standard_input, read_text};
+
+pub enum Input {
+    File(PathBuf),
+    /// What kustomize makes of a folder.
+    Built(PathBuf),
+}
+
+impl Input {
+    pub fn name(&self) -> String {
+        match self {
+            Self::File(path) => display_name(path),
+            Self::Built(folder) => format!("kustomize build {}", display_name(folder)),
+        }
+    }
+
+    pub fn text(&self) -> anyhow::Result<String> {
+        match self {
+            Self::File(path) => read_text(path),
+            Self::Built(folder) => kustomize(folder).with_context(|| self.name()),
+        }
+    }
+
+    /// The file, if it is one that could be written.
+    pub fn path(&self) -> Option<&Path> {
+        if let Self::File(path) = self { Some(path.as_path()).filter(|path| !is_standard_input(path)) } else { None }
+    }
+}
+
+fn kustomize(folder: &Path) -> anyhow::Result<String> {
+    // A relative path could be taken for a flag or for a repository's address.
+    let folder = std::path::absolute(folder)?;
+    for [program, verb] in [["kustomize", "build"], ["kubectl", "kustomize"]] {
+        match Command::new(program).arg(verb).arg(&folder).stdin(Stdio::null()).stderr(Stdio::inherit()).output() {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            output => {
+                let output = output?;
+                ensure!(output.status.success(), "`{program} {verb}` failed");
+                return Ok(String::from_utf8(output.stdout)?);
+            }
+        }
+    }
+    bail!("-k needs kustomize or kubectl; put one of them on PATH")
+}

@@ -1,0 +1,96 @@
+//! What a write is, and so which entries count for it. The webhook and the controller both ask here.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::history::History;
+use crate::evaluate::{Evaluation, Lineage, evaluate_record};
+use crate::kube::object;
+use crate::kube::request::Request;
+use crate::parking::state::{Parked, Parking};
+use crate::parking::version::{Rollout, version_of};
+use crate::spec::depends_on::{DependsOn, Mode};
+use crate::spec::grammar::Entry;
+use crate::state::record::Record;
+use crate::state::world::World;
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Change {
+    Create,
+    /// Only metadata, scale or pause.
+    Metadata,
+    /// It keeps or brings back the version that is serving, so nothing new starts.
+    Restart,
+    /// Back to an earlier version that has served.
+    Return,
+    NewVersion,
+    /// A new revision of its source.
+    Sync,
+}
+
+impl Change {
+    /// For a write that is not to a parked object. `object` is the submitted one with its true marks.
+    pub(super) fn of_write(request: &Request, object: &Value, changes_content: bool, mode: Mode) -> Self {
+        let (kind, Some(old)) = (&request.key.kind, &request.old) else { return Self::Create };
+        let keeps_version = || version_of(kind.version_in(old)) == version_of(kind.version_in(object));
+        // A mode that does not park goes on gating the rest of the spec, and lets only a restart through.
+        let changes_the_rest = || {
+            let mut unrestarted = object.clone();
+            object::set(&mut unrestarted, kind.version_path(), kind.version_in(old).clone());
+            request.changes_content(&unrestarted, None)
+        };
+        match () {
+            _ if !changes_content => Self::Metadata,
+            _ if kind.has_versions() && keeps_version() && (mode.parks() || !changes_the_rest()) => Self::Restart,
+            _ => Self::NewVersion,
+        }
+    }
+
+    /// For what is parked. A later webhook may have turned the submitted version into the one that is serving.
+    pub(super) fn of_parked(parking: &Parking, rollout: Option<&Rollout>) -> Self {
+        match &parking.what {
+            Parked::Create => Self::Create,
+            Parked::Update { serving } if rollout.is_none_or(|it| it.version != *serving) => Self::NewVersion,
+            Parked::Update { .. } | Parked::Sync { .. } => Self::Restart,
+        }
+    }
+
+    /// What it turns out to be beside the workload's revisions. A create that adopts running pods changes them.
+    fn by_history(self, world: &dyn World, record: &Record, rollout: &Rollout) -> Option<Self> {
+        let is_new = self == Self::Create && record.parking().is_none();
+        let history = History::of(world, record, Some(rollout).filter(|_| is_new || self == Self::NewVersion)?).ok()?;
+        match is_new.then(|| history.adopted(world).ok().flatten()) {
+            Some(None) => None,
+            Some(Some(serving)) if serving.version == rollout.version => Some(Self::Restart),
+            _ if history.has_served(&rollout.version) => Some(Self::Return),
+            _ => Some(Self::NewVersion),
+        }
+    }
+
+    pub fn entries(self, depends_on: &DependsOn) -> Cow<'_, [Entry]> {
+        let asks_for_a_version = |entry: &&Entry| entry.alternatives.iter().any(|each| each.same.is_some());
+        match self {
+            Self::Metadata | Self::Restart => Cow::default(),
+            Self::Create | Self::NewVersion => depends_on.entries_for(self != Self::Create).into(),
+            Self::Return => depends_on.entries_for(true).iter().filter(asks_for_a_version).cloned().collect(),
+            Self::Sync => Cow::from(&depends_on.entries),
+        }
+    }
+
+    /// Evaluates the entries that count. The history takes a watch, so it is looked at only if one is unmet.
+    pub(super) fn evaluate(
+        self,
+        world: &dyn World,
+        record: &Record,
+        depends_on: &DependsOn,
+        rollout: Option<&Rollout>,
+    ) -> (Evaluation, Option<Lineage>) {
+        let (mut evaluation, lineage) = evaluate_record(world, record, &self.entries(depends_on));
+        let known = rollout.filter(|_| !evaluation.is_met()).and_then(|it| self.by_history(world, record, it));
+        if let Some(known) = known.filter(|known| *known != self) {
+            evaluation.unmet = evaluate_record(world, record, &known.entries(depends_on)).0.unmet;
+        }
+        (evaluation, lineage)
+    }
+}

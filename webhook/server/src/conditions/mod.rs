@@ -1,0 +1,13 @@
+//! The webhooks' match conditions: what is never gated, said in CEL so that it holds with depgate down.
+//!
+//! The API server runs these on every write. Each is one expression, since separate ones do not short-circuit, and
+//! none may ever fail, whatever shape a custom resource has: a failure would refuse the write.
+
+pub mod announcements;
+mod outage;
+mod terms;
+mod writes;
+
+pub use self::outage::strands_pods;
+pub use self::terms::rules;
+pub use self::writes::*;
