@@ -78,10 +78,14 @@ fn only_the_api_server_gets_an_answer_while_the_secret_changes() {
     let site = Site::start();
     let mut replicas: [Depgate; 2] = site.replicas(CalledAt::Balancer(&site.balancer), &["--path-lifetime=2"]);
     let (ca, path) = (site.secret("ca.crt"), || site.plane.webhook_path("/validate").unwrap());
+    // A stranger's body is not read, so the client may find the connection closed before it sees the answer.
+    let is_refused = |path: &str, replica: &Depgate| {
+        eventually("a 404", || site.call_at(path, replica, &ca).fails(&[]).stderr.contains("NotFound"));
+    };
     for replica in &replicas {
         site.call(replica, &ca).ok();
         for guess in ["/validate", "/mutate", "/sync", "/x/validate", &format!("/{}/validate", "0".repeat(32))] {
-            site.call_at(guess, replica, &ca).fails(&["NotFound"]);
+            is_refused(guess, replica);
         }
     }
     site.under_steady_applies("new paths", || {
@@ -98,7 +102,7 @@ fn only_the_api_server_gets_an_answer_while_the_secret_changes() {
     site.balancer.start_over();
     replicas[0].restart().unwrap();
     assert_ne!(path(), shown);
-    site.call_at(&shown, &replicas[0], &ca).fails(&["NotFound"]);
+    is_refused(&shown, &replicas[0]);
 }
 
 #[test]
