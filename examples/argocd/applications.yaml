@@ -4,7 +4,6 @@ metadata:
   name: storefront
   namespace: argocd
   annotations:
-    depends-on/when: create,update,sync
     depends-on: |
       application/ingress
       application/database
@@ -27,7 +26,6 @@ metadata:
   name: ingress
   namespace: argocd
   annotations:
-    depends-on/when: create,update,sync
     depends-on: application/cert-manager
 spec:
   project: default

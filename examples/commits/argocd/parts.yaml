@@ -20,7 +20,6 @@ metadata:
   namespace: argocd
   annotations:
     depends-on: application/shop-infrastructure
-    depends-on/when: create,update,sync
 spec:
   project: default
   source:
@@ -38,7 +37,6 @@ metadata:
   namespace: argocd
   annotations:
     depends-on: application/shop-migration
-    depends-on/when: create,update,sync
 spec:
   project: default
   source:

@@ -17,7 +17,6 @@ metadata:
   namespace: flux-system
   annotations:
     depends-on: kustomization/shop-infrastructure
-    depends-on/when: create,update,sync
 spec:
   sourceRef: {kind: GitRepository, name: shop}
   path: migration
@@ -32,7 +31,6 @@ metadata:
   namespace: flux-system
   annotations:
     depends-on: kustomization/shop-migration
-    depends-on/when: create,update,sync
 spec:
   sourceRef: {kind: GitRepository, name: shop}
   path: app

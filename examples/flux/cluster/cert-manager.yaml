@@ -31,7 +31,6 @@ metadata:
   name: issuers
   namespace: flux-system
   annotations:
-    depends-on/when: create,update,sync
     depends-on: helmrelease/cert-manager
 spec:
   interval: 10m

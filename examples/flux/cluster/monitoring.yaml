@@ -42,7 +42,6 @@ metadata:
   name: prometheus
   namespace: flux-system
   annotations:
-    depends-on/when: create,update,sync
     depends-on: |
       helmrelease/prometheus-crds
       kustomization/monitoring-secrets
@@ -65,7 +64,6 @@ metadata:
   name: monitors
   namespace: flux-system
   annotations:
-    depends-on/when: create,update,sync
     depends-on: helmrelease/prometheus
 spec:
   interval: 10m

@@ -14,7 +14,6 @@ metadata:
   name: shop
   namespace: flux-system
   annotations:
-    depends-on/when: create,update,sync
     depends-on: kustomization/shop-secrets
 spec:
   interval: 1h

@@ -174,7 +174,8 @@ impl PodTender {
     /// Reads from the API server, since a watch could lag behind a ConfigMap written just before the pod.
     async fn instructed(&self, namespace: &str, pod: &Pod) -> kube::Result<Result<PodState, String>> {
         let config_map = Api::<ConfigMap>::namespaced(self.client.clone(), namespace).get_opt(NAME).await?;
-        Ok(instructions::state_of(&pod.name_any(), &config_map.and_then(|map| map.data).unwrap_or_default()))
+        let image = pod.spec.as_ref().and_then(|spec| spec.containers.first()?.image.as_deref()).unwrap_or_default();
+        Ok(instructions::state_of(&pod.name_any(), image, &config_map.and_then(|map| map.data).unwrap_or_default()))
     }
 
     async fn write_status(

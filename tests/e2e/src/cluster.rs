@@ -21,6 +21,20 @@ pub fn shared() -> &'static Cluster {
     &SHARED
 }
 
+/// The same with the default settings.
+pub fn by_default() -> &'static Cluster {
+    static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::start_by_default);
+    &SHARED
+}
+
+/// A test's commands follow each other within the window for one apply, and its neighbours' would renew that.
+fn without_settling(config: &str) -> String {
+    match config.strip_prefix('{') {
+        Some(rest) => format!("{{settleSeconds: 0, {rest}"),
+        None => format!("{config}\nsettleSeconds: 0\n"),
+    }
+}
+
 /// A control plane with depgate, under the chart's ServiceAccount and RBAC, and the custom kind `Widget`.
 pub struct Cluster {
     depgate: Mutex<Depgate>,
@@ -31,20 +45,31 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Starts one, with a configuration file's text and more flags for `depgate serve`.
+    /// Starts one, with a configuration file's text and more flags for `depgate serve`. `settleSeconds` is 0.
     pub fn start(config: Option<&str>, args: &[&str]) -> Self {
         let plane = ControlPlane::start().unwrap();
         deploy::grant_rights(&plane, config);
         Self::start_installed(plane, config, args)
     }
 
-    /// The same, on a control plane that has the chart's ServiceAccount and RBAC already.
+    /// Starts one with no configuration and no flags.
+    pub fn start_by_default() -> Self {
+        let plane = ControlPlane::start().unwrap();
+        deploy::grant_rights(&plane, None);
+        Self::start_with(plane, None, &[])
+    }
+
+    /// As [`Self::start`], on a control plane that has the chart's ServiceAccount and RBAC already.
     pub fn start_installed(plane: ControlPlane, config: Option<&str>, args: &[&str]) -> Self {
+        Self::start_with(plane, Some(without_settling(config.unwrap_or("{}"))), args)
+    }
+
+    fn start_with(plane: ControlPlane, config: Option<String>, args: &[&str]) -> Self {
         deploy::empty_webhook_configurations(&plane);
         let proxy = Proxy::start(&plane).unwrap();
         let options = DepgateOptions {
             binary: depgate_binary(),
-            config: config.map(str::to_owned),
+            config,
             args: args.iter().map(|arg| (*arg).to_owned()).collect(),
             kubeconfig: Some(proxy.kubeconfig(&deploy::kubeconfig_of(&plane, "depgate")).unwrap()),
         };
@@ -67,7 +92,7 @@ impl Cluster {
             log.lines().filter(is_outcome).map(str::to_owned).collect::<Vec<_>>()
         };
         let before = outcomes().len();
-        std::fs::write(self.depgate().config_path(), config).unwrap();
+        std::fs::write(self.depgate().config_path(), without_settling(config)).unwrap();
         depgate_testbed::wait_for("the reload", || outcomes().into_iter().nth(before)).unwrap()
     }
 

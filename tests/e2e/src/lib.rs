@@ -14,7 +14,7 @@ pub mod replicas;
 mod run;
 
 pub use chart::Chart;
-pub use cluster::{Cluster, depgate_binary, shared};
+pub use cluster::{Cluster, by_default, depgate_binary, shared};
 pub use gate::{Port, pod_is};
 pub use namespace::{Apply, Namespace, is_parked, is_released, version, waiting_for};
 pub use operator::Operator;

@@ -129,7 +129,12 @@ impl<'a> Namespace<'a> {
     /// Asserts that no pod has ever existed here.
     #[track_caller]
     pub fn assert_never_any_pod(&self) {
-        assert_eq!(self.versions_since("api/v1", "pods", self.since), [] as [Value; 0]);
+        assert_eq!(self.versions("api/v1", "pods"), [] as [Value; 0]);
+    }
+
+    /// As [`Self::history`], where there may be none.
+    pub fn versions(&self, api: &str, resource: &str) -> Vec<Value> {
+        self.versions_since(api, resource, self.since)
     }
 
     fn versions_since(&self, api: &str, resource: &str, since: u64) -> Vec<Value> {
@@ -184,6 +189,20 @@ impl<'a> Namespace<'a> {
             assert_eq!(pod["spec"]["schedulingGates"], json!([{"name": "depends-on/gate"}]), "{pod:#}");
             assert!(pod["spec"]["nodeName"].is_null(), "{pod:#}");
         }
+    }
+
+    /// Lets Deployments start, whose templates depend on `configmap/gone`. Then takes that away, and has their pods replaced.
+    #[track_caller]
+    pub fn gate_the_pods_of(&self, deployments: &[Value]) {
+        self.kubectl("create configmap gone").ok();
+        self.apply(deployments).ok();
+        let names = Vec::from_iter(deployments.iter().filter_map(|each| each["metadata"]["name"].as_str()));
+        for name in &names {
+            self.wait_rolled_out(&format!("deployment/{name}"));
+        }
+        self.kubectl("delete configmap gone").ok();
+        self.delete_pods(&format!("app in ({})", names.join(",")));
+        names.into_iter().for_each(|name| self.assert_pods_gated(name));
     }
 
     /// Waits until the controller of a new, parked workload has got as far as it can. Asserts that there is no pod.

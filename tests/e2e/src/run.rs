@@ -87,6 +87,14 @@ impl Run {
         Finished { command, code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }
 
+    /// Starts it, and kills it once `is_time` has returned.
+    pub fn kill_after(mut self, is_time: impl FnOnce()) {
+        let mut child = self.command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        is_time();
+        child.kill().unwrap();
+        child.wait().unwrap();
+    }
+
     /// Starts it in the background.
     pub fn start(self) -> Running {
         Running(std::thread::spawn(|| self.finish()))

@@ -59,7 +59,8 @@ impl Handler {
         assert!(!request.is_object() || mutated["uid"] == request["uid"]);
         // With its keys sorted, the object comes before the operation, and so is read whole.
         let as_whole = self.post("/mutate", review.to_string().as_bytes());
-        let outcome = |answer: &Value| (answer["allowed"].clone(), patch_of(answer));
+        let outcome =
+            |answer: &Value| (answer["allowed"].clone(), patch_of(answer).map(|it| in_whole_seconds(&it.to_string())));
         let as_whole = as_whole.as_ref().map(outcome);
         // A mark has the time, so an answer from the next second is compared with one from after it.
         if as_whole != Some(outcome(&mutated)) {
@@ -90,6 +91,16 @@ impl Handler {
         assert!(!status["message"].as_str().unwrap_or_default().contains("is immutable"), "{answer}");
         Some(answer)
     }
+}
+
+/// Without the fraction of each time that a mark gives as `at`.
+fn in_whole_seconds(patch: &str) -> Vec<String> {
+    let cut = |part: &str| part.split_once('Z').map(|(time, rest)| format!("{time:.19}{rest}"));
+    patch
+        .split(r#"\"at\":\""#)
+        .zip(0..)
+        .map(|(part, index)| cut(part).filter(|_| index > 0).unwrap_or(part.into()))
+        .collect()
 }
 
 fn patch_of(answer: &Value) -> Option<json_patch::Patch> {

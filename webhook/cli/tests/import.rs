@@ -113,7 +113,7 @@ fn flux_keeps_its_order_and_every_other_byte() {
     assert!(repository.import("").contains("converted 3 of 3 orderings"));
     assert_eq!(repository.order("."), "controllers secrets | configs | apps");
     let edited = repository.read("all.yaml");
-    assert_eq!(edited.matches("depends-on/when: \"create,update,sync\"\r\n").count(), 2);
+    assert!(!edited.contains("depends-on/when"));
     let others: String = edited.split_inclusive('\n').filter(|line| !line.contains("depends-on")).collect();
     assert_eq!(others.replacen("  annotations:\r\n", "", 1), text);
 

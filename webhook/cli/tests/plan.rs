@@ -162,6 +162,7 @@ fn a_tag_that_trips_the_parser_gives_one_line_of_error() {
 fn likely_mistakes_are_warnings() {
     let hook = annotated(object("batch/v1", "Job", "migrate", ""), "helm.sh/hook", "pre-install");
     let hook = annotated(hook, "helm.sh/hook-delete-policy", "before-hook-creation,hook-succeeded");
+    let later = |key, value| annotated(object("batch/v1", "Job", "migrate", ""), key, value);
     for (objects, expected) in [
         (vec![deploy("a", "postgress"), deploy("postgres", "")], "did you mean `deployment/postgres`?"),
         (vec![deploy("a", "deploymnet/b")], "did you mean `deployment`?"),
@@ -170,6 +171,9 @@ fn likely_mistakes_are_warnings() {
         (vec![service("s", "b"), config_map("a", "svc/s"), deploy("b", "")], "until Deployment/default/b"),
         (vec![deploy("a", "b optional"), deploy("b", "")], "is applied later"),
         (vec![hook, deploy("a", "job/migrate")], "can never be met"),
+        (vec![deploy("a", "job/migrate"), later("helm.sh/hook", "post-install")], "is a deadlock under `helm --wait`"),
+        (vec![deploy("a", "job/migrate"), later("argocd.argoproj.io/sync-wave", "1")], "in a later hook or wave"),
+        (vec![deploy("b", "c"), config_map("a", "deploy/b"), deploy("c", "")], "until Deployment/default/c"),
         (vec![deploy("a", ""), deploy("a", "")], "also at standard input:1"),
     ] {
         let run = plan(&[], &objects);
@@ -178,6 +182,7 @@ fn likely_mistakes_are_warnings() {
     }
     let sound = [deploy("a", "b"), deploy("b", ""), config_map("c", "deploy/b || d"), deploy("e", "b optional")];
     assert_eq!(plan(&[], &sound).err, "");
+    assert_eq!(plan(&[], &[deploy("a", "job/migrate"), later("helm.sh/hook", "pre-install")]).err, "");
 }
 
 #[test]

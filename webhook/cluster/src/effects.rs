@@ -94,6 +94,10 @@ impl<'a> Target<'a> {
             Action::Remember(met) => {
                 self.mark(Marks { met: met.clone(), ..self.record.marks() }, json!({"metadata": {"uid": uid}})).await
             }
+            Action::Block(applier) => {
+                let stored = self.read(Depth::Whole).await?;
+                self.patch_latest(stored, Depth::Whole, |object| Marks::blocking(object, applier)).await
+            }
             Action::Release(marks) => self.release(marks.clone()).await,
             Action::Cancel(marks, serving) => {
                 let cancel = |stored: &Value| {
@@ -121,7 +125,11 @@ impl<'a> Target<'a> {
             Action::Refresh(_) => self.patch(&argo::refresh()).await,
             Action::ParkSync { revision, waiting_for } => {
                 let (config, stored) = (self.cache.config(), self.read(Depth::Whole).await?);
-                let park = |object: &Value| config.parking.sync_patch(object, revision, waiting_for, Timestamp::now());
+                let park = |object: &Value| {
+                    let mut object = object.clone();
+                    config.adopt(key, &mut object).ok()?;
+                    config.parking.sync_patch(&object, revision, waiting_for, Timestamp::now())
+                };
                 self.patch_latest(stored, Depth::Whole, park).await
             }
         }

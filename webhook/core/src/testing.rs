@@ -1,7 +1,10 @@
 //! Short builders for tests.
 
+use std::io::Write;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
@@ -117,4 +120,11 @@ pub fn world(objects: &[Value]) -> Snapshot {
 pub fn user(name: &str) -> User {
     let groups = (name == "admin").then(|| "system:masters".to_owned()).into_iter().collect();
     User { username: name.into(), groups, ..User::default() }
+}
+
+/// A Helm revision as its Secret has it in `data.release`.
+pub fn packed(revision: Value) -> String {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(revision.to_string().as_bytes()).unwrap();
+    STANDARD.encode(STANDARD.encode(gzip.finish().unwrap()))
 }

@@ -131,9 +131,9 @@ impl Definer<'_> {
             // The replicas write the rules of these two, and the condition that names what is protected now.
             self.webhook(protection::WEBHOOK, Fail, &[], &conditions::deletes(false)),
             self.webhook(protection::BYPASS_WEBHOOK, Ignore, &[], &conditions::deletes(true)),
-            sync("sync-kustomizations", Fail, &KUSTOMIZATION.group, "kustomizations/status", kustomizations()),
-            sync("sync-helmreleases", Fail, &HELM_RELEASE.group, "helmreleases/status", helm_releases()),
-            sync("sync-applications", Fail, &APPLICATION.group, "applications", applications()),
+            sync("sync-kustomizations", Fail, &KUSTOMIZATION.group, "kustomizations/status", kustomizations(config)),
+            sync("sync-helmreleases", Fail, &HELM_RELEASE.group, "helmreleases/status", helm_releases(config)),
+            sync("sync-applications", Fail, &APPLICATION.group, "applications", applications(config)),
             // This one only spares alerts.
             if_true(keys::SYNC_SOURCE, sync(SOURCES, Ignore, FLUX_SOURCES, "*/status", sources())),
         ]

@@ -14,10 +14,15 @@ pub(super) enum PodState {
     Failed,
 }
 
-/// The state that `instructions` give to a pod, or what is wrong with its entry.
-pub(super) fn state_of(pod_name: &str, instructions: &BTreeMap<String, String>) -> Result<PodState, String> {
+/// The state that `instructions` give to a pod, or what is wrong with its entry. The key `db_2` is for the image `db:2`.
+pub(super) fn state_of(
+    pod_name: &str,
+    image: &str,
+    instructions: &BTreeMap<String, String>,
+) -> Result<PodState, String> {
     let longest_first = iter::successors(Some(pod_name), |name| Some(name.rsplit_once('-')?.0));
-    let value = longest_first.chain(["default"]).find_map(|key| instructions.get(key));
+    let by_name = || longest_first.chain(["default"]).find_map(|key| instructions.get(key));
+    let value = instructions.get(&image.replace(':', "_")).or_else(by_name);
     match value.map_or("ready", |value| value.trim()) {
         "running" => Ok(PodState::Running),
         "ready" => Ok(PodState::Ready),
@@ -37,9 +42,10 @@ mod tests {
         let instructions = [("db", "running"), ("db-backup", "succeeded"), ("default", "failed"), ("web", "up")];
         let instructions = instructions.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
         for (pod, expected) in [("db", Running), ("db-5f6-x", Running), ("db-backup-x", Succeeded), ("dbx", Failed)] {
-            assert_eq!(state_of(pod, &instructions), Ok(expected), "{pod}");
+            assert_eq!(state_of(pod, "app:1", &instructions), Ok(expected), "{pod}");
         }
-        assert!(state_of("web-0", &instructions).unwrap_err().contains(r#""up" is not"#));
-        assert_eq!(state_of("db", &BTreeMap::new()), Ok(Ready));
+        assert!(state_of("web-0", "app:1", &instructions).unwrap_err().contains(r#""up" is not"#));
+        assert_eq!(state_of("db", "app:1", &BTreeMap::new()), Ok(Ready));
+        assert_eq!(state_of("db", "app:2", &[("app_2".into(), "failed".into())].into()), Ok(Failed));
     }
 }

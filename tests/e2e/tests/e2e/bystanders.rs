@@ -46,7 +46,7 @@ fn entries_that_an_operator_copied_to_a_pod_template_hold_no_pod() {
     let children = [child("copy", "widget/db"), child("meant", "widget/db, widget/owner")];
     ns.kubectl("create --as=system:serviceaccount:copied:default").objects(&children).ok();
     ns.wait_rolled_out("deployment/copy");
-    ns.assert_pods_gated("meant");
+    ns.assert_no_pods("meant");
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn stack(client: &str) -> [Value; 3] {
 
 /// Brings cert-manager as far as `before` does, has each client send its stack, and lets `after` do the rest.
 fn arrive(before: impl FnOnce(&mut CertManager<'_>), after: impl FnOnce(&mut CertManager<'_>)) {
-    let (cluster, folder) = (Cluster::start(None, &[]), depgate_binary().with_file_name("controllers"));
+    let (cluster, folder) = (Cluster::start_by_default(), depgate_binary().with_file_name("controllers"));
     let forge = Forge::start(&cluster.plane, &folder).unwrap();
     let _flux = Flux::start(&cluster.plane, &folder, &forge).unwrap();
     let mut cert_manager = CertManager::install(&cluster);

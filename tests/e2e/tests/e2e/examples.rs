@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 /// The examples have fixed namespaces and real kinds, so they keep off the shared cluster.
 fn cluster() -> &'static Cluster {
     static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-        let cluster = Cluster::start(None, &[]);
+        let cluster = Cluster::start_by_default();
         let served = |group, version: &str, kind, subresources: Value| {
             let mut crd = crd(group, kind);
             crd["spec"]["versions"][0]["name"] = version.into();

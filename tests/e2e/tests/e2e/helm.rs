@@ -86,11 +86,11 @@ fn a_held_object_converges_when_another_release_brings_its_dependency() {
 }
 
 #[test]
-fn a_held_object_whose_dependency_is_later_in_its_chart_gets_advice_after_eleven_calls() {
+fn a_held_object_whose_dependency_is_later_in_its_chart_is_refused_at_once_with_advice() {
     shared().each_helm("later", |ns, helm| {
         let chart = ns.chart("shop", &[deployment("db"), config_map("map").after("deployment/db")]);
         chart.deploy(helm, "").fails(&["/db: not found", "split the two"]);
-        assert_eq!(ns.times_told_to_wait("ConfigMap", "map"), 11);
+        assert_eq!(ns.times_told_to_wait("ConfigMap", "map"), 1);
         assert_eq!(ns.find("configmap/map"), None);
     });
 }

@@ -133,7 +133,7 @@ fn a_tenant_releases_by_a_bypass_that_does_not_stay() {
     ns.apply(&[deployment("app").after("gone"), deployment("each").pods_after("gone"), pod("bare").after("gone")]).ok();
     ns.apply(&[cron_job("due", false), cron_job("off", true)]).ok();
     ns.assert_no_pods("app");
-    ns.assert_pods_gated("each");
+    ns.assert_no_pods("each");
 
     for (arguments, part) in [
         ("", "<REF>"),
@@ -155,6 +155,7 @@ fn a_tenant_releases_by_a_bypass_that_does_not_stay() {
     assert_has(&release("deploy/by-hand/app").ok().stderr, "is not parked");
 
     release("--all -n by-hand").ok();
+    ns.wait_rolled_out("deployment/each");
     for each in ns.list_some("deployments,replicasets,cronjobs,pods") {
         assert!(!is_parked(&each) && each["metadata"]["annotations"]["depends-on/bypass"].is_null(), "{each:#}");
     }

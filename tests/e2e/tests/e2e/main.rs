@@ -31,6 +31,7 @@ mod metrics;
 mod neighbours;
 mod never_gated;
 mod operators;
+mod order;
 mod outage;
 mod parking;
 mod platforms;

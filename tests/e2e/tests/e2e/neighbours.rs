@@ -126,15 +126,7 @@ fn a_helm_release_with_a_target_namespace_is_found_with_its_members() {
 }
 
 #[test]
-fn entries_that_leave_syncs_out_get_a_warning_and_sync_is_only_for_what_syncs() {
-    shared().install(&crd("helm.toolkit.fluxcd.io", "HelmRelease"));
-    let ns = shared().namespace("unordered");
-    let release = |name: &str| object("helm.toolkit.fluxcd.io/v1", "HelmRelease", name, json!({})).after("widget/db");
-    let planned = |manifest: Value| shared().cli("plan").objects(&[manifest]).finish();
-    for said in [ns.apply(&[release("unsaid")]).ok(), planned(release("unsaid"))] {
-        assert_has(&format!("{}{}", said.stdout, said.stderr), "new commits do not wait");
-    }
-    let said = ns.apply(&[release("said").annotated("depends-on/when", "create, Update")]).ok().stderr;
-    assert!(said.contains("is parked") && !said.contains("new commits"), "{said}");
+fn sync_is_only_for_what_syncs() {
+    let ns = shared().namespace("no-sync");
     ns.apply(&[deployment("web").after("db").annotated("depends-on/when", "sync")]).fails(&["only a Kustomization"]);
 }

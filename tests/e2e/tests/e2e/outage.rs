@@ -130,7 +130,7 @@ fn with_depgate_down_no_pod_starts_early_and_no_rollout_stops_what_it_cannot_rep
     let templated = |name: &str| deployment(name).pods_after("widget/db");
     ns.apply(&[widget("db", false), templated("template"), templated("network").with(critical)]).ok();
     ns.apply(&[deployment("probe").after(&port.entry())]).ok();
-    ["template", "network"].into_iter().for_each(|name| ns.assert_pods_gated(name));
+    ["template", "network"].into_iter().for_each(|name| ns.assert_no_pods(name));
     ns.apply(&[widget("db", true)]).ok();
     ["template", "network", "probe"].iter().for_each(|name| ns.wait_rolled_out(&format!("deployment/{name}")));
     cluster.depgate().kill();
@@ -158,8 +158,9 @@ fn the_pod_webhook_can_fail_open_for_pods_without_marks() {
     let cluster = Cluster::start(Some("podWebhookFailurePolicy: Ignore"), &[]);
     let ns = cluster.namespace("open");
     let marked = json!({"spec": {"template": {"metadata": {"labels": {"depends-on/followed": "true"}}}}});
-    ns.apply(&[deployment("app").pods_after("gone"), deployment("marked").pods_after("gone").with(marked)]).ok();
-    ["app", "marked"].into_iter().for_each(|name| ns.assert_pods_gated(name));
+    ns.gate_the_pods_of(
+        &[deployment("app"), deployment("marked").with(marked)].map(|it| it.pods_after("configmap/gone")),
+    );
     cluster.depgate().kill();
     ns.kubectl("rollout restart deployment/app").ok();
     ns.wait_rolled_out("deployment/app");

@@ -151,8 +151,7 @@ fn entries_on_a_pod_template_make_every_new_pod_wait() {
     let ns = shared().namespace("template");
     ns.pods_are("db", "running");
     ns.apply(&[deployment("db"), deployment("app").pods_after("db")]).ok();
-    ns.assert_pods_gated("app");
-    assert!(!is_parked(&ns.get("deployment/app")));
+    ns.assert_no_pods("app");
     ns.pods_are("db", "ready");
     ns.wait_rolled_out("deployment/app");
 

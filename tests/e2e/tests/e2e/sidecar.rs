@@ -69,8 +69,7 @@ fn probes_count_on_a_workload_and_on_its_template() {
     ns.apply(&[widget("db", false)]).ok();
     ns.apply(&workloads).ok();
     ns.wait_parked("deployment/own", WARMING);
-    ["own", "bare"].into_iter().for_each(|name| ns.assert_no_pods(name));
-    ns.assert_gate_waits(&ns.pod_of("template"), &[WARMING, &port.refusal()]);
+    ["own", "bare", "template"].into_iter().for_each(|name| ns.assert_no_pods(name));
     ns.apply(&[widget("db", true)]).ok();
     let pods = ["bare", "template", "own"].map(|name| ns.pod_of(name));
     pods.iter().for_each(|pod| ns.assert_gate_waits(pod, &[&port.refusal()]));

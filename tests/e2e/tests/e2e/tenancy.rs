@@ -110,9 +110,7 @@ fn updates_status_writes_and_forged_marks_are_no_way_round() {
     shared().install(&crd("forge.example", "Latecomer"));
     vault.apply(&[object("forge.example/v1", "Latecomer", "real", readiness(true))]).ok();
     tenant.ns.wait_released("pod/honest");
-    eventually("both pods to be turned away", || {
-        tenant.ns.list("pods -l app=sly").iter().filter(|pod| waiting_for(pod).contains("not permitted")).count() == 2
-    });
+    ["pod/sly", "deployment/sly"].into_iter().for_each(|each| drop(tenant.ns.wait_parked(each, "not permitted")));
 }
 
 #[test]

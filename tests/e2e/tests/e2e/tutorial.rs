@@ -25,7 +25,7 @@ fn shows(output: &str, expected: &str) -> bool {
 
 #[test]
 fn each_command_prints_what_the_page_shows() {
-    let cluster = Cluster::start(None, &[]);
+    let cluster = Cluster::start_by_default();
     let page = std::fs::read_to_string(in_repository("docs/tutorial.md")).unwrap();
     assert!(steps(&page).len() > 10);
     for (command, expected) in steps(&page) {

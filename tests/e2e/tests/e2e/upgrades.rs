@@ -136,8 +136,7 @@ fn a_job_removed_by_its_ttl_stays_met() {
         ])
         .ok();
         let held = ns.apply(std::slice::from_ref(&map)).start();
-        ns.assert_pods_gated("templated");
-        ns.wait_event("templated", "ScalingReplicaSet", "");
+        ns.assert_no_pods("templated");
         ns.wait_event("map", "Held", "");
         ns.pods_are("migrate", "succeeded");
         held.finish().ok();

@@ -11,15 +11,13 @@ use depgate_core::kube::catalog::{Kind, is_built_in_group};
 use depgate_core::kube::object::{ObjectKey, well_known};
 use depgate_core::parking::stored::Marks;
 use depgate_core::spec::grammar::Entry;
+use depgate_core::spec::keys::APPLY_MANAGER;
 use depgate_core::state::world::World;
 use serde_json::Value;
 use tokio::time::sleep;
 
 use super::progress::Stage;
 use super::run::{Look, PAUSE, Run, Stop};
-
-/// Not `depgate`, which is the server's and which the webhooks leave alone.
-const FIELD_MANAGER: &str = "depgate-apply";
 
 pub struct Write<'a> {
     pub run: &'a Run<'a>,
@@ -91,7 +89,7 @@ impl Write<'_> {
         let is_forced = self.run.args.force_conflicts && !self.key.name.is_empty();
         let options = [(is_dry_run, "&dryRun=All"), (is_forced, "&force=true")];
         let options: String = options.iter().filter(|(is_on, _)| *is_on).map(|(_, option)| *option).collect();
-        self.run.cache.api().writing_as(FIELD_MANAGER).apply(self.kind, self.key, self.manifest, &options).await
+        self.run.cache.api().writing_as(APPLY_MANAGER).apply(self.kind, self.key, self.manifest, &options).await
     }
 
     async fn with_retries<T>(&self, request: impl AsyncFn() -> Result<T, Error>) -> Result<T, Stop> {

@@ -1,5 +1,6 @@
 //! `depgate doctor`.
 
+mod appliers;
 mod finding;
 mod rights;
 mod server;
@@ -41,6 +42,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Ok(webhooks) => {
             let mut findings = server::check(&live.cache, &namespace, &webhooks).await;
             findings.extend(rights::check(&live.cache, &webhooks).await);
+            findings.extend(appliers::check(&live.cache).await);
             findings
         }
     };

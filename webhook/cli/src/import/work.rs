@@ -87,7 +87,8 @@ impl<'a> Work<'a> {
         if let Some(added) = at(&self.patches[document][0], path).pointer("/metadata/annotations") {
             manifests::patch(&mut holder["metadata"]["annotations"], added);
         }
-        let mut words: Vec<String> = list_words(annotation(&holder, keys::WHEN).unwrap_or("create,update")).collect();
+        let usual = if kind.syncs() && path.is_empty() { "create,update,sync" } else { "create,update" };
+        let mut words: Vec<String> = list_words(annotation(&holder, keys::WHEN).unwrap_or(usual)).collect();
         let missing: Vec<String> = when.iter().map(|it| (*it).to_owned()).filter(|it| !words.contains(it)).collect();
         let mut settings = NewValues::new();
         if !missing.is_empty() {

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use depgate_core::decide::advice::on_unordered_syncs;
 use depgate_core::evaluate::{Subject, evaluate};
 use depgate_core::graph::edges::Source;
 use depgate_core::kube::object::annotation;
@@ -10,6 +9,7 @@ use depgate_core::kube::query::Query;
 use depgate_core::spec::bind::Bound;
 use depgate_core::spec::grammar::{Entry, Goal, Reference, Target};
 use depgate_core::spec::keys;
+use depgate_core::state::operation::wave_of;
 use depgate_core::state::world::World;
 use depgate_core::text::{list_words, quoted, typo_distance};
 
@@ -22,29 +22,34 @@ use super::misspelled;
 const SEARCH_BUDGET: usize = 1_000_000;
 const HELM_HOOK: &str = "helm.sh/hook";
 
-/// The warnings for an apply that sends the objects one by one, in `sequence`.
+/// The warnings for an apply that sends the objects one by one, in `sequence`. In `sorted` each follows what it needs.
 pub fn warnings(
     input: &Input<'_>,
     edges: &Source<'_>,
     matches: &Matches<'_>,
     demands: &[Demand<'_>],
     sequence: &[usize],
+    sorted: &[usize],
 ) -> Vec<String> {
-    let mut turn = vec![0; input.records.len()];
-    sequence.iter().enumerate().for_each(|(position, object)| turn[*object] = position);
+    let [turn, rank] = [sequence, sorted].map(|objects| {
+        let mut positions = vec![0; input.records.len()];
+        objects.iter().enumerate().for_each(|(position, object)| positions[*object] = position);
+        positions
+    });
+    let waves = input.objects().map(|object| wave_of(&input.manifest(object).object)).collect();
+    let (last_needed, searched, summaries) = (input.objects().collect(), HashSet::new(), HashMap::new());
     let searches_left = SEARCH_BUDGET.div_ceil(input.records.len().max(1));
-    let mut adviser =
-        Adviser { input, edges, matches, turn, searches_left, searched: HashSet::new(), summaries: HashMap::new() };
+    let mut adviser = Adviser { input, edges, matches, turn, waves, last_needed, searches_left, searched, summaries };
 
     let mut found: Vec<(usize, String)> = Vec::new();
+    let mut demands = Vec::from_iter(demands);
+    demands.sort_by_key(|demand| rank[demand.object]);
     for demand in demands {
         let entry = quoted(&demand.bound.entry.to_string());
         found.extend(adviser.on(demand).into_iter().map(|advice| (demand.object, format!("entry {entry} {advice}"))));
     }
     found.extend(input.objects().filter_map(|object| Some((object, unread_key(input, object)?))));
     found.extend(input.objects().filter_map(|object| Some((object, stopped_by_switch(input, object)?))));
-    let unordered = |object: usize| on_unordered_syncs(&input.key(object).kind, &input.manifest(object).object);
-    found.extend(input.objects().filter_map(|object| Some((object, unordered(object)?))));
     found.extend(misspelled::kinds(input));
     found.extend(repeated(input));
     found.sort_by_key(|(object, _)| *object);
@@ -56,8 +61,10 @@ pub fn warnings(
 struct Summary {
     /// The one that is applied last.
     last: Option<usize>,
-    /// The last one that has to be applied for them all to get ready: perhaps a Service's workload.
+    /// The last one that has to be applied for them all to get ready: perhaps a Service's workload, or what they wait for.
     last_to_ready: Option<usize>,
+    /// The one in the last hook or wave.
+    last_wave: Option<usize>,
     vanishing_hook: Option<usize>,
 }
 
@@ -67,6 +74,9 @@ struct Adviser<'a> {
     matches: &'a Matches<'a>,
     /// For each object, its position in the apply.
     turn: Vec<usize>,
+    waves: Vec<i32>,
+    /// For each object, the last one that has to be applied for it to go on.
+    last_needed: Vec<usize>,
     searches_left: usize,
     searched: HashSet<&'a str>,
     summaries: HashMap<&'a Query, Summary>,
@@ -76,7 +86,7 @@ impl<'a> Adviser<'a> {
     fn on(&mut self, demand: &'a Demand<'a>) -> Vec<String> {
         let (input, dependent) = (self.input, demand.object);
         let located = |object| format!("{} ({})", input.name(object), input.manifest(object).place);
-        let (mut advice, mut too_late) = (Vec::new(), Vec::new());
+        let (mut advice, mut too_late, mut in_later_waves) = (Vec::new(), Vec::new(), Vec::new());
         for (reference, bound) in demand.bound.alternatives().filter(|(reference, _)| reference.goal != Goal::Absent) {
             if self.matches.is_missing(bound, dependent) {
                 let meant = self.meant(dependent, reference, bound).map(|meant| quoted(&meant));
@@ -98,6 +108,8 @@ impl<'a> Adviser<'a> {
             too_late.extend(
                 later.filter(|_| reference.ready.is_none() || matches!(reference.target, Target::Named { .. })),
             );
+            let mut last_waves = summaries.iter().filter_map(|each| each.last_wave);
+            in_later_waves.extend(last_waves.find(|last| self.waves[*last] > self.waves[dependent]));
             let hook = summaries.iter().find_map(|each| each.vanishing_hook);
             if let Some(hook) = hook.filter(|hook| !shares_a_phase(input, *hook, dependent)) {
                 advice.push(format!(
@@ -108,8 +120,19 @@ impl<'a> Adviser<'a> {
                 ));
             }
         }
-        let is_stuck = demand.effect == Effect::Held && too_late.len() == demand.bound.bounds.len();
-        if let Some(later) = too_late.into_iter().min_by_key(|later| self.turn[*later]).filter(|_| is_stuck) {
+        if let Some(later) = in_later_waves.first().filter(|_| in_later_waves.len() == demand.bound.bounds.len()) {
+            advice.push(format!(
+                "is a deadlock under `helm --wait` and Argo CD: {} is in a later hook or wave, and is sent only once \
+                 this object is ready; make it a pre- hook, or take its hook or wave off",
+                located(*later)
+            ));
+        }
+        let are_all_late = too_late.len() == demand.bound.bounds.len();
+        let Some(later) = too_late.into_iter().min_by_key(|later| self.turn[*later]).filter(|_| are_all_late) else {
+            return advice;
+        };
+        self.last_needed[dependent] = self.last([later, self.last_needed[dependent]].into_iter()).unwrap_or(later);
+        if demand.effect == Effect::Held {
             advice.push(format!(
                 "holds this object until {} is applied, which comes later, so one sequential apply never gets there; \
                  move that first, apply the two apart, or put depends-on on the workload",
@@ -134,7 +157,9 @@ impl<'a> Adviser<'a> {
                 };
                 Summary {
                     last: self.last(objects()),
-                    last_to_ready: self.last(objects().chain(objects().filter_map(first_backend))),
+                    last_to_ready: self
+                        .last(objects().chain(objects().filter_map(first_backend)).map(|it| self.last_needed[it])),
+                    last_wave: objects().max_by_key(|object| self.waves[*object]),
                     vanishing_hook: objects().find(|object| is_vanishing_hook(self.input, *object)),
                 }
             });
@@ -200,7 +225,7 @@ fn stopped_by_switch(input: &Input<'_>, object: usize) -> Option<String> {
         .filter(|depends_on| depends_on.waits() && depends_on.mode.parks() && depends_on.when.update)?;
     let stops = input.world.config().parking.what_stops(&input.key(object).kind)?;
     Some(format!(
-        "an update is parked if its dependency is absent, failed or at another version, and then {stops}; `{}: hold` avoids that",
+        "an update is parked if its dependency is absent, failed, behind or at another version, and then {stops}; `{}: hold` avoids that",
         keys::MODE
     ))
 }

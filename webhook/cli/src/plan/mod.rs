@@ -72,7 +72,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         // Sorted manifests are applied as printed, whatever the order of the input.
         let sequence = if args.output == Format::Yaml { groups.concat() } else { input.objects().collect() };
         let matches = Matches::new(&input, demands);
-        advice::warnings(&input, edges, &matches, demands, &sequence).iter().for_each(output::note);
+        advice::warnings(&input, edges, &matches, demands, &sequence, &groups.concat()).iter().for_each(output::note);
         if args.reverse {
             groups.reverse();
         }

@@ -41,8 +41,10 @@ impl<'a> Dependents<'a> {
         let [reference] = grammar::references(&entries).collect::<Vec<_>>()[..] else { bail!("write helm/NAME") };
         let bound = bind(&cache.catalog(), Home { namespace, kind: &GroupKind::fixed("", "") }, reference)?;
         let members = |view: &View<'_>| {
-            let members = latest_revision(view, &bound)?.map(|revision| view.members(&revision)).transpose()?;
-            Ok::<_, Blind>(members.map(|all| all.iter().map(|member| in_its_scope(view, &member.key)).collect()))
+            let members = latest_revision(view, &bound)?.map(|revision| view.manifest(&revision)).transpose()?;
+            Ok::<_, Blind>(
+                members.map(|all| all.members.iter().map(|member| in_its_scope(view, &member.key)).collect()),
+            )
         };
         let members = cache.view().settle(members, |_| Confirm::Unseen).await.map_err(|blind| anyhow!("{blind}"))?;
         self.read_all(members.context("no such Helm release; check its name and namespace")?).await

@@ -16,8 +16,10 @@ use std::time::Duration;
 
 use depgate_cluster::api::Api;
 use depgate_cluster::cache::Cache;
+use depgate_core::decide::by_hand::has_pods_to_come;
 use depgate_core::kube::catalog::Catalog;
 use depgate_core::kube::object::{ObjectKey, well_known};
+use depgate_core::parking::state::Parking;
 use depgate_core::spec::keys;
 use depgate_core::spec::switches::Table;
 use depgate_server::{Health, health};
@@ -38,6 +40,9 @@ const AFTERMATH: Duration = Duration::from_secs(2);
 
 const STRANDED: &str = "while depgate is down its pods cannot be made, so it can be neither restarted nor rolled back. \
                         To go on, remove depends-on from it and its pod template, and the template's label depends-on/stamp";
+
+const WOULD_STOP: &str = "while depgate is down its new pods cannot be made, so a release would stop it. \
+                          Bring depgate back, or drop the update with `depgate cancel`";
 
 /// The kubelet can take a minute to show a pod's gate a new annotation.
 const GATE_BYPASS: Duration = Duration::from_secs(300);
@@ -113,6 +118,7 @@ async fn release(
         bypass,
         cache,
         unreviewed: OnceCell::new(),
+        is_down: false,
         timeout: args.target.timeout,
         stop,
         failed,
@@ -163,6 +169,8 @@ struct Releaser<'a> {
     cache: Option<Arc<Cache>>,
     /// The same for the objects whose writes a working depgate does not review, since it ignores their marks.
     unreviewed: OnceCell<Arc<Cache>>,
+    /// Whether depgate is down behind its webhooks, which then refuse the pods that need it.
+    is_down: bool,
     timeout: Duration,
     stop: CancellationToken,
     /// What is not worth another attempt, and why.
@@ -181,6 +189,7 @@ impl Releaser<'_> {
         {
             output::note("depgate is down or has no leader, so this command makes the writes itself");
             self.cache = Some(direct::start(self.api, &self.parking, self.timeout, false).await?);
+            self.is_down = true;
         }
         Ok(())
     }
@@ -214,9 +223,11 @@ impl Releaser<'_> {
         let mut setbacks = BTreeMap::new();
         loop {
             self.check_depgate().await?;
+            let rolling = self.rolling_out().await?;
             let (mut parked, mut problems) = scope.waiting(self.api, self.catalog, self.cache.is_some()).await?;
             parked.retain(|found| !self.failed.contains_key(&found.key));
-            if parked.is_empty() || self.stop.is_cancelled() {
+            if parked.is_empty() && rolling.is_empty() || self.stop.is_cancelled() {
+                problems.extend(rolling.iter().map(|key| format!("the next pods of {key} will wait; add --for 1h")));
                 problems.extend(self.failed.iter().map(|(key, why)| format!("{key}: {why}")));
                 problems.extend(parked.iter().map(|Found { key, .. }| {
                     let why = setbacks.get(key).map_or("its turn did not come; raise --timeout", String::as_str);
@@ -244,8 +255,31 @@ impl Releaser<'_> {
         }
     }
 
+    /// The released workloads whose pods will need a release too.
+    async fn rolling_out(&self) -> anyhow::Result<Vec<ObjectKey>> {
+        let mut rolling = Vec::new();
+        let are_pods_gated = self.cache.is_none() && self.bypass.until.is_none();
+        for key in self.released.iter().filter(|key| are_pods_gated && key.kind.is_workload()) {
+            let found = self.read(key).await?;
+            rolling.extend(found.filter(|found| has_pods_to_come(&found.object)).map(|found| found.key));
+        }
+        Ok(rolling)
+    }
+
+    async fn read(&self, key: &ObjectKey) -> anyhow::Result<Option<Found>> {
+        let Some(kind) = self.catalog.get(&key.kind) else { return Ok(None) };
+        found::read(self.api, kind, key).await
+    }
+
+    async fn would_stop(&self, found: &Found) -> bool {
+        self.is_down
+            && Parking::of(&found.object).is_some_and(|parking| parking.is_update())
+            && self.read(&found.key).await.is_ok_and(|whole| whole.is_some_and(|it| it.makes_gated_pods()))
+    }
+
     async fn attempt(&self, found: &Found) -> (ObjectKey, Attempt) {
         let attempt = match &self.cache {
+            _ if self.would_stop(found).await => Attempt::Failed(WOULD_STOP.into()),
             _ if !found.is_parked() => {
                 let opened = self.bypass.lasting(GATE_BYPASS).put_on(&self.writer(), found).await;
                 opened.map_or_else(Attempt::from, |()| Attempt::Done)

@@ -18,6 +18,8 @@ use depgate_core::kube::request::Request;
 use depgate_core::state::record::Record;
 use depgate_core::state::world::World;
 use futures::future::BoxFuture;
+use jiff::Timestamp;
+use smol_str::SmolStr;
 use tokio_util::sync::CancellationToken;
 
 use self::hold::{Held, Holds};
@@ -46,6 +48,8 @@ pub struct Admission {
     events: Events,
     holds: Holds,
     protections: Registrar,
+    /// When each writer's latest write was told to the other replicas.
+    noted_writes: moka::sync::Cache<SmolStr, Timestamp>,
 }
 
 impl Admission {
@@ -53,6 +57,7 @@ impl Admission {
         Self {
             holds: Holds::new(cache.clone(), events.clone(), draining),
             protections: Registrar::default(),
+            noted_writes: moka::sync::Cache::new(4096),
             cache,
             events,
         }

@@ -4,15 +4,12 @@ use std::sync::LazyLock;
 
 use depgate_core::kube::catalog::Kind;
 use depgate_core::kube::object::{ObjectKey, well_known};
-use depgate_core::kube::request::Request;
 use depgate_core::state::wait::Wait;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::api::{Depth, Error, kind_path};
 use crate::cache::Cache;
-
-const NAME: &str = "depgate-waits";
 
 static LEASE: LazyLock<Kind> = LazyLock::new(|| Kind {
     id: well_known::LEASE,
@@ -31,10 +28,10 @@ pub struct SharedWait<'a> {
 }
 
 impl<'a> SharedWait<'a> {
-    pub async fn read(cache: &'a Cache, request: &Request) -> Self {
+    pub async fn read(cache: &'a Cache, key: String) -> Self {
         let read = cache.api().get(&LEASE, &key_of_lease(cache), Depth::Metadata).await;
-        let read = read.inspect_err(|error| tracing::warn!(%error, "cannot read the Lease {NAME}"));
-        let (key, lease) = (Wait::key(request), read.ok().flatten().unwrap_or_default());
+        let read = read.inspect_err(|error| tracing::warn!(%error, "cannot read the Lease of the waits"));
+        let lease = read.ok().flatten().unwrap_or_default();
         Self { stored: Wait::on(&lease, &key, Timestamp::now()), cache, key, lease }
     }
 
@@ -42,14 +39,15 @@ impl<'a> SharedWait<'a> {
         if wait != self.stored
             && let Err(error) = self.write(wait).await
         {
-            tracing::warn!(%error, "cannot write the Lease {NAME}");
+            tracing::warn!(%error, "cannot write the Lease of the waits");
         }
     }
 
     async fn write(&self, wait: Option<Wait>) -> Result<(), Error> {
         let (api, lease) = (self.cache.api(), key_of_lease(self.cache));
         if self.lease.is_null() {
-            let created = api.create(&kind_path(&LEASE, &lease.namespace), &json!({"metadata": {"name": NAME}})).await;
+            let created =
+                api.create(&kind_path(&LEASE, &lease.namespace), &json!({"metadata": {"name": lease.name}})).await;
             created.map(drop).or_else(|error| if error.is(409) { Ok(()) } else { Err(error) })?;
         }
         let annotations = Wait::changes(&self.lease, &self.key, wait, Timestamp::now());
@@ -58,5 +56,5 @@ impl<'a> SharedWait<'a> {
 }
 
 fn key_of_lease(cache: &Cache) -> ObjectKey {
-    ObjectKey::new(well_known::LEASE, cache.own_namespace.get().map_or("", String::as_str), NAME)
+    Wait::lease(cache.own_namespace.get().map_or("", String::as_str))
 }

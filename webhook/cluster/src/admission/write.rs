@@ -10,7 +10,7 @@ use depgate_core::decide::answer::{Admitted, Answer, Reason, Refusal};
 use depgate_core::decide::hold::{Action, Hold, Verdict};
 use depgate_core::decide::submission::Submission;
 use depgate_core::decide::{Decision, history, hold_first, mutate, submission, sync, validate};
-use depgate_core::evaluate::{Evaluation, mutating_generations};
+use depgate_core::evaluate::{Evaluation, mutating_generations, writer_of};
 use depgate_core::kube::request::Request;
 use depgate_core::parking::with_true_marks;
 use depgate_core::state::record::Record;
@@ -53,6 +53,10 @@ impl Admission {
         let webhooks = async || self.look(mutating_generations).await;
         let (before, has_awaited_one) = (webhooks().await, AtomicBool::new(first.obstacles.awaits_a_webhook()));
         self.note_attempt(write, hold.since).await;
+        if first.action != Action::Deny {
+            self.note_write(write, if first.is_stalled { Duration::ZERO } else { hold.limit });
+            self.in_background(self.look(|world| hold_first::make_way(world, write, &first.obstacles)).await);
+        }
         let look: Look<'_> = &|world, write, hold, now| {
             let decision = hold_first::later_look(world, write, hold, now);
             has_awaited_one.fetch_or(decision.outcome.obstacles.awaits_a_webhook(), Ordering::Relaxed);
@@ -75,7 +79,7 @@ impl Admission {
         if write.needs_shared_wait() {
             let pass =
                 Wait { since: write.wait.map_or(hold.since, |it| it.since), seen: Timestamp::now(), passed: true };
-            SharedWait::read(&self.cache, write.request).await.store(Some(pass)).await;
+            SharedWait::read(&self.cache, Wait::key(write.request)).await.store(Some(pass)).await;
         }
         Ok(Admitted::default())
     }
@@ -99,7 +103,7 @@ impl Admission {
         let mut verdict = view.decide(|world| validate::validate(world, &write)).await.outcome;
         drop(view);
         if verdict.action != Action::Admit && write.needs_shared_wait() {
-            write.wait = Box::pin(SharedWait::read(&self.cache, request)).await.stored;
+            write.wait = Box::pin(SharedWait::read(&self.cache, Wait::key(request))).await.stored;
             if !write.wait.is_some_and(|wait| wait.passed) {
                 Box::pin(self.note_attempt(&mut write, hold.since)).await;
             }
@@ -109,6 +113,7 @@ impl Admission {
         let record = &write.record;
         let admitted = self.answer(record, &verdict, |world| validate::answer(world, &write, &verdict, full)).await?;
         self.end_wait(&write).await;
+        self.note_write(&write, Duration::ZERO);
         if write.depends_on.protects() && !request.dry_run {
             // This comes before the dependent is stored, so that a delete right behind it is seen.
             let registered = Box::pin(self.protections.register(&self.cache, record)).await;
@@ -180,16 +185,33 @@ impl Admission {
     /// A deadline counts from the first attempt at a write, whichever replica got that.
     async fn note_attempt(&self, write: &mut Submission<'_>, now: Timestamp) {
         if write.depends_on.timeout.is_some() && !write.request.dry_run {
-            let shared = SharedWait::read(&self.cache, write.request).await;
+            let shared = SharedWait::read(&self.cache, Wait::key(write.request)).await;
             write.wait = Some(Wait::renewed(shared.stored, now));
             shared.store(write.wait).await;
+        }
+    }
+
+    /// Tells the leader that this user's apply goes on, for as long as the write may yet be `held`. A few notes in each
+    /// window are enough for that.
+    fn note_write(&self, write: &Submission<'_>, held: Duration) {
+        let window = Duration::from_secs(self.cache.config().settle_seconds.into());
+        if window.is_zero() || !write.may_renew_a_window() {
+            return;
+        }
+        let (writer, now) = (writer_of(write.request), Timestamp::now());
+        let seen = now.checked_add(held).unwrap_or(now);
+        if self.noted_writes.get(&writer).is_none_or(|noted| noted.duration_since(seen).unsigned_abs() >= window / 10) {
+            let (cache, key) = (self.cache.clone(), Wait::key_of_writer(&writer));
+            self.noted_writes.insert(writer, seen);
+            let wait = Wait { since: now, seen, passed: true };
+            tokio::spawn(async move { SharedWait::read(&cache, key).await.store(Some(wait)).await });
         }
     }
 
     /// So that the same object, deleted and made again, has a deadline of its own.
     async fn end_wait(&self, write: &Submission<'_>) {
         if write.depends_on.timeout.is_some() && write.changes_content && !write.request.dry_run {
-            Box::pin(async { SharedWait::read(&self.cache, write.request).await.store(None).await }).await;
+            Box::pin(async { SharedWait::read(&self.cache, Wait::key(write.request)).await.store(None).await }).await;
         }
     }
 

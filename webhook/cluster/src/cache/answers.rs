@@ -30,7 +30,7 @@ impl Answers {
     /// The read may find a later version than the one asked about, or none. The watch then brings that change too.
     pub async fn fetch(&self, api: &Api, catalog: &Catalog, (key, version, question): Asked) -> Result<Value, Blind> {
         let Some(kind) = catalog.get(&key.kind) else { return Ok(Value::Null) };
-        let depth = if question == Question::LastChange { Depth::Metadata } else { Depth::Whole };
+        let depth = if question.needs_only_metadata() { Depth::Metadata } else { Depth::Whole };
         let answer = api.get(kind, &key, depth).await?.map(|object| question.answer(&object)).unwrap_or_default();
         self.0.insert((key, question), (version, answer.clone()));
         Ok(answer)

@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::sync::watch::{Receiver, Sender};
+use tokio::time::Instant;
 
 use super::answers::Answers;
 use super::confirm::Reads;
@@ -51,6 +52,7 @@ pub enum Consistency {
 
 pub struct Cache {
     api: Api,
+    pub(super) started: Instant,
     pub(crate) consistency: Consistency,
     config: Sender<Arc<Config>>,
     catalog: Sender<Arc<Catalog>>,
@@ -73,6 +75,7 @@ impl Cache {
         let pending = moka::sync::Cache::builder().max_capacity(10_000).time_to_live(PENDING_FOR);
         Self {
             api,
+            started: Instant::now(),
             consistency,
             config: Sender::new(Arc::new(config)),
             catalog: Sender::default(),

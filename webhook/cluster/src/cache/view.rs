@@ -7,15 +7,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use depgate_core::kube::catalog::{Catalog, is_built_in_group};
-use depgate_core::kube::helm::Member;
+use depgate_core::kube::helm::Manifest;
 use depgate_core::kube::object::{GroupKind, ObjectKey, Owner};
 use depgate_core::kube::query::Query;
 use depgate_core::kube::request::{Access, User};
 use depgate_core::spec::config::Config;
 use depgate_core::state::question::Question;
 use depgate_core::state::record::Record;
+use depgate_core::state::wait::Wait;
 use depgate_core::state::world::{Blind, Since, World, has_passed};
 use foldhash::HashMap;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 use smol_str::SmolStr;
@@ -31,6 +33,8 @@ use super::kind_feeds::KindFeeds;
 use super::lookups::Lookup;
 use super::shared::{Cache, Consistency};
 use super::subscription::Subscription;
+
+const SHARE_READS_MS: u128 = 200;
 
 pub(super) type Fetched<T> = Option<Result<T, Blind>>;
 /// Each query of one round, with the feed that answered it.
@@ -64,7 +68,7 @@ pub struct View<'a> {
 #[derive(Default)]
 pub(super) struct Extras {
     pub lookups: HashMap<Lookup, Fetched<bool>>,
-    pub members: HashMap<helm_members::Revision, Fetched<Arc<[Member]>>>,
+    pub members: HashMap<helm_members::Revision, Fetched<Arc<Manifest>>>,
     pub answers: HashMap<Asked, Fetched<Value>>,
     pub names: HashMap<Query, Fetched<Arc<[SmolStr]>>>,
 }
@@ -125,6 +129,10 @@ impl<'a> View<'a> {
         key: Key,
     ) -> Result<T, Blind> {
         part(self.extras.lock().get_or_insert_default()).entry(key).or_default().clone().unwrap_or_else(not_fetched)
+    }
+
+    fn answer(&self, asked: Asked) -> Result<Value, Blind> {
+        self.cache.answers.known(&asked).map_or_else(|| self.extra(|extras| &mut extras.answers, asked), Ok)
     }
 
     fn look_up(&self, lookup: Lookup) -> Result<bool, Blind> {
@@ -198,8 +206,7 @@ impl World for View<'_> {
                 .iter()
                 .for_each(|feeds| subscription.follow_content(&feeds.index));
         }
-        let asked = (record.key.clone(), record.version.clone(), question.clone());
-        self.cache.answers.known(&asked).map_or_else(|| self.extra(|extras| &mut extras.answers, asked), Ok)
+        self.answer((record.key.clone(), record.version.clone(), question.clone()))
     }
 
     fn has_lasted(&self, name: &str, length: Duration, since: Since<'_>) -> Result<bool, Blind> {
@@ -217,9 +224,21 @@ impl World for View<'_> {
         View::has_failed_read(self)
     }
 
-    fn members(&self, secret: &Arc<Record>) -> Result<Arc<[Member]>, Blind> {
+    fn manifest(&self, secret: &Record) -> Result<Arc<Manifest>, Blind> {
         let revision = (secret.key.clone(), secret.version.clone());
         self.cache.helm_members.known(&revision).unwrap_or_else(|| self.extra(|extras| &mut extras.members, revision))
+    }
+
+    fn last_write(&self, writer: &str) -> Result<Option<Timestamp>, Blind> {
+        let Some(namespace) = self.own_namespace() else { return Ok(None) };
+        // The Lease is not watched. Views that were opened at about the same time share one read of it.
+        let moment = (self.opened - self.cache.started).as_millis() / SHARE_READS_MS;
+        let asked = (
+            Wait::lease(namespace),
+            moment.to_string().into(),
+            Question::LastWrite(Wait::key_of_writer(writer).into()),
+        );
+        Ok(self.answer(asked)?.as_str().and_then(|time| time.parse().ok()))
     }
 
     fn catalog(&self) -> &Catalog {

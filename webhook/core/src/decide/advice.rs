@@ -1,10 +1,8 @@
 //! The words that end a warning or a refusal: what else stops, and the command that gets through.
 
-use serde_json::Value;
-
 use crate::evaluate::Lineage;
 use crate::kube::catalog::is_built_in_group;
-use crate::kube::object::{GroupKind, ObjectKey, annotation};
+use crate::kube::object::{ObjectKey, annotation};
 use crate::kube::request::Request;
 use crate::parking::state::{Mechanism, Parking};
 use crate::spec::config::Config;
@@ -69,7 +67,7 @@ pub(super) fn on_lapse(depends_on: &DependsOn) -> Option<String> {
 }
 
 /// For a held write whose dependency may be a later object of the same apply.
-pub(super) fn on_stall(world: &dyn World, request: &Request) -> String {
+pub(super) fn on_stall(world: &dyn World, request: &Request, lead: &str) -> String {
     let kind = &request.key.kind;
     let could_be_parked = world.config().parking.parking_for(kind, &request.object, request.old.as_ref()).is_some();
     let asks_to_be_held = request.object["metadata"]["annotations"][keys::MODE].is_string();
@@ -78,9 +76,7 @@ pub(super) fn on_stall(world: &dyn World, request: &Request) -> String {
         _ if kind.has_pods() => "",
         _ => ", or put depends-on on the workload instead",
     };
-    format!(
-        "If that comes later in the same apply, it cannot arrive while this object is held: split the two{other_way}"
-    )
+    format!("{lead} it cannot arrive while this object is held: split the two{other_way}")
 }
 
 /// What a parked update stops of the version that is running, and how to avoid that.
@@ -92,15 +88,6 @@ pub fn side_effect(config: &Config, record: &Record) -> Option<String> {
         _ => config.parking.what_stops(&record.key.kind)?,
     };
     Some(format!("while this update is parked, {stops}; `{}: hold` avoids that", keys::MODE))
-}
-
-/// For a Kustomization, HelmRelease or Application whose entries leave its syncs out, perhaps by oversight.
-pub fn on_unordered_syncs(kind: &GroupKind, object: &Value) -> Option<String> {
-    let has_entries = annotation(object, keys::DEPENDS_ON).is_some_and(|entries| !entries.trim().is_empty());
-    (kind.syncs() && has_entries && annotation(object, keys::WHEN).is_none()).then(|| {
-        let when = keys::WHEN;
-        format!("new commits do not wait for its entries; add `{when}: create,update,sync`, or `{when}: create,update` if that is meant")
-    })
 }
 
 /// Two sentences, with a full stop between them unless the first ends with a question.

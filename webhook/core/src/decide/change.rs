@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::history::History;
-use crate::evaluate::{Evaluation, Lineage, evaluate_record};
+use crate::evaluate::{Apply, Evaluation, Lineage, TEMPLATE_MET, evaluate_sent};
 use crate::kube::object;
 use crate::kube::request::Request;
 use crate::parking::state::{Parked, Parking};
@@ -13,7 +13,7 @@ use crate::parking::version::{Rollout, version_of};
 use crate::spec::depends_on::{DependsOn, Mode};
 use crate::spec::grammar::Entry;
 use crate::state::record::Record;
-use crate::state::world::World;
+use crate::state::world::{Blind, World};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Change {
@@ -72,7 +72,10 @@ impl Change {
         let asks_for_a_version = |entry: &&Entry| entry.alternatives.iter().any(|each| each.same.is_some());
         match self {
             Self::Metadata | Self::Restart => Cow::default(),
-            Self::Create | Self::NewVersion => depends_on.entries_for(self != Self::Create).into(),
+            Self::Create | Self::NewVersion => match depends_on.entries_for(self != Self::Create) {
+                own if depends_on.for_pods.is_empty() => own.into(),
+                own => [own, &depends_on.for_pods].concat().into(),
+            },
             Self::Return => depends_on.entries_for(true).iter().filter(asks_for_a_version).cloned().collect(),
             Self::Sync => Cow::from(&depends_on.entries),
         }
@@ -85,11 +88,16 @@ impl Change {
         record: &Record,
         depends_on: &DependsOn,
         rollout: Option<&Rollout>,
+        apply: Result<Option<Apply>, Blind>,
     ) -> (Evaluation, Option<Lineage>) {
-        let (mut evaluation, lineage) = evaluate_record(world, record, &self.entries(depends_on));
+        let (mut evaluation, lineage) = evaluate_sent(world, record, &self.entries(depends_on), apply.clone());
         let known = rollout.filter(|_| !evaluation.is_met()).and_then(|it| self.by_history(world, record, it));
         if let Some(known) = known.filter(|known| *known != self) {
-            evaluation.unmet = evaluate_record(world, record, &known.entries(depends_on)).0.unmet;
+            let apply = if known == Self::Return { Ok(None) } else { apply };
+            evaluation.unmet = evaluate_sent(world, record, &known.entries(depends_on), apply).0.unmet;
+        }
+        if evaluation.is_met() && !depends_on.for_pods.is_empty() && matches!(self, Self::Create | Self::NewVersion) {
+            evaluation.met.0.insert(TEMPLATE_MET.into());
         }
         (evaluation, lineage)
     }

@@ -27,6 +27,8 @@ pub enum Action {
     Mark(Purpose, Marks),
     /// Sets `depends-on/met` on any version, since all pods of a workload may want that at once.
     Remember(Met),
+    /// Notes on any version that this applier is held until the object goes on.
+    Block(String),
     /// Undoes the parking, and leaves these marks. It also finishes a release that was cut off.
     Release(Marks),
     /// The same, with the serving version in the place of the parked one.
@@ -51,7 +53,7 @@ impl Action {
     pub fn purpose(&self) -> Purpose {
         match self {
             Self::Mark(purpose, _) => *purpose,
-            Self::ParkSync { .. } => Purpose::Marks,
+            Self::ParkSync { .. } | Self::Block(_) => Purpose::Marks,
             Self::Remember(_) => Purpose::Met,
             Self::Release(_) | Self::Cancel(..) => Purpose::Release,
             _ => Purpose::Upkeep,

@@ -4,11 +4,15 @@ use jiff::Timestamp;
 
 use super::answer::Reason;
 use super::decision::Decision;
+use super::effect::{self, Effect};
 use super::hold::{Action, Hold, Verdict};
-use super::mutate::{is_better_held, way_to_park};
+use super::mutate::is_better_held;
 use super::submission::Submission;
+use super::sync::refreshes;
 use super::validate::{has_given_up, held, recheck_after};
 use crate::evaluate::{Cause, Evaluation, unready_webhooks};
+use crate::kube::request::Access;
+use crate::parking::sent::Sent;
 use crate::spec::depends_on::Mode;
 use crate::state::world::World;
 
@@ -38,11 +42,8 @@ fn verdict(world: &dyn World, write: &Submission<'_>, hold: &Hold, now: Timestam
     if !write.changes_content || write.entries().is_empty() || !depends_on.waits() || request.is_from_template() {
         return admit;
     }
-    let needs_no_hold = request.dry_run
-        || record.parking().is_some()
-        || depends_on.mode.parks()
-            && way_to_park(world, request, &request.object).is_some()
-            && !is_better_held(world, request, || write.evaluate(world).0);
+    let needs_no_hold =
+        request.dry_run || record.parking().is_some() || write.parks(world) && !is_better_held(world, write);
     let webhooks = if depends_on.mode == Mode::Deny { Vec::new() } else { unready_webhooks(world, request) };
     if webhooks.is_empty() || has_given_up(world, write) {
         let own = (!needs_no_hold).then(|| held(world, write, hold, now).outcome);
@@ -57,4 +58,23 @@ fn verdict(world: &dyn World, write: &Submission<'_>, hold: &Hold, now: Timestam
     obstacles.unmet.extend(webhooks.into_iter().map(|webhook| vec![webhook]));
     let event = (!request.dry_run).then(|| (Reason::Held, obstacles.public_message(world, &record.key.namespace)));
     Verdict { action, obstacles, is_stalled, event }
+}
+
+/// What a held write needs of others. Its applier stands still meanwhile, so what it waits for must not wait for that.
+pub fn make_way(world: &dyn World, write: &Submission<'_>, obstacles: &Evaluation) -> Vec<Effect> {
+    let Ok(Some(own)) = write.sent(world) else { return Vec::new() };
+    let applier = own.sync.as_ref().map_or_else(|| own.writer.to_string(), |sync| sync.key().to_string());
+    let may_wait_for_it = |its: &Sent| match own.sync {
+        Some(_) => its.sync.is_some(),
+        None => its.writer == own.writer && world.config().settle_seconds > 0,
+    };
+    let mut effects = own.sync.as_ref().map(|sync| refreshes(&sync.revision, obstacles)).unwrap_or_default();
+    for record in obstacles.parked_laggards(world) {
+        let sent = record.parking().and_then(|parking| parking.sent.as_deref()).filter(|sent| may_wait_for_it(sent));
+        let may_patch = || world.allows(&write.request.user, &Access { verb: "patch", object: record.key.clone() });
+        if sent.is_some_and(|sent| !sent.blocks.contains(&applier)) && may_patch() == Ok(true) {
+            effects.push(Effect::new(&record, effect::Action::Block(applier.clone())));
+        }
+    }
+    effects
 }

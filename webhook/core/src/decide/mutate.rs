@@ -1,5 +1,7 @@
 //! The mutating step: parks what has to wait and can be made inert, and sets the marks.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::advice;
@@ -7,12 +9,15 @@ use super::answer::{Admitted, Refusal};
 use super::decision::Decision;
 use super::effect::{Effect, released_marks};
 use super::history::History;
-use super::submission::Submission;
-use crate::evaluate::{Cause, Evaluation, Lineage, Subject, evaluate_record, met_for_pods, optimistic_met, sentence};
+use super::submission::{Submission, way_to_park};
+use crate::evaluate::{
+    Cause, Lineage, Subject, evaluate_record, met_for_pods, met_for_workload, optimistic_met, sentence,
+};
 use crate::kube::object::{label, pod_template};
 use crate::kube::request::Request;
 use crate::parking::label::stamp;
 use crate::parking::pod::{READY, gate_entries};
+use crate::parking::sent::Sent;
 use crate::parking::state::{Mechanism, Parking};
 use crate::parking::stored::Marks;
 use crate::parking::version::restarts_of;
@@ -44,6 +49,7 @@ pub fn mutate(world: &dyn World, write: &Submission<'_>, object: &Value) -> Deci
     let needs_confirming = match record.parking() {
         Some(parking) if parking.by == Mechanism::Unmigrated => Err(Refusal::Retry(UNMIGRATED.into())),
         Some(parking) if may_wait && parking.is_update() => change_parked_update(world, write, &mut mutation),
+        Some(_) if may_wait => renew(world, write, &mut mutation),
         None if may_wait && (is_stamped_pod || !write.entries().is_empty()) => {
             begin_wait(world, write, object, is_stamped_pod, &mut mutation)
         }
@@ -82,26 +88,42 @@ fn change_parked_update(world: &dyn World, write: &Submission<'_>, to: &mut Muta
     }
     let has_served = |rollout| History::of(world, record, rollout).is_ok_and(|it| it.has_served(&rollout.version));
     if rollout.as_ref().is_some_and(|it| write.entries().is_empty() || has_served(it))
-        && write.evaluate(world).0.is_met()
+        && write.evaluate_parked(world, sent(world, write)?).0.is_met()
     {
         to.undone = to.marks.parking.clone();
         to.marks = released_marks(record, &to.marks.met);
     }
     to.marks.parking = to.marks.parking.take().map(|parking| parking.begun_at(world.now()));
-    Ok(to.undone.is_some())
-}
-
-pub(super) fn way_to_park(world: &dyn World, Request { key, old, .. }: &Request, object: &Value) -> Option<Parking> {
-    // depgate parks only what it will be allowed to release. RBAC cannot match every Crossplane provider's group.
-    let parking = world.config().parking.parking_for(&key.kind, object, old.as_ref());
-    parking.filter(|_| world.may_patch(&key.kind).unwrap_or(false))
+    Ok(renew(world, write, to)? || to.undone.is_some())
 }
 
 /// Whether parking this write would stop a service. It is held, unless that could block the apply that it waits for.
-pub(super) fn is_better_held(world: &dyn World, request: &Request, unmet: impl FnOnce() -> Evaluation) -> bool {
-    request.old.is_some()
-        && world.config().parking.what_stops(&request.key.kind).is_some()
-        && !unmet().is_stalled(world)
+pub(super) fn is_better_held(world: &dyn World, write: &Submission<'_>) -> bool {
+    let needs_only_time = |sent| {
+        let unmet = write.evaluate_parked(world, sent).0;
+        !unmet.is_stalled(world) && unmet.blockers().all(|blocker| blocker.cause != Cause::Behind)
+    };
+    write.request.old.is_some()
+        && world.config().parking.what_stops(&write.request.key.kind).is_some()
+        && write.sent(world).is_ok_and(needs_only_time)
+}
+
+fn sent(world: &dyn World, write: &Submission<'_>) -> Result<Option<Arc<Sent>>, Refusal> {
+    write.sent(world).map_err(|blind| Refusal::Retry(format!("which apply this write is a part of: {blind}")))
+}
+
+/// A later apply decides anew. Gives whether that has to be confirmed.
+fn renew(world: &dyn World, write: &Submission<'_>, to: &mut Mutation) -> Result<bool, Refusal> {
+    let (Some(parking), Some(mut sent)) = (&mut to.marks.parking, sent(world, write)?) else { return Ok(false) };
+    // A syncer that broke during this wait still has the change that is waited for.
+    let earlier = parking.sent.as_ref().and_then(|earlier| earlier.sync.as_ref());
+    for (sync, earlier) in Arc::make_mut(&mut sent).sync.iter_mut().zip(earlier) {
+        sync.since = sync.since.min(earlier.since);
+    }
+    let evaluation = write.evaluate_parked(world, Some(sent.clone())).0;
+    parking.sent = Some(evaluation.noted_in(&sent));
+    to.marks.met.0 = &evaluation.met.0 | &met_for_workload(world.catalog(), &write.record, &write.entries()).0;
+    Ok(true)
 }
 
 /// Parks the write if it has to wait and can be. Gives whether that has to be confirmed.
@@ -114,11 +136,14 @@ fn begin_wait(
 ) -> Result<bool, Refusal> {
     let Submission { request, depends_on, record, .. } = write;
     let mut parking = way_to_park(world, request, object);
-    let parks =
-        parking.is_some() && depends_on.mode.parks() && !is_better_held(world, request, || write.evaluate(world).0);
+    let parks = parking.is_some() && depends_on.mode.parks() && !is_better_held(world, write);
+    let sent = if parks { sent(world, write)? } else { None };
     // The validating step judges what is held, so here that is needed only for `depends-on/met`.
-    let (mut evaluation, lineage) =
-        if parks || write.may_wait_for_a_run { write.evaluate(world) } else { evaluate_record(world, record, &[]) };
+    let (mut evaluation, lineage) = match () {
+        _ if parks => write.evaluate_parked(world, sent.clone()),
+        _ if write.may_wait_for_a_run => write.evaluate(world),
+        _ => evaluate_record(world, record, &[]),
+    };
     if parks {
         evaluation.suggest(world, &request.key);
     } else if depends_on.waits() && lineage.is_none() && !request.is_restore() {
@@ -134,7 +159,8 @@ fn begin_wait(
     }
     if let Some((parking, reasons)) = parking.zip(reasons) {
         let parking = over_adopted(world, write, object, &reasons)?.unwrap_or(parking);
-        (to.marks.parking, to.marks.waiting_for) = (Some(parking.begun_at(world.now())), reasons);
+        let parking = Parking { sent: sent.map(|sent| evaluation.noted_in(&sent)), ..parking.begun_at(world.now()) };
+        (to.marks.parking, to.marks.waiting_for) = (Some(parking), reasons);
     }
     let is_workload_unseen = is_stamped_pod && evaluation.is_blocked_by(&[Cause::Absent, Cause::Unknown]);
     to.marks.met = evaluation.met;

@@ -14,7 +14,7 @@ use super::effect::{Action, Effect};
 use super::step::{Memory, Outcome, Step};
 use super::{advice, sync, upkeep};
 use crate::BadInput;
-use crate::evaluate::{Cause, Commit, Evaluation, Lineage, is_same_wait, met_for_workload, sentence};
+use crate::evaluate::{Apply, Cause, Commit, Evaluation, Lineage, is_same_wait, met_for_workload, sentence};
 use crate::parking::state::{Mechanism, Parking};
 use crate::parking::stored::{Marks, Met};
 use crate::spec::depends_on::DependsOn;
@@ -49,7 +49,7 @@ impl Look {
         };
         // What has escaped makes a revision of its own, which is no history to return to.
         let rollout = record.rollout().filter(|_| record.is_inert());
-        let (mut evaluation, lineage) = change.evaluate(world, record, depends_on, rollout);
+        let (mut evaluation, lineage) = change.evaluate(world, record, depends_on, rollout, Ok(Apply::of(record)));
         evaluation.suggest(world, &record.key);
         let entries = change.entries(depends_on);
         let met = match &lineage {
@@ -78,6 +78,9 @@ impl Look {
         for (parking, commit) in marks.parking.iter_mut().zip(self.commit.iter().filter(is_new)) {
             parking.revision.clone_from(&commit.revision);
         }
+        for sent in marks.parking.iter_mut().filter_map(|parking| parking.sent.as_mut()) {
+            *sent = self.evaluation.noted_in(sent);
+        }
         (marks, reason)
     }
 }
@@ -93,7 +96,7 @@ pub(super) fn judge(
     let (look, stored) = (Look::at(world, record, depends_on, parking), record.marks());
     let Look { evaluation, lineage, commit, met, .. } = &look;
     // A pod that only waits for its workload has no Events of its own, and its deadline does not take it past that.
-    let has_events = !depends_on.entries.is_empty() || !matches!(parking.by, Mechanism::Gate { workload: Some(_), .. });
+    let has_events = depends_on.has_entries() || !matches!(parking.by, Mechanism::Gate { workload: Some(_), .. });
     let deadline =
         Deadline::of(record, depends_on, now).filter(|_| lineage.as_ref().is_none_or(|it| it.blocker.is_none()));
     let timed_out = |passed: Deadline| passed.event(&evaluation.public_message(world, &record.key.namespace));
@@ -108,13 +111,15 @@ pub(super) fn judge(
         }
         passed => {
             let (wanted, reason) = look.marks(world, record, memory);
+            let wanted_revision = commit.as_ref().map_or(&record.version, |commit| &commit.revision).clone();
             let mut decision =
                 wait(record, wanted, reason, upkeep::repairs(world, record), passed.is_some(), memory, now);
-            let (refreshes, step) = (sync::refreshes(record, commit.as_ref(), evaluation), &mut decision.outcome);
+            let (refreshes, step) = (sync::refreshes(&wanted_revision, evaluation), &mut decision.outcome);
             let rechecks = [
                 decision.recheck_after,
                 evaluation.awaits_a_right().then_some(RIGHTS_RECHECK),
                 commit.as_ref().and_then(|commit| commit.lapses_in),
+                evaluation.pending().lapses_in,
                 refreshes.first().map(|_| REFRESH_RECHECK),
                 deadline.map(|it| it.left).filter(|left| !left.is_zero()),
             ];

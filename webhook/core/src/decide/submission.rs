@@ -11,10 +11,11 @@ use super::decision::Decision;
 use super::unreleased::REFUSED;
 use crate::BadInput;
 use crate::evaluate::tenancy::{self, Denial};
-use crate::evaluate::{Evaluation, Lineage, Subject, exempting_owner, protection};
+use crate::evaluate::{Apply, Evaluation, Lineage, Subject, exempting_owner, protection, sent_by};
 use crate::kube::object::{self, GroupKind, annotation, well_known};
 use crate::kube::request::{Request, User};
 use crate::parking::label::is_labelled;
+use crate::parking::sent::Sent;
 use crate::parking::state::{Mechanism, Parked, Parking};
 use crate::parking::stored::Met;
 use crate::parking::version::{Rollout, version_of};
@@ -60,6 +61,7 @@ pub fn read<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Deci
 fn submission<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Result<Submission<'a>, Refusal> {
     let mut record = incoming_record(request, object);
     let (annotations, is_break_glass) = annotations(world, request, object, &record)?;
+    let has_template = annotations.has_template_entries();
     // Bare names on a workload's pod mean the workload's kind, and were checked with the workload.
     let is_bound = !request.is_workload_pod() && !is_break_glass;
     let entries = if is_bound { annotations.bind(world.catalog(), &request.key)? } else { Vec::new() };
@@ -77,13 +79,18 @@ fn submission<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Re
     let needs_rights = |bound: &Bound| bound.reads_content || world.config().cross_namespace != CrossNamespace::Allow;
     let is_open_ended = bounds().any(|bound| bound.is_open_ended() && needs_rights(bound));
     let mut depends_on = annotations.own;
+    // An operator's copy asks for nothing, and where the workload cannot be parked its pods wait by themselves.
+    let can_be_parked = || record.parking().is_some() || way_to_park(world, request, object).is_some();
+    if !(depends_on.for_pods.is_empty() || has_template && depends_on.mode.parks() && can_be_parked()) {
+        depends_on.for_pods.clear();
+    }
     let exemption =
         request.is_from_template().then(|| exempting_owner(world, &record)?.exemption(world.now())).flatten();
     let is_exempt = exemption.is_some();
     depends_on.bypass = depends_on.bypass.or(exemption);
     let is_needed_later = request.is_from_template() || is_checked && (depends_on.protects() || is_open_ended);
     let lasting_requester = requester.clone().filter(|_| is_needed_later);
-    let rollout = (request.key.kind.has_versions() && !depends_on.entries.is_empty()).then(|| Rollout::of(object));
+    let rollout = (request.key.kind.has_versions() && depends_on.has_entries()).then(|| Rollout::of(object));
     // A parked object still waits as it did when it was parked. A sync that waits has the entries of an update.
     let change = match record.parking().cloned().or_else(|| Parking::of(request.old.as_ref()?)) {
         Some(Parking { what: Parked::Sync { .. }, .. }) => Change::NewVersion,
@@ -105,6 +112,12 @@ fn submission<'a>(world: &dyn World, request: &'a Request, object: &Value) -> Re
         lasting_requester,
         wait,
     })
+}
+
+pub(super) fn way_to_park(world: &dyn World, Request { key, old, .. }: &Request, object: &Value) -> Option<Parking> {
+    // depgate parks only what it will be allowed to release. RBAC cannot match every Crossplane provider's group.
+    let parking = world.config().parking.parking_for(&key.kind, object, old.as_ref());
+    parking.filter(|_| world.may_patch(&key.kind).unwrap_or(false))
 }
 
 /// The record of a workload's pod leaves its entries out, but a submitted pod has not had its wait yet.
@@ -147,7 +160,7 @@ fn annotations(
         return Ok((Annotations::read_templates(&request.key.kind, &Value::Null, bypass)?, true));
     }
     // The record has parsed the entries already. Without entries, what it has may stand in for something unreadable.
-    let own = match record.depends_on().filter(|depends_on| !depends_on.entries.is_empty()) {
+    let own = match record.depends_on().filter(|depends_on| depends_on.has_entries()) {
         _ if has_inherited_entries(&request.key.kind, object) => DependsOn::default(),
         _ if is_inherited(world, request).map_err(|blind| Refusal::Retry(blind.to_string()))? => {
             match is_labelled(&request.object) {
@@ -243,10 +256,56 @@ impl Submission<'_> {
         !self.request.dry_run && (self.depends_on.timeout.is_some() || self.may_wait_for_a_run || has_streak())
     }
 
+    /// Whether it may be a further write of an apply that leaves no record.
+    pub fn may_renew_a_window(&self) -> bool {
+        let Request { dry_run, field_manager, .. } = self.request;
+        let keeps_a_record = ["kustomize-controller", "helm-controller", "argocd-controller", keys::APPLY_MANAGER];
+        self.changes_content
+            && !dry_run
+            && !self.request.is_from_template()
+            && !keeps_a_record.contains(&field_manager.as_str())
+    }
+
+    /// Whether it is parked, and not held, if it has to wait.
+    pub(super) fn parks(&self, world: &dyn World) -> bool {
+        self.depends_on.mode.parks() && way_to_park(world, self.request, &self.request.object).is_some()
+    }
+
+    /// The apply that it is a part of. What a controller makes from a template is of none.
+    pub(super) fn sent(&self, world: &dyn World) -> Result<Option<Arc<Sent>>, Blind> {
+        let Request { object, old, key, dry_run, .. } = self.request;
+        // Argo CD rewrites a spec into its normal form as it starts a sync or reports on one.
+        let is_a_sync = key.kind == well_known::APPLICATION
+            && old.as_ref().is_some_and(|old| ["operation", "status"].iter().any(|it| object[it] != old[it]));
+        let is_applied = !(*dry_run || is_a_sync || self.request.is_from_template() || self.entries().is_empty());
+        is_applied.then(|| sent_by(world, self.request, &self.record).map(Arc::new)).transpose()
+    }
+
+    /// That of a write which is not stored while it waits.
+    pub(super) fn held_apply(&self, world: &dyn World) -> Result<Option<Apply>, Blind> {
+        Ok(self.sent(world)?.map(|sent| Apply { sent, key: self.record.key.clone(), is_arriving: true, is_held: true }))
+    }
+
+    /// As it stands. If it can be parked and is not, the mutating step has found nothing behind.
     pub(super) fn evaluate(&self, world: &dyn World) -> (Evaluation, Option<Lineage>) {
+        let apply = match Apply::of(&self.record) {
+            Some(apply) => Ok(Some(Apply { is_arriving: self.changes_content, ..apply })),
+            None if self.record.parking().is_some() || self.parks(world) => Ok(None),
+            None => self.held_apply(world),
+        };
+        self.evaluate_in(world, apply)
+    }
+
+    /// As if it were parked as a part of the apply `sent`.
+    pub(super) fn evaluate_parked(&self, world: &dyn World, sent: Option<Arc<Sent>>) -> (Evaluation, Option<Lineage>) {
+        let apply = |sent| Apply { sent, key: self.record.key.clone(), is_arriving: true, is_held: false };
+        self.evaluate_in(world, Ok(sent.map(apply)))
+    }
+
+    fn evaluate_in(&self, world: &dyn World, apply: Result<Option<Apply>, Blind>) -> (Evaluation, Option<Lineage>) {
         // A change outside the template is no return, although its version has served.
         let rollout = self.rollout.as_ref().filter(|_| self.record.parking().is_some() || self.changes_version());
-        self.change.evaluate(world, &self.record, &self.depends_on, rollout)
+        self.change.evaluate(world, &self.record, &self.depends_on, rollout, apply)
     }
 
     pub(super) fn changes_version(&self) -> bool {

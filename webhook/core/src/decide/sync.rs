@@ -1,5 +1,6 @@
 //! `when: sync`: the write by which Flux or Argo CD announces a new revision, and what a waiting sync needs.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -10,21 +11,23 @@ use super::answer::{Admitted, Answer, Reason, Refusal};
 use super::decision::Decision;
 use super::effect::{Action, Effect};
 use crate::evaluate::{Commit, Evaluation, Subject, evaluate, is_reviewed, sentence, shortened};
+use crate::kube::object::ObjectKey;
 use crate::kube::object::well_known::{APPLICATION, HELM_RELEASE, KUSTOMIZATION};
-use crate::kube::object::{ObjectKey, text};
 use crate::kube::query::Query;
 use crate::kube::request::{Access, Request};
 use crate::parking::state::Mechanism;
 use crate::spec::depends_on::{DependsOn, Mode};
 use crate::spec::keys;
+use crate::state::attempt::{RELEASE_ACTIONS, condition, named_revision, progress};
+use crate::state::operation::revision_in;
 use crate::state::record::Record;
-use crate::state::sync::{Artifact, Origin, Syncer, revision_in};
+use crate::state::sync::{Artifact, Origin, Syncer};
 use crate::state::world::{Blind, World};
 
-/// What precedes the revision in the `Reconciling` message of a Kustomization.
-pub const NAMES_REVISION: &str = "for revision ";
-/// How the `Reconciling` message of a HelmRelease starts before it changes its Helm release.
-pub const RELEASE_ACTIONS: [&str; 2] = ["Running 'install' action", "Running 'upgrade' action"];
+/// A change of one of these in a HelmRelease's status goes with an upgrade, whatever its messages say.
+pub const ATTEMPT_FIELDS: [&str; 3] = ["lastAttemptedRevision", "lastAttemptedConfigDigest", "lastHandledForceAt"];
+/// The reason of its `Released` condition once it has removed the release, so that only an install brings that back.
+pub const UNINSTALLED: &str = "UninstallSucceeded";
 /// What stands for a revision that cannot be known.
 const UNKNOWN: &str = "latest";
 
@@ -67,8 +70,7 @@ pub fn gate(world: &dyn World, request: &Request, record: &Arc<Record>) -> Decis
 }
 
 fn judge(world: &dyn World, request: &Request, record: &Arc<Record>, depends_on: &DependsOn, revision: &str) -> Gate {
-    let commit = Commit::new(world, record, revision, true);
-    let unmet = evaluate_at(world, record, depends_on, commit.clone());
+    let unmet = evaluate_at(world, record, depends_on, Commit::new(world, record, revision, true));
     let words =
         || format!("the sync of {} is {}", shortened(revision), unmet.public_message(world, &record.key.namespace));
     let deny = |way_through: String| Err(Refusal::Denied(advice::then(&words(), &way_through)));
@@ -86,8 +88,8 @@ fn judge(world: &dyn World, request: &Request, record: &Arc<Record>, depends_on:
             Gate { answer: deny(advice::ways_on(record)), effects: Vec::from_iter(park) }
         }
         _ => {
-            let lagging = commit.iter().flat_map(|commit| lagging(commit, &unmet));
-            let refreshes = lagging.map(|it| Effect::new(&it, Action::Refresh(record.version.clone())));
+            // A write to the Application itself would make the API server start the one under review again.
+            let refreshes = refreshes(&record.version, &unmet).into_iter().filter(|it| it.object.key != record.key);
             let effects = [Effect::say(record, (Reason::Held, words()))].into_iter().chain(refreshes).collect();
             Gate { answer: deny(advice::to_admit(world, request, record)), effects }
         }
@@ -110,11 +112,15 @@ fn announced(
     let has_passed = |revision: &str| !passed.is_empty() && revision == passed;
     let is_gated = |it: &SmolStr| !has_passed(it) && !syncer.is_at(it) && !syncer.goes_back_to(it);
     Ok(if record.key.kind == KUSTOMIZATION {
-        let named = |object| progress(object).split_once(NAMES_REVISION)?.1.split(' ').next();
-        let is_under_way = |it: &&str| Some(*it) == named(old) || old["status"]["lastAttemptedRevision"] == *it;
-        named(new).filter(|it| !is_under_way(it)).map(SmolStr::new).filter(is_gated)
+        let is_under_way =
+            |it: &&str| Some(*it) == named_revision(old) || old["status"]["lastAttemptedRevision"] == *it;
+        // The field follows the message by a moment, and stands in for one that is not understood.
+        let named = named_revision(new).into_iter().chain(new["status"]["lastAttemptedRevision"].as_str());
+        named.filter(|it| !it.is_empty() && !is_under_way(it)).map(SmolStr::new).find(is_gated)
     } else if record.key.kind == HELM_RELEASE {
-        let starts = RELEASE_ACTIONS.iter().any(|it| progress(new).starts_with(it)) && progress(new) != progress(old);
+        let starts = RELEASE_ACTIONS.iter().any(|it| progress(new).starts_with(it)) && progress(new) != progress(old)
+            || ATTEMPT_FIELDS.iter().any(|field| new["status"][field] != old["status"][field]);
+        let starts = starts && [new, old].iter().all(|it| condition(it, "Released")["reason"] != UNINSTALLED);
         let chart = match syncer.reads.first() {
             Some(Origin::Object(key)) if starts => world.get(key)?,
             _ => None,
@@ -122,6 +128,9 @@ fn announced(
         let revision = chart.and_then(|chart| Some(chart.artifact()?.revision.clone())).filter(|it| !it.is_empty());
         let revision = revision.unwrap_or(UNKNOWN.into());
         (starts && !has_passed(&syncer.next_upgrade()) && !syncer.goes_back_to(&revision)).then_some(revision)
+    } else if retries_at_latest(request, old) {
+        Some(syncer.seen.clone())
+            .filter(|seen| is_gated(seen) && *seen != revision_in(&old["status"]["operationState"]["syncResult"]))
     } else {
         let revision = revision_in(&new["operation"]["sync"]);
         let is_target = |(origin, own): (&Origin, &str)| {
@@ -142,10 +151,13 @@ fn starts_operation(request: &Request, old: &Value) -> bool {
     sync.is_object() && sync["dryRun"] != true && request.object["operation"] != old["operation"]
 }
 
-/// The message of a Flux object's `Reconciling` condition.
-fn progress(object: &Value) -> &str {
-    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.find(|each| each["type"] == "Reconciling").map_or("", |each| text(&each["message"]))
+/// Whether Argo CD is about to try a failed operation again, with whatever revision is the latest by then.
+fn retries_at_latest(request: &Request, old: &Value) -> bool {
+    let [state, before] = [&request.object, old].map(|it| &it["status"]["operationState"]);
+    state["operation"]["retry"]["refresh"] == true
+        && [state, before].iter().all(|it| it["phase"] == "Running")
+        && state["finishedAt"].is_null()
+        && !before["finishedAt"].is_null()
 }
 
 fn evaluate_at(
@@ -171,12 +183,14 @@ fn label_source(source: &Arc<Record>, is_read: bool) -> Effect {
     Effect::new(source, Action::Label(json!({"metadata": {"labels": {keys::SYNC_SOURCE: is_read.then_some("true")}}})))
 }
 
-/// Before a Flux source stores a new revision: the Kustomizations to park, so that none has to be refused.
+/// Before a Flux source stores a new revision: its readers to park, so that none has to be refused.
 ///
-/// Flux answers a refusal with an alert. A source that no Kustomization with `when: sync` reads loses its label.
+/// Flux answers a refusal with an alert, and uninstalls a release whose chart has a new name before it announces anything.
+/// A source that no gated object reads loses its label.
 pub fn before_artifact(world: &dyn World, request: &Request, source: &Arc<Record>) -> Result<Vec<Effect>, Blind> {
     let revision = Artifact::of(&request.key, &request.object).revision;
     let mut readers = world.find(&Query::all(KUSTOMIZATION, None))?;
+    readers.extend(world.find(&Query::all(HELM_RELEASE, None))?);
     readers.retain(|record| source_of(record) == Some(&request.key) && is_reviewed(world, record) == Ok(true));
     let waiting = readers.iter().filter_map(|record| {
         let (depends_on, syncer) = (record.depends_on()?.at(world.now()), record.syncer()?);
@@ -189,10 +203,10 @@ pub fn before_artifact(world: &dyn World, request: &Request, source: &Arc<Record
     Ok(waiting.chain(readers.is_empty().then(|| label_source(source, false))).collect())
 }
 
-/// Labels the source of a Kustomization with `when: sync`, if it still lacks that.
+/// Labels the source of a Flux object whose syncs wait, if it still lacks that.
 pub fn watch_source(world: &dyn World, record: &Record) -> Option<Effect> {
     let source = world.get(source_of(record)?).ok()?.filter(|source| source.labels.get(keys::SYNC_SOURCE).is_none())?;
-    // The Kustomization's author names the source, which may be another tenant's.
+    // Its author names the source, which may be another tenant's.
     let may_label = || {
         let requester = record.dependent.as_ref()?.requester.as_ref()?;
         world.allows(requester, &Access { verb: "patch", object: source.key.clone() }).ok()
@@ -201,26 +215,16 @@ pub fn watch_source(world: &dyn World, record: &Record) -> Option<Effect> {
 }
 
 fn source_of(record: &Record) -> Option<&ObjectKey> {
-    record.depends_on().filter(|depends_on| depends_on.when.sync && record.key.kind == KUSTOMIZATION)?;
+    record.depends_on().filter(|depends_on| depends_on.when.sync)?;
     let Origin::Object(source) = record.syncer()?.reads.first()? else { return None };
     Some(source)
 }
 
-fn lagging(commit: &Commit, unmet: &Evaluation) -> Vec<Arc<Record>> {
-    let laggards = unmet.blockers().flat_map(|blocker| &blocker.laggards);
-    let mut lagging: Vec<_> = laggards.filter(|it| commit.is_unseen_by(it) && !is_stopped(it)).cloned().collect();
-    lagging.sort_by(|left, right| left.key.cmp(&right.key));
-    lagging.dedup_by(|left, right| left.key == right.key);
-    lagging
-}
-
-/// For an object that stays parked: the Applications that Argo CD should look at again.
-pub(super) fn refreshes(record: &Arc<Record>, commit: Option<&Commit>, unmet: &Evaluation) -> Vec<Effect> {
-    let Some(commit) = commit else { return Vec::new() };
-    let mut lagging = lagging(commit, unmet);
-    // Revisions have no order that depgate can see. The dependent may be the one that lags, so it looks again too.
-    lagging.extend((!is_stopped(record) && !lagging.is_empty()).then(|| record.clone()));
-    lagging.iter().map(|it| Effect::new(it, Action::Refresh(commit.revision.clone()))).collect()
+/// Has Argo CD look again at the Applications that a wait for `revision` finds at different ones.
+pub(super) fn refreshes(revision: &SmolStr, unmet: &Evaluation) -> Vec<Effect> {
+    let (mut unseen, mut seen) = (unmet.pending().unseen, HashSet::new());
+    unseen.retain(|it| !is_stopped(it) && seen.insert(it.key.clone()));
+    unseen.iter().map(|it| Effect::new(it, Action::Refresh(revision.clone()))).collect()
 }
 
 /// For a parked Flux object with `when: sync` whose `Ready` condition does not say what it waits for.

@@ -60,10 +60,17 @@ pub fn validate(world: &dyn World, write: &Submission<'_>) -> Decision<Verdict<E
         _ if let Some(passed) = passed.filter(|it| it.releases) => (Action::Admit, Some(passed.event(&reasons()))),
         (_, mode) => {
             let event = passed.map_or_else(|| (Reason::Held, reasons()), |passed| passed.event(&reasons()));
-            (if mode == Mode::Deny { Action::Deny } else { Action::Hold }, Some(event))
+            let is_hopeless = mode == Mode::Deny || awaits_a_later_member(world, write, &obstacles);
+            (if is_hopeless { Action::Deny } else { Action::Hold }, Some(event))
         }
     };
     Decision::confirmed_if(is_gated, Verdict { action, obstacles, is_stalled: false, event })
+}
+
+/// Helm cannot get to that object while this write is held. A deadline that releases would end the wait all the same.
+fn awaits_a_later_member(world: &dyn World, write: &Submission<'_>, obstacles: &Evaluation) -> bool {
+    let apply = write.held_apply(world).ok().flatten().filter(|it| it.sent.release.is_some());
+    !write.depends_on.releases_on_timeout && apply.is_some_and(|it| obstacles.awaits_a_later_member(world, &it))
 }
 
 /// Each later look at a write that is held. Only the look that admits it is confirmed.
@@ -142,13 +149,20 @@ pub fn answer(world: &dyn World, write: &Submission<'_>, verdict: &Verdict<Evalu
             .fold(obstacles.message(&|key| visibility.sees(key)), |all, next| advice::then(&all, &next))
     };
     match (action, full, &write.depends_on.bypass) {
-        (Action::Deny, ..) => Err(Refusal::Denied(refusal(None))),
+        (Action::Deny, ..) => {
+            let is_later = awaits_a_later_member(world, write, obstacles);
+            Err(Refusal::Denied(refusal(
+                is_later.then(|| advice::on_stall(world, write.request, "Helm sends that later, so")),
+            )))
+        }
         (Action::Hold, Some(limit), _) => {
             Err(Refusal::Retry(refusal(Some(format!("It is not held: {limit} is reached")))))
         }
         (Action::Hold, ..) => {
             let is_stalled = verdict.is_stalled && obstacles.is_stalled(world) && !obstacles.awaits_a_webhook();
-            Err(Refusal::Retry(refusal(is_stalled.then(|| advice::on_stall(world, write.request)))))
+            Err(Refusal::Retry(refusal(
+                is_stalled.then(|| advice::on_stall(world, write.request, "If that comes later in the same apply,")),
+            )))
         }
         (_, _, Some(reason)) => {
             Ok(Admitted { bypass: Some(reason.clone()), ..Admitted::warning(vec![bypassed(reason)]) })
@@ -180,8 +194,6 @@ fn warnings(world: &dyn World, write: &Submission<'_>, unmet: &[String]) -> Vec<
         let room = MAX_WARNING.saturating_sub(command.len() + 3);
         lines.iter_mut().for_each(|line| *line = advice::then(&plain(line, room), &command));
     }
-    let unordered = advice::on_unordered_syncs(&key.kind, &request.object).filter(|_| request.changes_policy());
-    lines.splice(..0, unordered.map(|words| format!("{key}: {words}")));
     let was_only_parked = request.old.as_ref().and_then(Parking::of).is_some_and(|parking| !parking.user_also_paused());
     if was_only_parked && parking.is_some_and(Parking::user_also_paused) {
         lines.insert(

@@ -2,6 +2,7 @@
 //!
 //! The scope of a watch is itself a query: one name, a selector, a namespace, or the whole kind.
 
+use crate::kube::object::well_known::APPLICATION;
 use crate::kube::query::Query;
 
 /// One more watch costs about as much memory, here and in the API server, as this many more objects on another.
@@ -28,9 +29,9 @@ pub fn scope_for<'a>(query: &Query, others: impl ExactSizeIterator<Item = &'a Qu
 }
 
 /// Whether the watch alone will do for `query`, whatever the decision. The other webhooks only ever delay a write,
-/// and a consistent list of them can take 100 ms.
+/// and a consistent list of them can take 100 ms. The list of all Applications only serves to find one, which is then read.
 pub fn needs_no_confirming(query: &Query) -> bool {
-    query.kind().has_webhooks() && *query == Query::all(query.kind().clone(), None)
+    (query.kind().has_webhooks() || *query.kind() == APPLICATION) && *query == Query::all(query.kind().clone(), None)
 }
 
 /// Whether one watch on all `objects` of a kind is cheaper than these narrow ones.

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::commit::Behind;
+use super::behind::waits_for;
+use super::evaluation::Shortfall;
 use super::overall::overall_state;
 use super::{Cause, Subject};
 use crate::kube::labels::{Labels, Selector};
-use crate::kube::object::{ObjectKey, well_known};
+use crate::kube::object::well_known;
 use crate::kube::query::Query;
 use crate::spec::grammar::{Goal, Reference, Share, Target};
 use crate::state::question::Question;
@@ -14,17 +15,10 @@ use crate::state::record::Record;
 use crate::state::verdict::{Outcome, Replicas, State};
 use crate::state::world::{Blind, World};
 
-pub(super) struct Shortfall {
-    pub cause: Cause,
-    pub reason: String,
-    /// Another object that the reason tells of.
-    pub source: Option<ObjectKey>,
-}
-
 type Found = Result<Option<Shortfall>, Blind>;
 
 fn short(cause: Cause, reason: impl Into<String>) -> Found {
-    Ok(Some(Shortfall { cause, reason: reason.into(), source: None }))
+    Ok(Some(Shortfall::new(cause, reason)))
 }
 
 fn unless(holds: bool, reason: impl Into<String>) -> Found {
@@ -32,11 +26,21 @@ fn unless(holds: bool, reason: impl Into<String>) -> Found {
 }
 
 pub(super) fn shortfall(world: &dyn World, subject: &Subject, reference: &Reference, record: &Record) -> Found {
-    if !matches!(reference.goal, Goal::Absent | Goal::Exists | Goal::Available)
-        && let Some(Behind { cause, reason, manager }) = subject.behind(world, record)?
-    {
-        return Ok(Some(Shortfall { cause, reason, source: manager.map(|manager| manager.key.clone()) }));
+    if !reference.goal.minds_changes() {
+        return own_shortfall(world, subject, reference, record);
+    } else if let Some(behind) = subject.behind(world, record)? {
+        return Ok(Some(behind));
     }
+    let own = own_shortfall(world, subject, reference, record)?;
+    match subject.apply()? {
+        // An optional entry may close a loop, as long as what it names runs already.
+        Some(_) if reference.optional && waits_for(world, record, &|it| subject.is(&it.key))? => Ok(own),
+        Some(apply) => apply.judge(world, record, own),
+        None => Ok(own),
+    }
+}
+
+fn own_shortfall(world: &dyn World, subject: &Subject, reference: &Reference, record: &Record) -> Found {
     if let Some(reason) = other_version(subject, reference, record) {
         return short(Cause::OtherVersion, reason);
     }
@@ -82,7 +86,8 @@ fn of_goal(world: &dyn World, subject: &Subject, reference: &Reference, record: 
         (Goal::Ready | Goal::Available, _) => {
             let overall = overall_state(world, record)?;
             let cause = if overall.state == State::Failed { Cause::Failed } else { Cause::Progressing };
-            let shortfall = Shortfall { cause, reason: overall.reason, source: overall.source };
+            let shortfall =
+                Shortfall { sources: Vec::from_iter(overall.source), ..Shortfall::new(cause, overall.reason) };
             Ok((overall.state != State::Ready).then_some(shortfall))
         }
     }
@@ -126,7 +131,7 @@ pub(super) fn pods_on_node(world: &dyn World, subject: &Subject, set: &Record) -
 
 fn other_version(subject: &Subject, reference: &Reference, record: &Record) -> Option<String> {
     let label = reference.same.as_ref()?;
-    match (subject.labels.get(label), record.labels.get(label)) {
+    match (subject.version_for(reference), record.labels.get(label)) {
         (None, _) => Some(format!("the dependent has no label {label}")),
         (Some(wanted), None) => Some(format!("it has no label {label}, which must be {wanted}")),
         (Some(wanted), Some(own)) => (wanted != own).then(|| format!("its {label} is {own}, not {wanted}")),

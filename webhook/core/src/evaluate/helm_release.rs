@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::behind::revision_number;
+use super::evaluation::{Pending, Shortfall};
 use super::overall::overall_state;
 use super::{Blocker, Cause, Subject};
 use crate::evaluate::tenancy;
@@ -58,7 +60,7 @@ pub fn memberships(
     revision: &Arc<Record>,
 ) -> Result<Vec<(Membership, bool)>, Blind> {
     let is_granted_release = revision.key.namespace != subject.key.namespace;
-    let members = world.members(revision)?;
+    let manifest = world.manifest(revision)?;
     let membership = |key: &ObjectKey| {
         let key = in_its_scope(world, key);
         let is_cluster_scoped = key.namespace.is_empty();
@@ -74,7 +76,7 @@ pub fn memberships(
     };
     // Every member is asked about before any error ends it, so that their access reviews run together.
     let all: Vec<Result<_, Blind>> =
-        members.iter().map(|member| Ok((membership(&member.key)?, member.expires))).collect();
+        manifest.members.iter().map(|member| Ok((membership(&member.key)?, member.expires))).collect();
     all.into_iter().collect()
 }
 
@@ -109,7 +111,7 @@ pub(super) fn check(
     match (&reference.goal, revision.labels.get("status").unwrap_or("unknown")) {
         (Goal::Absent, _) => return blocked(Cause::Progressing, "still installed"),
         (Goal::Exists, _) if reference.same.is_none() => return Ok(Ok(vec![revision])),
-        (Goal::Exists, _) | (_, "deployed") => {}
+        (Goal::Exists | Goal::Available, _) | (_, "deployed") => {}
         (_, "failed") => return blocked(Cause::Failed, &format!("the release failed at revision {number}")),
         (_, status) => return blocked(Cause::Progressing, &format!("revision {number} is {status}")),
     }
@@ -117,7 +119,7 @@ pub(super) fn check(
     let found: Vec<_> = members.iter().map(|(member, _)| member.find(world, &revision)).collect();
     let found: Vec<Option<Arc<Record>>> = found.into_iter().collect::<Result<_, _>>()?;
     if let Some(label) = &reference.same {
-        let wanted = subject.labels.get(label);
+        let wanted = subject.version_for(reference);
         // Subcharts have versions of their own, so one carrier is enough.
         let mut carriers = found.iter().flatten().chain([&revision]).filter(|record| !subject.is(&record.key));
         if wanted.is_none() || !carriers.any(|record| record.labels.get(label) == wanted) {
@@ -130,15 +132,22 @@ pub(super) fn check(
     }
     let (mut lagging, present) = (Vec::new(), found.iter().flatten().cloned().collect::<Vec<_>>());
     for ((member, expires), record) in members.iter().zip(found) {
-        lagging.extend(member_blocker(world, subject, member, *expires, record, &present)?);
+        lagging.extend(member_blocker(world, subject, &reference.goal, (member, *expires), record, &present)?);
     }
     let Some(worst) = lagging.iter().min_by_key(|each| each.cause != Cause::Failed) else {
-        return Ok(Ok([revision].into_iter().chain(present).collect()));
+        let apply = subject.apply()?.filter(|_| reference.goal.minds_changes());
+        return Ok(match apply.map(|apply| apply.unwritten_release(world, &revision)).transpose()?.flatten() {
+            Some(Shortfall { cause, reason, pending, .. }) => {
+                Err(Box::new(Blocker { pending, ..blocker(cause, &reason) }))
+            }
+            None => Ok([revision].into_iter().chain(present).collect()),
+        });
     };
     let reason = format!("{}: {} ({} of {} objects to go)", worst.title, worst.reason, lagging.len(), members.len());
     let mut whole = blocker(worst.cause, &reason);
     whole.sources.extend(worst.sources.iter().cloned());
     whole.laggards = lagging.iter().flat_map(|each| each.laggards.iter().cloned()).collect();
+    whole.pending = lagging.iter().fold(Pending::default(), |all, each| all.merged(&each.pending));
     Ok(Err(Box::new(whole)))
 }
 
@@ -151,8 +160,8 @@ fn is_idle(record: &Record, members: &[Arc<Record>]) -> bool {
 fn member_blocker(
     world: &dyn World,
     subject: &Subject,
-    member: &Membership,
-    expires: bool,
+    goal: &Goal,
+    (member, expires): (&Membership, bool),
     record: Option<Arc<Record>>,
     members: &[Arc<Record>],
 ) -> Result<Option<Blocker>, Blind> {
@@ -164,12 +173,16 @@ fn member_blocker(
     let Some(record) = record else {
         // Helm has made every member, so a Job with a TTL that is absent now has finished.
         let reason = if matches!(member, Membership::Open(_)) { "not found" } else { NOT_OWNED };
-        return Ok((!expires).then(|| about(Cause::Absent, reason)));
+        return Ok((!expires && *goal != Goal::Available).then(|| about(Cause::Absent, reason)));
     };
-    if let Some(behind) = subject.behind(world, &record)? {
-        let mut blocker = about(behind.cause, &behind.reason);
-        blocker.sources.extend(behind.manager.iter().map(|manager| manager.key.clone()));
-        blocker.laggards.extend([record].into_iter().chain(behind.manager));
+    if *goal == Goal::Available && (record.serving.any || record.key.kind.runs_once()) {
+        return Ok(None);
+    }
+    let by_syncer = || subject.apply()?.map_or(Ok(None), |apply| apply.unwritten_by_a_syncer(world, &record));
+    if let Some(behind) = subject.behind(world, &record)?.map_or_else(by_syncer, |it| Ok(Some(it)))? {
+        let mut blocker = Blocker { pending: behind.pending, ..about(behind.cause, &behind.reason) };
+        blocker.sources.extend(behind.sources);
+        blocker.laggards.extend([record].into_iter().chain(behind.via));
         return Ok(Some(blocker));
     }
     let overall = overall_state(world, &record)?;
@@ -184,14 +197,39 @@ fn member_blocker(
     Ok(Some(blocker))
 }
 
-pub fn revision_number(secret: &Record) -> u64 {
-    secret.labels.get("version").and_then(|number| number.parse().ok()).unwrap_or_default()
-}
-
 /// Whether Helm has marked `record` as an object of the release that `revision` belongs to.
 pub fn owns(revision: &Record, record: &Record) -> bool {
     let release = record.release.as_deref().and_then(|release| release.split_once('/'));
     release.is_some_and(|(namespace, name)| {
-        namespace == revision.key.namespace && Some(name) == revision.labels.get("name")
+        // Under Flux's `targetNamespace`, the revisions are beside the HelmRelease.
+        let places = [Some(namespace), record.labels.get("helm.toolkit.fluxcd.io/namespace")];
+        places.contains(&Some(&revision.key.namespace)) && Some(name) == revision.labels.get("name")
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{object, record};
+
+    #[test]
+    fn a_member_names_the_namespace_of_its_revisions_itself_or_by_its_helm_release() {
+        let revision = record(&object("Secret/apps/revision", json!({"metadata": {"labels": {"name": "db"}}})));
+        for (name, namespace, beside, is_owned) in [
+            ("db", "apps", "", true),
+            ("db", "target", "apps", true),
+            ("db", "target", "", false),
+            ("db", "target", "others", false),
+            ("cache", "apps", "apps", false),
+        ] {
+            let metadata = json!({
+                "annotations": {"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace},
+                "labels": {"helm.toolkit.fluxcd.io/namespace": beside},
+            });
+            let member = record(&object("ConfigMap/target/member", json!({"metadata": metadata})));
+            assert_eq!(owns(&revision, &member), is_owned, "{name} in {namespace}, from {beside}");
+        }
+    }
 }

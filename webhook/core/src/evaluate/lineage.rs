@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::met::TEMPLATE_MET;
 use super::{Blocker, Cause, Subject};
 use crate::kube::object::{Owner, well_known};
 use crate::kube::request::User;
@@ -85,6 +86,9 @@ impl Lineage {
         subject.requester = subject.requester.or_else(|| self.requester.clone());
         let kept = self.top_workload().and_then(|workload| workload.dependent.as_ref());
         subject.met.0.extend(kept.into_iter().flat_map(|dependent| dependent.met.0.iter().cloned()));
+        let has_met = |owner: &Arc<Record>| owner.dependent.as_ref().is_some_and(|it| it.met.0.contains(TEMPLATE_MET));
+        // The readiness that a sidecar gate gives a running pod is by the entries as they are written.
+        subject.is_later_pod = (!pod.is_stored() || pod.parking().is_some()) && self.chain.iter().any(has_met);
         subject
     }
 }

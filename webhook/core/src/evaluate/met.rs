@@ -10,6 +10,9 @@ use crate::spec::bind::{Bound, bind};
 use crate::spec::grammar::{Entry, Goal, Reference, references};
 use crate::state::record::Record;
 
+/// On a workload: a version of it has met its template's entries.
+pub const TEMPLATE_MET: &str = "template";
+
 /// The run-once references that are certain to have been met if a held request is admitted.
 ///
 /// The mark has to be written before the hold, since the validating webhook cannot change the object.
@@ -34,8 +37,8 @@ pub fn met_token(subject: &Subject, reference: &Reference, bound: &Bound) -> Opt
         let mut token = format!("{} for={}", bound.title, reference.goal);
         token.extend(reference.min.map(|min| format!(" min={min}")));
         token.extend(reference.ready.map(|share| format!(" ready={share}")));
-        let version = |label: &str| subject.labels.get(label).unwrap_or_default();
-        token.extend(reference.same.as_ref().map(|label| format!(" {label}={}", version(label))));
+        let version = subject.version_for(reference).unwrap_or_default();
+        token.extend(reference.same.as_ref().map(|label| format!(" {label}={version}")));
         // A run that was met for one revision says nothing of the next.
         token.extend(subject.commit.iter().flatten().map(|commit| format!(" at {}", commit.revision)));
         token
@@ -47,7 +50,9 @@ pub fn met_for_pods(catalog: &Catalog, workload: &Record) -> Met {
     let Some(dependent) = &workload.dependent else { return Met::default() };
     let mut subject = Subject::of(workload);
     subject.labels = workload.pod_labels().unwrap_or(&workload.labels).clone();
-    Met(&tokens(catalog, &subject, &dependent.pod_entries) & &dependent.met.0)
+    let mut needed = tokens(catalog, &subject, &dependent.pod_entries);
+    needed.extend((!dependent.pod_entries.is_empty()).then(|| TEMPLATE_MET.to_owned()));
+    Met(&needed & &dependent.met.0)
 }
 
 /// The part of a parked workload's mark that the controller leaves alone: all that its own entries do not decide.

@@ -1,6 +1,6 @@
 //! Do a dependent's entries hold? If not, what blocks each, and why?
 
-mod commit;
+mod behind;
 mod entries;
 mod evaluation;
 mod goal;
@@ -22,12 +22,13 @@ mod unserved;
 mod visibility;
 mod webhooks;
 
-pub use self::commit::{Commit, shortened};
-pub use self::entries::{evaluate, evaluate_record};
+pub use self::behind::{Apply, Commit, revision_number, sent_by, shortened, writer_of};
+pub(crate) use self::entries::own_change;
+pub use self::entries::{evaluate, evaluate_record, evaluate_sent};
 pub use self::evaluation::{Blocker, Cause, Evaluation};
-pub use self::helm_release::{in_its_scope, latest_revision, owns, revision_number};
+pub use self::helm_release::{in_its_scope, latest_revision, owns};
 pub use self::lineage::{Lineage, exempting_owner};
-pub(crate) use self::met::met_for_workload;
+pub(crate) use self::met::{TEMPLATE_MET, met_for_workload};
 pub use self::met::{met_for_pods, optimistic_met};
 pub use self::overall::{OverallState, overall_state};
 pub(crate) use self::report::is_same_wait;

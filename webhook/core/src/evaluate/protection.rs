@@ -95,12 +95,12 @@ fn targets(world: &dyn World, bound: Bound) -> Result<Vec<Query>, Blind> {
         return Ok(bound.queries);
     }
     let Some(revision) = readable_revision(world, &bound)? else { return Ok(Vec::new()) };
-    Ok(world.members(&revision)?.iter().map(|member| Query::Named(in_its_scope(world, &member.key))).collect())
+    Ok(world.manifest(&revision)?.members.iter().map(|member| Query::Named(in_its_scope(world, &member.key))).collect())
 }
 
 /// A damaged Helm revision stays damaged, and protects nothing.
 fn readable_revision(world: &dyn World, bound: &Bound) -> Result<Option<Arc<Record>>, Blind> {
-    Ok(latest_revision(world, bound)?.filter(|it| world.members(it).is_ok() || world.has_failed_read()))
+    Ok(latest_revision(world, bound)?.filter(|it| world.manifest(it).is_ok() || world.has_failed_read()))
 }
 
 /// Whether `dependent` keeps `target` from being deleted. Rights are checked now, so that withdrawn ones count.

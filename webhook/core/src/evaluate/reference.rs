@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::goal::{Shortfall, shortfall};
+use super::behind::without_left_behind;
+use super::evaluation::{Pending, Shortfall};
+use super::goal::shortfall;
 use super::met::met_token;
 use super::stable::Streak;
 use super::unserved::confirm_not_served;
@@ -24,6 +26,12 @@ pub fn check(world: &dyn World, subject: &Subject, reference: &Reference, met: &
         Err(error) => return Some(Blocker::new(&reference.target, Cause::Unknown, error)),
     };
     let rule = subject.rule_for(world, reference);
+    let relaxed = (subject.is_later_pod && reference.is_plain()).then(|| reference.for_later_pods());
+    // A run has no part that serves, and the next one is for the next version.
+    if relaxed.is_some() && met_token(subject, reference, &bound).is_some() && !names_pods(&bound) {
+        return None;
+    }
+    let reference = relaxed.as_ref().unwrap_or(reference);
     if rule.is_some() && subject.is_part_of(world, &bound) {
         return None;
     }
@@ -51,6 +59,10 @@ pub fn check(world: &dyn World, subject: &Subject, reference: &Reference, met: &
             let lasts = |record: &Arc<Record>| record.key.kind != well_known::POD || record.is_finished();
             (None, was_met || !found.is_empty() && found.iter().all(lasts))
         }
+        // Only Helm's record makes it certain that another run will come.
+        Ok(Err(blocker)) if blocker.cause == Cause::Behind && blocker.pending.unwritten.is_none() => {
+            (Some(*blocker), was_met)
+        }
         Ok(Err(blocker)) => (Some(*blocker), false),
         Err(blind) => (Some(Blocker::new(&bound.title, Cause::Unknown, blind)), was_met),
     };
@@ -59,6 +71,10 @@ pub fn check(world: &dyn World, subject: &Subject, reference: &Reference, met: &
         blocker.title += &format!(" (by {rule})");
     }
     blocker
+}
+
+fn names_pods(bound: &Bound) -> bool {
+    bound.queries.iter().any(|query| *query.kind() == well_known::POD)
 }
 
 struct Check<'a> {
@@ -79,7 +95,8 @@ impl Check<'_> {
         }
         let found = self.find()?;
         let may_be_empty = self.reference.goal == Goal::Absent || self.reference.optional && found.is_empty();
-        let found = if self.is_selector() { self.without_bystanders(found) } else { found };
+        let uncreated = if may_be_empty { None } else { self.uncreated(&found)? };
+        let found = if self.is_selector() { self.narrowed(self.without_bystanders(found))? } else { found };
         let total = found.len();
         // Every object is asked about before any error ends it, so that their reads run together.
         let shortfalls: Vec<_> = found.iter().map(|record| self.shortfall(record)).collect();
@@ -93,11 +110,47 @@ impl Check<'_> {
         let share = self.reference.ready.filter(|_| self.is_selector()).map(|share| share.of(total));
         let to_go = share.unwrap_or(total).saturating_sub(meeting.len());
         if let Some(blocker) = self.blocker_for(lagging, to_go, share.unwrap_or(total)) {
-            return Ok(Err(Box::new(blocker)));
+            let pending = uncreated.iter().fold(blocker.pending.clone(), |all, it| all.merged(&it.pending));
+            return Ok(Err(Box::new(Blocker { pending, ..blocker })));
         }
         let needed = share.max(self.reference.min.map(|min| min as usize)).unwrap_or(1);
         let is_enough = may_be_empty || self.was_met || total >= needed;
-        Ok(if is_enough { Ok(meeting) } else { Err(Box::new(self.too_few(total, needed))) })
+        let blocker = match (uncreated, is_enough) {
+            (None, true) => return Ok(Ok(meeting)),
+            (Some(Shortfall { cause, reason, pending, via, .. }), true) => {
+                let sources = self.bound.queries.iter().map(Query::scope).collect();
+                Blocker { sources, pending, laggards: via, ..Blocker::new(&self.bound.title, cause, reason) }
+            }
+            (uncreated, false) => {
+                Blocker { pending: uncreated.map(|it| it.pending).unwrap_or_default(), ..self.too_few(total, needed) }
+            }
+        };
+        Ok(Err(Box::new(blocker)))
+    }
+
+    /// Set if the dependent's apply has yet to create an object that the reference means.
+    fn uncreated(&self, found: &[Arc<Record>]) -> Result<Option<Shortfall>, Blind> {
+        let Some(apply) = self.subject.apply()? else { return Ok(None) };
+        let is_open = found.is_empty() || self.is_selector() && self.reference.goal.minds_changes();
+        for query in self.bound.queries.iter().filter(|_| is_open) {
+            if let Some(uncreated) = apply.uncreated(self.world, query, found, self.was_met)? {
+                return Ok(Some(uncreated));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Leaves out of a selector's matches those of other versions, and the Jobs of earlier revisions.
+    fn narrowed(&self, mut found: Vec<Arc<Record>>) -> Result<Vec<Arc<Record>>, Blind> {
+        let wanted = self.reference.same.as_ref().zip(self.subject.version_for(self.reference));
+        let has_it =
+            |record: &Arc<Record>| wanted.is_some_and(|(label, value)| record.labels.get(label) == Some(value));
+        // With none of its own version, the others tell why it waits.
+        if wanted.is_some() && (self.was_met || found.iter().any(has_it)) {
+            found.retain(has_it);
+        }
+        let asks_for_success = matches!(self.reference.goal, Goal::Ready | Goal::Succeeded);
+        if asks_for_success { without_left_behind(self.world, found) } else { Ok(found) }
     }
 
     fn is_selector(&self) -> bool {
@@ -167,9 +220,10 @@ impl Check<'_> {
         found
     }
 
-    /// An idle workload may be about to get pods, by a commit that it has not taken yet.
+    /// An idle workload may be about to get pods, by a change that it has not taken yet.
     fn is_changing(&self, record: &Record) -> bool {
-        !matches!(self.subject.behind(self.world, record), Ok(None))
+        let by_apply = || self.subject.apply()?.map_or(Ok(None), |apply| apply.judge(self.world, record, None));
+        !matches!(self.subject.behind(self.world, record), Ok(None)) || !matches!(by_apply(), Ok(None))
     }
 
     /// The blocker if `to_go` of the `lagging` objects have yet to meet the goal: the reason of the worst that it takes.
@@ -178,17 +232,17 @@ impl Check<'_> {
             |cause: Cause| [Cause::Skipped, Cause::Failed, Cause::OtherVersion].iter().position(|own| *own == cause);
         let mut by_rank: Vec<_> = lagging.iter().collect();
         by_rank.sort_by_key(|(_, shortfall)| rank(shortfall.cause).unwrap_or(3));
-        let (worst, Shortfall { cause, reason, source }) = by_rank.get(lagging.len().saturating_sub(to_go))?;
+        let (worst, Shortfall { cause, reason, sources, .. }) = by_rank.get(lagging.len().saturating_sub(to_go))?;
         let mut blocker = Blocker::new(&self.bound.title, *cause, reason);
         if self.is_selector() {
             blocker.reason = format!("{}: {reason} ({to_go} of {needed} matches to go)", worst.key);
             blocker.sources.extend(self.bound.queries.iter().map(Query::scope));
         }
-        blocker.sources.extend([worst.key.clone()].into_iter().chain(source.clone()));
+        blocker.sources.extend([worst.key.clone()].into_iter().chain(sources.clone()));
+        blocker.pending = lagging.iter().fold(Pending::default(), |all, (_, its)| all.merged(&its.pending));
         if self.reference.goal != Goal::Absent {
-            let manager = |record: &Record| self.subject.behind(self.world, record).ok()??.manager;
-            let managers: Vec<_> = lagging.iter().filter_map(|(record, _)| manager(record)).collect();
-            blocker.laggards = lagging.into_iter().map(|(record, _)| record).chain(managers).collect();
+            let via: Vec<_> = lagging.iter().flat_map(|(_, shortfall)| shortfall.via.clone()).collect();
+            blocker.laggards = lagging.into_iter().map(|(record, _)| record).chain(via).collect();
         }
         Some(blocker)
     }

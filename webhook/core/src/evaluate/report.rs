@@ -19,6 +19,7 @@ impl Blocker {
         let state = match self.cause {
             Cause::Failed => Some("failed"),
             Cause::Skipped => Some("skipped"),
+            Cause::Behind => Some("behind"),
             _ => None,
         };
         let mut line = match (self.sources.iter().all(visible), state) {

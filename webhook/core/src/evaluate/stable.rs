@@ -32,7 +32,7 @@ pub(super) struct Streak<'a> {
 impl<'a> Streak<'a> {
     pub fn of(world: &'a dyn World, subject: &'a Subject, reference: &'a Reference, bound: &'a Bound) -> Option<Self> {
         let length = reference.stable?;
-        let version = reference.same.as_ref().and_then(|label| subject.labels.get(label));
+        let version = subject.version_for(reference);
         let revision = subject.commit.iter().flatten().map(|commit| &commit.revision).next();
         let name = format!("{} {reference} {version:?} {revision:?}", bound.title);
         Some(Self { world, subject, reference, title: &bound.title, length, name })

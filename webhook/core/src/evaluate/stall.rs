@@ -1,10 +1,13 @@
 //! What a wait needs, besides time, to end.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use super::behind::Apply;
 use super::helm_release::NOT_OWNED;
 use super::{Blocker, Cause, Evaluation, evaluate_record};
 use crate::kube::object::ObjectKey;
+use crate::state::record::Record;
 use crate::state::world::World;
 
 /// Past this many parked objects, the rest are taken to be on their way.
@@ -14,7 +17,21 @@ impl Evaluation {
     /// Whether some entry needs more than time: an object that is absent, failed or at another version, or one that is
     /// parked behind such an object. It may be waiting for a later object of the very apply that is being held.
     pub fn is_stalled(&self, world: &dyn World) -> bool {
-        Walk { world, visited: HashMap::new() }.evaluation(self)
+        let needs_more = |it: &Blocker| !matches!(it.cause, Cause::Progressing | Cause::Behind | Cause::Unknown);
+        Walk::new(world, &needs_more).evaluation(self)
+    }
+
+    /// Whether some entry needs an object that Helm will send only after the held write, which is a part of `apply`.
+    pub(crate) fn awaits_a_later_member(&self, world: &dyn World, apply: &Apply) -> bool {
+        let is_later = |it: &Blocker| it.pending.unwritten.as_ref().is_some_and(|key| apply.comes_before(world, key));
+        Walk::new(world, &is_later).evaluation(self)
+    }
+
+    /// The parked objects that it waits for, directly or through others.
+    pub(crate) fn parked_laggards(&self, world: &dyn World) -> Vec<Arc<Record>> {
+        let mut walk = Walk::new(world, &|_| false);
+        walk.evaluation(self);
+        walk.visited.into_values().map(|(record, _)| record).collect()
     }
 
     pub fn awaits_a_webhook(&self) -> bool {
@@ -29,29 +46,34 @@ impl Evaluation {
 
 struct Walk<'a> {
     world: &'a dyn World,
-    visited: HashMap<ObjectKey, bool>,
+    is_root_cause: &'a dyn Fn(&Blocker) -> bool,
+    visited: HashMap<ObjectKey, (Arc<Record>, bool)>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(world: &'a dyn World, is_root_cause: &'a dyn Fn(&Blocker) -> bool) -> Self {
+        Self { world, is_root_cause, visited: HashMap::new() }
+    }
+
     fn evaluation(&mut self, evaluation: &Evaluation) -> bool {
         evaluation.unmet.iter().any(|blockers| blockers.iter().all(|blocker| self.blocker(blocker)))
     }
 
     fn blocker(&mut self, blocker: &Blocker) -> bool {
-        if !matches!(blocker.cause, Cause::Progressing | Cause::Unknown) {
+        if (self.is_root_cause)(blocker) {
             return true;
         }
         blocker.laggards.iter().filter(|record| record.parking().is_some()).any(|record| {
-            if let Some(is_stalled) = self.visited.get(&record.key) {
+            if let Some((_, is_stalled)) = self.visited.get(&record.key) {
                 return *is_stalled;
             }
             if self.visited.len() >= MAX_VISITS {
                 return false;
             }
-            self.visited.insert(record.key.clone(), false);
-            let entries = record.depends_on().map_or(&[][..], |depends_on| &depends_on.entries);
-            let is_stalled = self.evaluation(&evaluate_record(self.world, record, entries).0);
-            self.visited.insert(record.key.clone(), is_stalled);
+            self.visited.insert(record.key.clone(), (record.clone(), false));
+            let entries = record.depends_on().map(|it| [&it.entries[..], &it.for_pods].concat()).unwrap_or_default();
+            let is_stalled = self.evaluation(&evaluate_record(self.world, record, &entries).0);
+            self.visited.insert(record.key.clone(), (record.clone(), is_stalled));
             is_stalled
         })
     }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use super::commit::{Behind, Commit};
+use super::behind::{Apply, Commit};
+use super::evaluation::Shortfall;
 use crate::kube::labels::Labels;
 use crate::kube::object::ObjectKey;
 use crate::kube::object::well_known::SERVICE;
@@ -28,6 +29,10 @@ pub struct Subject {
     pub requester: Option<Arc<User>>,
     /// For a sync, the revision that its dependencies must not be behind.
     pub commit: Result<Option<Arc<Commit>>, Blind>,
+    /// For a create or a change, the apply that they must not be behind.
+    pub apply: Result<Option<Apply>, Blind>,
+    /// Whether it is a pod of a workload that has met its template's entries.
+    pub is_later_pod: bool,
     /// Set to judge the entries with `on=node` too: the pod's node, or empty before it has one.
     pub node: Option<SmolStr>,
     pub pod_labels: Option<Labels>,
@@ -53,6 +58,8 @@ impl Subject {
             met,
             requester: None,
             commit: Ok(None),
+            apply: Ok(None),
+            is_later_pod: false,
             node: None,
             pod_labels: None,
             release: None,
@@ -76,13 +83,24 @@ impl Subject {
             || bound.queries.iter().any(leads_back)
     }
 
-    /// The same, for the sync that `record` has before it, if it has one.
-    pub(crate) fn at_next_sync(self, world: &dyn World, record: &Record) -> Self {
-        Self { commit: Commit::pending(world, record).map(|commit| commit.map(Arc::new)), ..self }
+    /// The same, for what of `record` waits: the sync that it has before it, and the version that is parked.
+    pub(crate) fn waiting(self, world: &dyn World, record: &Record) -> Self {
+        let commit = Commit::pending(world, record).map(|commit| commit.map(Arc::new));
+        Self { commit, apply: Ok(Apply::of(record)), ..self }
+    }
+
+    /// The value that `reference` asks for by `same=`.
+    pub(super) fn version_for(&self, reference: &Reference) -> Option<&str> {
+        let labels = self.pod_labels.as_ref().filter(|_| reference.is_for_pods).unwrap_or(&self.labels);
+        labels.get(reference.same.as_ref()?)
+    }
+
+    pub(super) fn apply(&self) -> Result<Option<&Apply>, Blind> {
+        self.apply.as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
     /// Set if `dependency` has not caught up with the revision of this sync.
-    pub(super) fn behind(&self, world: &dyn World, dependency: &Record) -> Result<Option<Behind>, Blind> {
+    pub(super) fn behind(&self, world: &dyn World, dependency: &Record) -> Result<Option<Shortfall>, Blind> {
         self.commit.clone()?.map_or(Ok(None), |commit| commit.behind(world, dependency))
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::edges::{Edges, Source};
-use crate::evaluate::{Blocker, Cause, Lineage, Subject, evaluate, overall_state};
+use crate::evaluate::{Blocker, Cause, Lineage, Subject, evaluate, overall_state, own_change};
 use crate::kube::object::well_known::POD;
 use crate::spec::bind::{Bound, bind};
 use crate::spec::grammar::{Entry, Reference, Target};
@@ -136,7 +136,7 @@ impl Builder<'_> {
         let is_ready = self.nodes[node].state == Status::Ready;
         let shows_all = self.extent != Extent::Unmet;
         let lineage = Lineage::of(self.world, record);
-        let subject = Subject::with(lineage.as_ref(), record).at_next_sync(self.world, record);
+        let subject = Subject::with(lineage.as_ref(), record).waiting(self.world, record);
         let subject = Subject { node: (record.key.kind == POD).then(|| record.node.clone()), ..subject };
         if let Some(blocker) = lineage.and_then(|lineage| lineage.blocker).filter(|_| record.parking().is_some()) {
             self.link(node, &blocker.laggards, "its workload");
@@ -150,11 +150,20 @@ impl Builder<'_> {
                 dependent.waiting_for.lines().filter(|line| line.contains(" (by rule ")).collect();
             self.nodes[node].reason = plain(&by_rules.join("; "), 600);
         }
+        if let Some(blocker) = own_change(self.world, &subject, record).filter(|_| self.extent != Extent::Declared) {
+            self.nodes[node].reason = plain(&blocker.reason, 600);
+        }
         let is_in_force = shows_all
             || record.parking().is_some()
             || !is_ready && matches!(record.fact.as_deref(), Some(Fact::Gate(_)));
         let own = record.depends_on().filter(|_| is_in_force).into_iter().flat_map(|depends_on| &depends_on.entries);
-        for entry in own.chain(dependent.pod_entries.iter().filter(|_| shows_all || !is_ready)) {
+        // What a parked workload has from its template reads `same=` off that.
+        let for_pods = record.depends_on().filter(|_| record.parking().is_some()).map_or(&[][..], |it| &it.for_pods);
+        let of_pods = dependent
+            .pod_entries
+            .iter()
+            .filter(|it| (shows_all || !is_ready) && (for_pods.is_empty() || it.needs_gate()));
+        for entry in own.chain(for_pods).chain(of_pods) {
             if shows_all
                 || entry.has_probe()
                 || entry.needs_gate() && subject.node.is_none()
@@ -205,9 +214,15 @@ impl Builder<'_> {
         let mut found = self.source.targets(subject, &bound);
         if is_named && !found.is_empty() {
             // The object's own state does not say why it fails another goal.
-            let is_sync = !matches!(subject.commit, Ok(None));
+            let is_behind = |its: &Blocker| its.cause == Cause::Behind || found[0].readiness.state == State::Ready;
+            let is_sync = !matches!(subject.commit, Ok(None))
+                || !matches!(subject.apply, Ok(None)) && blocker.is_some_and(is_behind);
             let has_own_goal = *reference
-                != (Reference { optional: reference.optional, ..Reference::to(reference.target.clone()) })
+                != (Reference {
+                    optional: reference.optional,
+                    is_for_pods: reference.is_for_pods,
+                    ..Reference::to(reference.target.clone())
+                })
                 || is_sync;
             found.extend(blocker.iter().filter(|_| is_sync).flat_map(|its| its.laggards.iter().skip(1).cloned()));
             let why = blocker.filter(|its| has_own_goal && its.reason != "parked" && self.extent != Extent::Declared);
@@ -241,7 +256,7 @@ impl Builder<'_> {
 
 fn describe(blocker: &Blocker) -> (Status, String) {
     let state = match blocker.cause {
-        Cause::Progressing | Cause::OtherVersion => Status::Waiting,
+        Cause::Progressing | Cause::Behind | Cause::OtherVersion => Status::Waiting,
         Cause::Failed | Cause::Skipped => Status::Failed,
         Cause::Absent => Status::Absent,
         Cause::Unknown => Status::Unknown,

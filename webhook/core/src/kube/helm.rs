@@ -1,13 +1,15 @@
-//! Reads which objects belong to a Helm release from its stored revision, and keeps nothing else of it.
+//! Reads which objects belong to a Helm release from its stored revision, and keeps no value of theirs.
 
 use std::io::Read;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
+use serde_json::Value;
 
-use crate::kube::labels::Selector;
-use crate::kube::object::{GroupKind, ObjectKey, well_known};
+use crate::kube::content::Leaves;
+use crate::kube::labels::{Labels, Selector};
+use crate::kube::object::{GroupKind, ObjectKey, second_of, text, well_known};
 use crate::kube::query::Query;
 use crate::kube::yaml::{self, Node};
 use crate::text::quoted;
@@ -20,12 +22,38 @@ const MAX_NODES: usize = 1_000_000;
 /// This bounds the time that one release takes to read.
 const MAX_WEIGHT: usize = 256 * 1024 * 1024;
 
+/// What one revision of a release applies.
+#[derive(Debug, Default)]
+pub struct Manifest {
+    /// When Helm stored it, which is before it applies anything: the second since 1970.
+    pub created: i64,
+    pub is_rollback: bool,
+    /// In the order of their keys.
+    pub members: Vec<Member>,
+    pub hooks: Vec<Member>,
+}
+
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Member {
     /// The namespace is the manifest's or else the release's, whatever the kind's scope.
     pub key: ObjectKey,
     /// Whether it is a Job that removes itself once it has finished.
     pub expires: bool,
+    /// Helm sends the members in this order.
+    pub position: usize,
+    pub labels: Labels,
+    /// Empty for a CRD, which may be very large and is sent early.
+    pub leaves: Leaves,
+}
+
+impl Manifest {
+    pub fn member(&self, key: &ObjectKey) -> Option<&Member> {
+        self.members.iter().find(|member| member.key.stands_for(key))
+    }
+
+    pub fn has_hook(&self, key: &ObjectKey) -> bool {
+        self.hooks.iter().any(|hook| hook.key.stands_for(key))
+    }
 }
 
 /// The Secrets in which Helm stores the revisions of a release.
@@ -41,6 +69,21 @@ struct Revision {
     /// Where its objects go. Flux may keep the Secret elsewhere.
     namespace: Option<String>,
     chart: Option<Chart>,
+    hooks: Option<Vec<Hook>>,
+    #[serde(default)]
+    info: Info,
+}
+
+#[derive(Deserialize)]
+struct Hook {
+    #[serde(default)]
+    manifest: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Info {
+    description: String,
 }
 
 #[derive(Deserialize)]
@@ -54,17 +97,13 @@ struct File {
     data: Option<String>,
 }
 
-/// The members in a Secret's `data.release`: its manifest, and the CRDs of `crds/`, which the manifest omits.
+/// Reads the Secret of a revision. The members are its manifest, and the CRDs of `crds/`, which the manifest omits.
 ///
-/// Errors are fixed words, since a parser's own may quote the chart's values.
-pub fn members(data: &str, namespace: &str) -> Result<Vec<Member>, &'static str> {
-    read_members(data, namespace).map_err(|(problem, _)| problem)
-}
-
-/// As [`members`], but an error's words come with a tail that names the file and line, if there is one.
-pub fn read_members(data: &str, namespace: &str) -> Result<Vec<Member>, (&'static str, String)> {
+/// An error is fixed words, since a parser's own may quote the chart's values, and a tail that names the file and line.
+pub fn read(secret: &Value) -> Result<Manifest, (&'static str, String)> {
     let whole = |problem| (problem, String::new());
-    let revision = unpack(data).ok_or(whole("its Secret is not in Helm's format"))?;
+    let revision = unpack(text(&secret["data"]["release"])).ok_or(whole("its Secret is not in Helm's format"))?;
+    let namespace = text(&secret["metadata"]["namespace"]);
     let namespace = revision.namespace.as_deref().filter(|own| !own.is_empty()).unwrap_or(namespace);
     let mut texts = vec![(None, revision.manifest)];
     let is_crd_file = |file: &File| {
@@ -91,7 +130,14 @@ pub fn read_members(data: &str, namespace: &str) -> Result<Vec<Member>, (&'stati
         }
     }
     members.sort_by(|left, right| left.key.cmp(&right.key));
-    Ok(members)
+    // Only their names matter, so one that cannot be read is left out.
+    let mut hooks = Vec::new();
+    for Hook { manifest } in revision.hooks.iter().flatten() {
+        let roots = yaml::documents(manifest, MAX_NODES).take(1).flatten().map(|document| document.root);
+        roots.for_each(|root| _ = collect(&root, ("", ""), namespace, &mut hooks));
+    }
+    let is_rollback = revision.info.description.starts_with("Rollback");
+    Ok(Manifest { created: second_of(&secret["metadata"]["creationTimestamp"]), is_rollback, members, hooks })
 }
 
 /// Adds the object that `node` is, or those of its `items`. An item without a type has its list's, `implied`.
@@ -111,7 +157,10 @@ fn collect(node: &Node, implied: (&str, &str), namespace: &str, members: &mut Ve
     }
     let kind = GroupKind::from_api_version(api_version, kind);
     let expires = kind == well_known::JOB && field(&["spec", "ttlSecondsAfterFinished"]).is_some();
-    members.push(Member { key: ObjectKey::new(kind, namespace, name), expires });
+    let labels = node.get("metadata").and_then(|it| it.get("labels")).map(Node::value).unwrap_or_default();
+    let leaves = if kind == well_known::CRD { Leaves::default() } else { Leaves::of(&node.value()) };
+    let (key, labels) = (ObjectKey::new(kind, namespace, name), Labels::from_json(&labels));
+    members.push(Member { key, expires, position: members.len(), labels, leaves });
     if members.len() > MAX_MEMBERS { Err("it has more than 5,000 objects") } else { Ok(()) }
 }
 
@@ -136,16 +185,17 @@ fn unpack(data: &str) -> Option<Revision> {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
-
     use serde_json::json;
 
     use super::*;
+    use crate::testing::packed;
 
-    fn packed(revision: serde_json::Value) -> String {
-        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        gzip.write_all(revision.to_string().as_bytes()).unwrap();
-        STANDARD.encode(STANDARD.encode(gzip.finish().unwrap()))
+    fn read_members(data: &str, namespace: &str) -> Result<Vec<Member>, (&'static str, String)> {
+        read(&json!({"metadata": {"namespace": namespace}, "data": {"release": data}})).map(|it| it.members)
+    }
+
+    fn members(data: &str, namespace: &str) -> Result<Vec<Member>, &'static str> {
+        read_members(data, namespace).map_err(|(problem, _)| problem)
     }
 
     #[test]
@@ -174,7 +224,7 @@ mod tests {
         ] {
             let key = ObjectKey::new(GroupKind::from_api_version("a.io/v1", "Part"), "own", "a");
             let found = members(&packed(json!({"manifest": manifest})), "own");
-            assert_eq!(found, Ok(vec![Member { key, expires: false }]), "{manifest}");
+            assert_eq!(Vec::from_iter(found.unwrap().into_iter().map(|it| it.key)), [key], "{manifest}");
         }
     }
 

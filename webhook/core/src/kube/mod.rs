@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod cel;
+pub mod content;
 pub mod helm;
 pub mod json_path;
 pub mod labels;

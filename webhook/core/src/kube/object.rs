@@ -138,6 +138,11 @@ impl ObjectKey {
         let metadata = &object["metadata"];
         Self::new(GroupKind::of(object), text(&metadata["namespace"]), text(&metadata["name"]))
     }
+
+    /// For a key in an applier's list, which may give a cluster-scoped object a namespace.
+    pub fn stands_for(&self, key: &Self) -> bool {
+        self.name == key.name && self.kind == key.kind && (key.namespace.is_empty() || self.namespace == key.namespace)
+    }
 }
 
 impl fmt::Display for ObjectKey {
@@ -238,4 +243,13 @@ pub fn annotation_path(key: &str) -> [&str; 3] {
 
 pub fn label_path(key: &str) -> [&str; 3] {
     ["metadata", "labels", key]
+}
+
+/// The second since 1970 that a timestamp names, or 0.
+pub fn second_of(time: &Value) -> i64 {
+    text(time).parse().map_or(0, jiff::Timestamp::as_second)
+}
+
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }

@@ -2,7 +2,7 @@
 
 use smol_str::SmolStr;
 
-use super::labels::Selector;
+use super::labels::{Labels, Selector};
 use super::object::{GroupKind, ObjectKey};
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -44,6 +44,23 @@ impl Query {
         let has_same_selector = matches!(other, Self::Matching { selector: its, .. } if its == selector);
         (namespace.is_none() || self.namespace() == other.namespace())
             && (selector.terms().next().is_none() || has_same_selector)
+    }
+
+    /// Whether an object that an applier lists would answer it.
+    pub fn may_match(&self, listed: &ObjectKey, labels: &Labels) -> bool {
+        match self {
+            Self::Named(key) => listed.stands_for(key),
+            Self::Matching { selector, .. } => self.may_cover(listed) && selector.matches(labels),
+        }
+    }
+
+    /// The same, whatever its labels.
+    pub fn may_cover(&self, listed: &ObjectKey) -> bool {
+        let scope = self.scope();
+        listed.stands_for(&ObjectKey {
+            name: if scope.name.is_empty() { listed.name.clone() } else { scope.name },
+            ..scope
+        })
     }
 
     /// What is asked about, as a key whose empty namespace or name stands for any.

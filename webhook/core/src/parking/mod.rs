@@ -14,6 +14,7 @@ mod job;
 pub mod label;
 pub mod pod;
 mod restore;
+pub mod sent;
 pub mod state;
 pub mod stateful_set;
 pub mod stored;

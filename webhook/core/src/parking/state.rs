@@ -1,8 +1,11 @@
 //! What is parked, and by which mechanism.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use smol_str::SmolStr;
 
+use super::sent::Sent;
 use crate::kube::object::Owner;
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -13,6 +16,7 @@ pub struct Parking {
     pub since: SmolStr,
     /// The revision of its source that waits to be applied, or nothing.
     pub revision: SmolStr,
+    pub sent: Option<Arc<Sent>>,
 }
 
 /// `serving` is the hash of the version that is in effect.
@@ -65,7 +69,7 @@ impl Parking {
     /// `serving` is None for a create.
     pub fn new(by: Mechanism, serving: Option<String>) -> Self {
         let what = serving.map_or(Parked::Create, |serving| Parked::Update { serving });
-        Self { what, by, since: SmolStr::default(), revision: SmolStr::default() }
+        Self { what, by, since: SmolStr::default(), revision: SmolStr::default(), sent: None }
     }
 
     pub fn is_update(&self) -> bool {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use super::pod::READY;
+use super::sent::Sent;
 use super::state::{Field, Kept, Mechanism, Parked, Parking};
 use crate::kube::object::well_known::{APPLICATION, CONTROLLER_REVISION, DEPLOYMENT, POD, REPLICA_SET, STATEFUL_SET};
 use crate::kube::object::{self, GroupKind, Owner, annotation, annotation_path, label, label_path};
@@ -62,6 +63,7 @@ pub(super) struct ParkedBy {
     strategy: Value,
     placement: String,
     job_template: Value,
+    sent: Option<Arc<Sent>>,
 }
 
 impl ParkedBy {
@@ -95,7 +97,7 @@ impl Parking {
             Some(serving) if mark.reverted || by == Mechanism::ArgoSync => Parked::Sync { serving },
             Some(serving) => Parked::Update { serving },
         };
-        Some(Self { what, by, since: mark.since, revision: mark.sync })
+        Some(Self { what, by, since: mark.since, revision: mark.sync, sent: mark.sent })
     }
 
     fn to_mark(&self) -> String {
@@ -115,6 +117,7 @@ impl Parking {
         };
         (mark["serving"], mark["since"], mark["sync"]) =
             (self.serving().into(), words(&self.since), words(&self.revision));
+        mark["sent"] = json!(self.sent);
         mark.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         mark.to_string()
     }
@@ -209,6 +212,14 @@ impl Marks {
             object::set(&mut patch, &path, value);
         }
         patch
+    }
+
+    /// The merge patch that notes on a parked `object` that `applier` is held until it goes on.
+    pub fn blocking(object: &Value, applier: &str) -> Option<Value> {
+        let (stored, mut wanted) = (Self::of(object), Self::of(object));
+        let is_new = Arc::make_mut(wanted.parking.as_mut()?.sent.as_mut()?).blocks.insert(applier.into());
+        let exactly = json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"]}});
+        is_new.then(|| stored.patch_with(&wanted, exactly))
     }
 
     pub fn size(&self) -> usize {

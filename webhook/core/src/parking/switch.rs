@@ -6,9 +6,10 @@ use smol_str::SmolStr;
 use super::intent;
 use super::state::{Field, Mechanism, Parked, Parking};
 use super::version::hash_of;
+use crate::kube::content::NOT_CONTENT;
 use crate::kube::object::{self, at};
 use crate::kube::request::Request;
-use crate::spec::change::{NOT_CONTENT, SCALE_AND_PAUSE};
+use crate::spec::change::SCALE_AND_PAUSE;
 use crate::spec::switches::Switch;
 
 /// `old` is the version in effect.

@@ -88,13 +88,16 @@ impl Dependent {
         let pod_policy = DependsOn::of(template)
             .ok()
             .filter(|depends_on| depends_on.waits() && depends_on.when.create && makes_pods);
+        // The entries on a CronJob's template park each of its Jobs.
+        let parks = key.kind.revision_kind().is_some() || key.kind == well_known::JOB;
+        let with_template = |own: DependsOn| pod_policy.iter().filter(|_| parks).fold(own, DependsOn::with_template);
         let Marks { requester, met, signal, waiting_for, passed, .. } = Marks::of(object);
         let created = if is_followed { text(&object["metadata"]["creationTimestamp"]) } else { "" };
         Some(Self {
             depends_on: if inherited {
                 Ok(DependsOn::default())
             } else {
-                DependsOn::of(object).or_else(|error| DependsOn::bypass_of(object).ok_or(error))
+                DependsOn::of(object).map(with_template).or_else(|error| DependsOn::bypass_of(object).ok_or(error))
             },
             pod_entries: pod_policy.map(|depends_on| depends_on.entries).unwrap_or_default(),
             has_template_entries: has_template_entries(object),

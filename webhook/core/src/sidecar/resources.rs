@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::kube::content::quantity;
 use crate::kube::object::text;
 
 const MIB: f64 = 1024.0 * 1024.0;
@@ -38,21 +39,6 @@ fn is_guaranteed(pod: &Value) -> bool {
         let (requests, limits) = (&container["resources"]["requests"], &container["resources"]["limits"]);
         ["cpu", "memory"].iter().all(|resource| !limits[resource].is_null() && requests[resource] == limits[resource])
     })
-}
-
-/// A quantity as the API server writes it.
-fn quantity(text: &str) -> Option<f64> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let power = |suffix: &str| Some("KMGTPE".find(suffix.to_ascii_uppercase().as_str())? as i32 + 1);
-    let factor = match &text[number.len()..] {
-        "" => 1.0,
-        "m" => return Some(number.parse::<f64>().ok()? / 1000.0),
-        suffix => match suffix.strip_suffix('i') {
-            Some(binary) => 1024_f64.powi(power(binary)?),
-            None => 1000_f64.powi(power(suffix)?),
-        },
-    };
-    Some(number.parse::<f64>().ok()? * factor)
 }
 
 #[cfg(test)]

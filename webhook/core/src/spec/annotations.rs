@@ -56,6 +56,10 @@ impl Annotations {
         Ok(Self { own, templates: annotated.map(read).collect::<Result<_, BadInput>>()? })
     }
 
+    pub fn has_template_entries(&self) -> bool {
+        self.templates.iter().any(|(_, depends_on)| !depends_on.entries.is_empty())
+    }
+
     /// Every entry, as it reads on the object `key`.
     pub fn bind(&self, catalog: &Catalog, key: &ObjectKey) -> Result<Vec<BoundEntry<'_>>, BadInput> {
         let mut all = Vec::new();

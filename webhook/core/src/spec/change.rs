@@ -4,11 +4,9 @@ use serde_json::{Map, Value, json};
 
 use super::keys;
 use super::switches::Switch;
+use crate::kube::content::NOT_CONTENT;
 use crate::kube::object::{self, TEMPLATE_PATHS, annotation, at, text, well_known};
 use crate::kube::request::Request;
-
-/// Top-level fields whose change is no change of content. Argo's kinds have no status subresource.
-pub const NOT_CONTENT: [&str; 5] = ["apiVersion", "kind", "metadata", "status", "operation"];
 
 pub const SCALE_AND_PAUSE: [&str; 4] = ["replicas", "paused", "suspend", "schedulingGates"];
 

@@ -15,6 +15,9 @@ use crate::kube::labels::{is_label_key, is_label_name};
 use crate::kube::object::ObjectKey;
 use crate::text::quoted;
 
+/// No renewal takes the window past this either.
+pub const MAX_SETTLE_SECONDS: u8 = 60;
+
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum CrossNamespace {
@@ -52,6 +55,9 @@ pub struct Config {
     pub max_held: usize,
     /// How many custom kinds one replica watches for dependencies.
     pub max_watched_kinds: usize,
+    /// How long an applier that leaves no record may take between a dependent and its dependency.
+    #[serde(deserialize_with = "settle_seconds")]
+    pub settle_seconds: u8,
     pub readiness: Rules,
     pub parking: Table,
     pub gate_image: String,
@@ -75,6 +81,7 @@ impl Default for Config {
             pod_webhook_failure_policy: FailurePolicy::Fail,
             max_held: 100,
             max_watched_kinds: 200,
+            settle_seconds: 5,
             readiness: Rules::default(),
             parking: Table::default(),
             gate_image: concat!("depgate:", env!("CARGO_PKG_VERSION")).into(),
@@ -103,6 +110,11 @@ impl Config {
     pub fn adopts_like(&self, other: &Self) -> bool {
         self.read_kpt_annotation == other.read_kpt_annotation && self.rules == other.rules
     }
+}
+
+fn settle_seconds<'de, Reader: serde::Deserializer<'de>>(reader: Reader) -> Result<u8, Reader::Error> {
+    let seconds = u8::deserialize(reader).ok().filter(|seconds| *seconds <= MAX_SETTLE_SECONDS);
+    seconds.ok_or_else(|| serde::de::Error::custom("write whole seconds from 0 to 60, as in `settleSeconds: 5`"))
 }
 
 fn groups<'de, Reader: serde::Deserializer<'de>>(reader: Reader) -> Result<Vec<String>, Reader::Error> {
@@ -145,6 +157,8 @@ mod tests {
         for (yaml, expected) in [
             ("maxHeld: 1\nmaxheld: 2", "unknown field `maxheld`"),
             ("\nmaxHeld: many", "invalid"),
+            ("\nsettleSeconds: 5s", "whole seconds from 0 to 60"),
+            ("\nsettleSeconds: 61", "whole seconds from 0 to 60"),
             ("\nexcludeNamespaces: [kube-*]", "`kube-*` is not a namespace"),
             ("\nnamespaceLabels: {a b: c}", "`a b: c` is not a label"),
             ("\naudit: team-a", "or a list as in"),

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::keys;
 use crate::BadInput;
-use crate::kube::object::{annotation, text};
+use crate::kube::object::{GroupKind, annotation, text};
 pub use crate::spec::grammar::parse_duration;
 use crate::spec::grammar::{self, Entry};
 use crate::text::{did_you_mean, list_words, quoted};
@@ -58,6 +58,8 @@ impl When {
 pub struct DependsOn {
     /// All must hold.
     pub entries: Vec<Entry>,
+    /// The entries of a workload's pod template, which each of its new versions has to meet too.
+    pub for_pods: Vec<Entry>,
     pub mode: Mode,
     pub when: When,
     pub follow: bool,
@@ -86,10 +88,28 @@ impl DependsOn {
                 _ => return Err(unknown_key(key)),
             }
         }
+        if list_words(annotation(object, keys::WHEN).unwrap_or_default()).next().is_none() {
+            depends_on.when.sync = !depends_on.entries.is_empty() && GroupKind::of(object).syncs();
+        }
         if let Some(need) = depends_on.sidecar_need().filter(|_| matches!(depends_on.mode, Mode::Hold | Mode::Deny)) {
             return Err(BadInput(format!("{need} needs the sidecar gate; set {} to auto or sidecar", keys::MODE)));
         }
         Ok(depends_on)
+    }
+
+    /// The same for a workload whose pod template asks for `template`. A deadline there counts for the workload too.
+    #[must_use]
+    pub fn with_template(mut self, template: &Self) -> Self {
+        self.for_pods = template.entries.iter().filter(|entry| !entry.needs_gate()).cloned().collect();
+        self.for_pods.iter_mut().flat_map(|entry| &mut entry.alternatives).for_each(|it| it.is_for_pods = true);
+        if self.entries.is_empty() && self.timeout.is_none() {
+            (self.timeout, self.releases_on_timeout) = (template.timeout, template.releases_on_timeout);
+        }
+        self
+    }
+
+    pub fn has_entries(&self) -> bool {
+        !self.entries.is_empty() || !self.for_pods.is_empty()
     }
 
     /// Only the bypass of an object, for when the rest cannot be read.
@@ -114,7 +134,7 @@ impl DependsOn {
 
     /// Whether an unmet entry makes the object wait at all.
     pub fn waits(&self) -> bool {
-        !self.entries.is_empty() && self.bypass.is_none() && self.mode != Mode::Warn
+        self.has_entries() && self.bypass.is_none() && self.mode != Mode::Warn
     }
 
     /// The entries that a create, or an update, has to meet.

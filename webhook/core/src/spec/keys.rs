@@ -59,6 +59,8 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub const FIELD_MANAGER: &str = "depgate";
 /// The field manager of `depgate release` while depgate is down. The webhooks are not asked about a release of its.
 pub const BREAK_GLASS_MANAGER: &str = "depgate-break-glass";
+/// The field manager of `depgate apply`, which sends each dependency before its dependents.
+pub const APPLY_MANAGER: &str = "depgate-apply";
 /// Label of the Lease whose dry run tells whether the API server can call depgate.
 pub const CANARY: &str = "depends-on/canary";
 /// The name of depgate's validating webhook configuration, of its second mutating one, and of its other parts.

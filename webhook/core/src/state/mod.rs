@@ -1,5 +1,7 @@
 //! What depgate keeps of a cluster: records of objects, and the world that decisions ask.
 
+pub mod attempt;
+pub mod operation;
 pub mod packed;
 pub mod protection;
 pub mod question;

@@ -12,7 +12,7 @@ use super::question::Question;
 use super::record::Record;
 use super::world::{Blind, World};
 use crate::kube::catalog::Catalog;
-use crate::kube::helm::Member;
+use crate::kube::helm::{self, Manifest};
 use crate::kube::labels::Labels;
 use crate::kube::object::{GroupKind, ObjectKey, Owner};
 use crate::kube::query::Query;
@@ -120,6 +120,8 @@ pub struct Snapshot {
     pub pending: Vec<Arc<Record>>,
     pub witnessed: Vec<Arc<Record>>,
     pub contents: HashMap<ObjectKey, Value>,
+    /// The latest write of whichever user is asked about.
+    pub last_write: Option<Timestamp>,
     /// None for the clock's time.
     pub now: Option<Timestamp>,
 }
@@ -138,8 +140,9 @@ impl World for Snapshot {
         Ok(user.is_superuser())
     }
 
-    fn members(&self, _: &Arc<Record>) -> Result<Arc<[Member]>, Blind> {
-        Err(Blind("Secrets in the input are not opened".into()))
+    fn manifest(&self, revision: &Record) -> Result<Arc<Manifest>, Blind> {
+        let secret = self.contents.get(&revision.key).ok_or(Blind("Secrets in the input are not opened".into()))?;
+        helm::read(secret).map(Arc::new).map_err(|(problem, _)| Blind(problem.into()))
     }
 
     fn find(&self, query: &Query) -> Result<Vec<Arc<Record>>, Blind> {
@@ -177,6 +180,10 @@ impl World for Snapshot {
 
     fn has_entries_only_for_itself(&self, owner: &Owner, namespace: &str, entries: &str) -> Result<bool, Blind> {
         Ok(self.contents.get(&owner.key(namespace)).is_some_and(|object| has_only_for_itself(object, entries)))
+    }
+
+    fn last_write(&self, _: &str) -> Result<Option<Timestamp>, Blind> {
+        Ok(self.last_write)
     }
 
     fn now(&self) -> Timestamp {

@@ -3,9 +3,13 @@
 use serde_json::Value;
 use smol_str::SmolStr;
 
+use super::attempt::{Attempt, Stage};
+use super::operation::{Plan, revision_in, sources_of};
+use crate::kube::labels::is_namespace_name;
 use crate::kube::object::well_known::{APPLICATION, FLUX_SOURCES, HELM_RELEASE};
-use crate::kube::object::{GroupKind, ObjectKey, text};
+use crate::kube::object::{GroupKind, ObjectKey, items, second_of, text};
 use crate::parking::flux::WAITING_REASON;
+use crate::parking::sent::Release;
 
 /// Where revisions come from. Two objects read the same source if these are equal.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -34,19 +38,23 @@ pub struct Syncer {
     pub release: Option<Release>,
     /// For a Flux object, the message of its `Ready` condition while that says that it waits.
     pub report: SmolStr,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Release {
+    /// Of a Flux object.
+    pub attempt: Attempt,
+    pub is_suspended: bool,
+    /// What it waits for by Flux's own `dependsOn`.
+    pub after: Vec<ObjectKey>,
+    /// For a HelmRelease, where Helm keeps its revisions.
     pub storage_namespace: SmolStr,
-    pub name: SmolStr,
-    pub number: u64,
+    /// Of an Application.
+    pub plan: Plan,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Artifact {
     /// Empty before the first fetch.
     pub revision: SmolStr,
+    /// The second since which it has been offered.
+    pub since: i64,
     /// For a HelmChart, its own source, and the revision of that from which it was built.
     pub upstream: Option<(ObjectKey, SmolStr)>,
 }
@@ -60,7 +68,8 @@ impl Syncer {
         let is_waiting = |each: &&Value| each["type"] == "Ready" && each["reason"] == WAITING_REASON;
         let report = items(&status["conditions"]).find(is_waiting).map_or("", |ready| text(&ready["message"])).into();
         let own = if key.kind == HELM_RELEASE { Self::of_helm_release } else { Self::of_kustomization };
-        Self { report, ..own(key, object) }
+        let after = items(&object["spec"]["dependsOn"]).filter_map(|it| referred(key.kind.clone(), it, key)).collect();
+        Self { report, after, is_suspended: object["spec"]["suspend"] == true, ..own(key, object) }
     }
 
     fn of_kustomization(key: &ObjectKey, object: &Value) -> Self {
@@ -71,6 +80,7 @@ impl Syncer {
             reads: Vec::from_iter(source_key(&object["spec"]["sourceRef"], key).map(Origin::Object)),
             applied: present([text(&status["lastAppliedRevision"]).into()]),
             earlier: present(succeeded.map(|each| text(&each["metadata"]["revision"]).into())),
+            attempt: Attempt::of_kustomization(object),
             ..Self::default()
         }
     }
@@ -79,33 +89,37 @@ impl Syncer {
         let (status, latest) = (&object["status"], &object["status"]["history"][0]);
         let own_chart = text(&status["helmChart"]).split_once('/');
         let own_chart = own_chart.map(|(namespace, name)| ObjectKey::new(source_kind("HelmChart"), namespace, name));
-        let chart = |each: &Value| text(each.get("ociDigest").unwrap_or(&each["chartVersion"])).into();
+        let chart = |each: &Value| SmolStr::new(text(each.get("ociDigest").unwrap_or(&each["chartVersion"])));
+        let storage = [status, &object["spec"]].into_iter().find_map(|it| it["storageNamespace"].as_str());
+        let storage_namespace = SmolStr::new(storage.filter(|it| is_namespace_name(it)).unwrap_or(&key.namespace));
+        // After a failed upgrade the deployed one is an earlier one too. The latest chart is none, whatever its values were.
+        let has_served = |each: &&Value| ["deployed", "superseded"].contains(&text(&each["status"]));
+        let earlier = items(&status["history"]).filter(has_served).map(chart).filter(|it| *it != chart(latest));
         let release = |name: &str| Release {
-            storage_namespace: status["storageNamespace"].as_str().unwrap_or(&key.namespace).into(),
+            storage_namespace: storage_namespace.clone(),
             name: name.into(),
             number: latest["version"].as_u64().unwrap_or_default(),
         };
         Self {
             reads: Vec::from_iter(source_key(&object["spec"]["chartRef"], key).or(own_chart).map(Origin::Object)),
             applied: present((latest["status"] == "deployed").then(|| chart(latest))),
-            earlier: present(items(&status["history"]).filter(|each| each["status"] == "superseded").map(chart)),
+            earlier: present(earlier),
             release: latest["name"].as_str().map(release),
+            attempt: Attempt::of_helm_release(object),
+            storage_namespace,
             ..Self::default()
         }
     }
 
     fn of_application(key: &ObjectKey, object: &Value) -> Self {
-        let (spec, status) = (&object["spec"], &object["status"]);
-        let mut sources: Vec<&Value> = items(&spec["sources"]).collect();
-        if sources.is_empty() {
-            sources.extend(spec.get("source"));
-        }
+        let status = &object["status"];
         let seen = revision_in(&status["sync"]);
         let in_sync = (status["sync"]["status"] == "Synced").then(|| seen.clone());
         Self {
-            reads: sources.into_iter().map(repository).collect(),
+            reads: sources_of(&object["spec"]).iter().map(repository).collect(),
             applied: present(items(&status["history"]).map(revision_in).chain(in_sync)),
             seen,
+            plan: Plan::of(object),
             control_plane: status["controllerNamespace"].as_str().unwrap_or(&key.namespace).into(),
             ..Self::default()
         }
@@ -114,6 +128,17 @@ impl Syncer {
     /// Whether it has applied `revision` of the source at `position` in [`Self::reads`].
     pub fn has_applied(&self, position: usize, revision: &str) -> bool {
         self.applied.iter().any(|applied| part(applied, position).is_some_and(|own| is_same(revision, own)))
+    }
+
+    /// Whether a Flux object has written all of `revision`, whether or not that is healthy.
+    pub fn has_written(&self, revision: &str) -> bool {
+        let Attempt { revision: own, stage, .. } = &self.attempt;
+        self.is_at(revision) || matches!(stage, Stage::Checking | Stage::Written) && is_same(revision, own)
+    }
+
+    /// The revision that it is applying, or has last tried to.
+    pub fn latest_tried(&self) -> &SmolStr {
+        self.plan.operation.as_ref().map_or(&self.attempt.revision, |operation| &operation.revision)
     }
 
     /// Whether `revision` is the one in effect.
@@ -137,15 +162,10 @@ impl Artifact {
         let observed = object["status"]["observedSourceArtifactRevision"].as_str();
         Self {
             revision: text(&object["status"]["artifact"]["revision"]).into(),
+            since: second_of(&object["status"]["artifact"]["lastUpdateTime"]),
             upstream: source_key(&object["spec"]["sourceRef"], key).map(|it| (it, observed.unwrap_or_default().into())),
         }
     }
-}
-
-/// The revision in an Application's operation, sync status or history.
-pub fn revision_in(holder: &Value) -> SmolStr {
-    let several: Vec<&str> = items(&holder["revisions"]).map(text).collect();
-    if several.is_empty() { text(&holder["revision"]).into() } else { several.join(",").into() }
 }
 
 /// What a revision says of the source at `position`.
@@ -158,10 +178,6 @@ fn is_same(revision: &str, kept: &str) -> bool {
     revision == kept || revision.strip_suffix(kept).is_some_and(|tag| tag.ends_with('@'))
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 fn present(revisions: impl IntoIterator<Item = SmolStr>) -> Vec<SmolStr> {
     revisions.into_iter().filter(|revision| !revision.is_empty()).collect()
 }
@@ -171,11 +187,15 @@ fn source_kind(kind: &str) -> GroupKind {
 }
 
 fn source_key(reference: &Value, reader: &ObjectKey) -> Option<ObjectKey> {
+    referred(source_kind(reference["kind"].as_str()?), reference, reader)
+}
+
+fn referred(kind: GroupKind, reference: &Value, reader: &ObjectKey) -> Option<ObjectKey> {
     let namespace = reference["namespace"].as_str().filter(|it| !it.is_empty()).unwrap_or(&reader.namespace);
     // These go into URLs.
     let is_name = |name: &&str| !matches!(*name, "" | "." | "..") && !name.contains('/');
     let (namespace, name) = Some(namespace).filter(is_name).zip(reference["name"].as_str().filter(is_name))?;
-    Some(ObjectKey::new(source_kind(reference["kind"].as_str()?), namespace, name))
+    Some(ObjectKey::new(kind, namespace, name))
 }
 
 fn repository(source: &Value) -> Origin {

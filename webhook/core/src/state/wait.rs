@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::world::has_passed;
-use crate::kube::object::{annotation, text};
+use crate::kube::object::{ObjectKey, annotation, text, well_known};
 use crate::kube::request::Request;
 use crate::parking::version::hash_of;
 use crate::spec::keys;
@@ -36,6 +36,15 @@ pub struct Wait {
 }
 
 impl Wait {
+    pub fn lease(namespace: &str) -> ObjectKey {
+        ObjectKey::new(well_known::LEASE, namespace, "depgate-waits")
+    }
+
+    /// The key under which the latest write of one writer is kept, as a wait that has passed.
+    pub fn key_of_writer(writer: &str) -> String {
+        format!("{PREFIX}by-{writer}")
+    }
+
     /// Tells a write from any that follows it: that one is over another version, or has other entries.
     pub fn key(Request { key, object, old, .. }: &Request) -> String {
         let over = old.as_ref().map(|old| {

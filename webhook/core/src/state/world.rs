@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::kube::catalog::Catalog;
-use crate::kube::helm::Member;
+use crate::kube::helm::Manifest;
 use crate::kube::object::{GroupKind, ObjectKey, Owner};
 use crate::kube::query::Query;
 use crate::kube::request::{Access, User};
@@ -19,6 +19,18 @@ use crate::state::record::Record;
 /// Why a question has no answer now. Whatever asked it is not ready.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Blind(pub String);
+
+impl Blind {
+    /// Whether the asker lacks the right to look, which time will not mend.
+    pub fn is_forbidden(&self) -> bool {
+        self.0.contains(" is forbidden: ")
+    }
+
+    /// Takes what may not be looked at for nothing.
+    pub fn unless_forbidden<T: Default>(self) -> Result<T, Self> {
+        if self.is_forbidden() { Ok(T::default()) } else { Err(self) }
+    }
+}
 
 impl fmt::Display for Blind {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -46,8 +58,8 @@ pub trait World {
     /// Whether the API server would let `user` do that.
     fn allows(&self, user: &User, access: &Access) -> Result<bool, Blind>;
 
-    /// The objects of the Helm revision that this Secret stores.
-    fn members(&self, revision: &Arc<Record>) -> Result<Arc<[Member]>, Blind>;
+    /// What the Helm revision in this Secret applies.
+    fn manifest(&self, revision: &Record) -> Result<Arc<Manifest>, Blind>;
 
     /// The objects that answer `query`, in the order of their keys.
     fn find(&self, query: &Query) -> Result<Vec<Arc<Record>>, Blind>;
@@ -97,6 +109,11 @@ pub trait World {
 
     /// Says that what goes by this name in [`Self::has_lasted`] does not hold now.
     fn end_streak(&self, _name: &str) {}
+
+    /// When any replica last admitted a write of this [`crate::parking::sent::Sent::writer`], if that was lately.
+    fn last_write(&self, _writer: &str) -> Result<Option<Timestamp>, Blind> {
+        Ok(None)
+    }
 
     fn now(&self) -> Timestamp {
         Timestamp::now()

@@ -91,7 +91,11 @@ fn keeps_its_requester() -> String {
         format!("object.{}.orValue('') == 'true'", label(keys::PARKED)),
         has_label("object", keys::PROTECTS),
         has_label("object", keys::FOLLOWED),
-        format!("object.{}.orValue('').lowerAscii().contains('sync')", annotation(keys::WHEN)),
+        all([
+            "request.kind.kind in ['Kustomization', 'HelmRelease', 'Application']".into(),
+            format!("object.{}.hasValue()", annotation(keys::DEPENDS_ON)),
+            when_allows_sync(),
+        ]),
         has_template_entries("object", &TEMPLATE_PATHS),
     ]);
     let requester = annotation(keys::REQUESTER);

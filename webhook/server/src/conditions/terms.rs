@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use depgate_core::kube::cel::{self, all, any, list};
+use depgate_core::kube::content::NOT_CONTENT;
 use depgate_core::kube::object::TEMPLATE_PATHS;
 use depgate_core::kube::request::{HOUSEKEEPING_CONTROLLERS, WORKLOAD_CONTROLLERS};
-use depgate_core::spec::change::{NOT_CONTENT, SCALE_AND_PAUSE};
+use depgate_core::spec::change::SCALE_AND_PAUSE;
 use depgate_core::spec::config::Config;
 use depgate_core::spec::keys;
 
@@ -122,4 +123,9 @@ pub fn differs_beyond<'a>(new: &str, old: &str, ignored: impl IntoIterator<Item 
 
 pub fn is_own_write(own_user: &str) -> String {
     all([format!("request.userInfo.username == {}", cel::literal(own_user)), is_by_manager(keys::FIELD_MANAGER)])
+}
+
+/// Whether `depends-on/when` has `sync`, or has no word and so the default.
+pub fn when_allows_sync() -> String {
+    format!("object.{}.orValue('').lowerAscii().matches('sync|^[^a-z]*$')", annotation(keys::WHEN))
 }

@@ -1,4 +1,4 @@
-//! `when: sync` under the real controllers of Flux and Argo CD. `make test-gitops` builds them and runs these.
+//! Syncs and their writes under the real controllers of Flux and Argo CD. `make test-gitops` builds them and runs these.
 
 mod argo;
 mod example;
@@ -8,6 +8,7 @@ mod objects;
 mod order;
 mod outage;
 mod project;
+mod upgrades;
 mod waiting;
 
 use std::sync::{LazyLock, Mutex};
@@ -26,7 +27,7 @@ struct Platform {
 
 impl Platform {
     fn start() -> Self {
-        let (cluster, folder) = (Cluster::start(None, &[]), depgate_binary().with_file_name("controllers"));
+        let (cluster, folder) = (Cluster::start_by_default(), depgate_binary().with_file_name("controllers"));
         let patch = std::fs::read_to_string(deploy::in_repository("examples/commits/argocd-cm.yaml")).unwrap();
         let settings: Value = serde_saphyr::from_str(&patch).unwrap();
         let forge = Forge::start(&cluster.plane, &folder).unwrap();

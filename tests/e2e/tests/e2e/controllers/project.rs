@@ -94,9 +94,9 @@ impl<'a> Project<'a> {
         manifest.with(json!({"metadata": {"namespace": self.home()}}))
     }
 
-    /// The same, with entries for every commit.
+    /// The same, with entries.
     pub fn part_after(&self, part: &str, entries: &str) -> Value {
-        self.part(part).after(entries).annotated("depends-on/when", "create,update,sync")
+        self.part(part).after(entries)
     }
 
     /// Sets what a part's folder holds.

@@ -9,24 +9,27 @@ use super::{assert_parked, set_db, uids, wait_serving};
 #[test]
 fn a_workloads_template_entries_probes_and_waiting_pods_are_let_go_with_it() {
     let (ns, port) = (shared().namespace("break-glass"), Port::closed());
-    let names = |way: &str| ["template", "probe"].map(|what| format!("{way}-{what}"));
+    let names = |way: &str| ["template", "probe", "later"].map(|what| format!("{way}-{what}"));
     let both = |way: &str| names(way).map(|name| format!("deployment/{name}")).join(" ");
-    for way in ["bypass", "warn", "release"] {
-        let [template, probe] = names(way);
+    let ways = ["bypass", "warn", "release"];
+    ns.gate_the_pods_of(&ways.map(|way| deployment(&format!("{way}-later")).pods_after("configmap/gone")));
+    for way in ways {
+        let [template, probe, _] = names(way);
         ns.apply(&[deployment(&template).pods_after("gone"), deployment(&probe).after(&port.entry())]).ok();
-        ns.assert_pods_gated(&template);
+        ns.assert_no_pods(&template);
         ns.assert_gate_waits(&ns.pod_of(&probe), &[&port.refusal()]);
     }
     let before = uids(&ns, "");
 
     ns.kubectl(&format!("annotate {} depends-on/bypass=incident", both("bypass"))).ok();
     ns.kubectl(&format!("annotate {} depends-on/mode=warn", both("warn"))).ok();
-    let lasting = ["bypass-template", "bypass-probe", "warn-template", "warn-probe"];
+    let lasting = ["bypass-template", "bypass-probe", "bypass-later", "warn-template", "warn-probe", "warn-later"];
     wait_serving(&ns, &lasting, &["app:1"]);
-    ns.assert_pods_gated("release-template");
+    ns.assert_pods_gated("release-later");
     ns.cli(&format!("release {}", both("release"))).ok();
-    wait_serving(&ns, &["release-template", "release-probe"], &["app:1"]);
-    assert_eq!(uids(&ns, ""), before);
+    wait_serving(&ns, &["release-template", "release-probe", "release-later"], &["app:1"]);
+    let after = uids(&ns, "");
+    assert!(before.iter().all(|uid| after.contains(uid)), "{before:?} {after:?}");
     eventually("depgate to stop following", || ns.list("pods -l depends-on/followed").is_empty());
 
     // The annotations stay, so they cover the next pods too. A release does not.

@@ -24,8 +24,9 @@ fn with_depgate_down_nothing_parked_starts_until_it_is_released_by_hand() {
     serve_then_break_the_dependency(&ns);
     ns.apply(&[changing("app:2"), arriving("app:2")].concat()).ok();
     let port = Port::closed();
-    waiting.apply(&[deployment("template").pods_after("gone"), deployment("probe").after(&port.entry())]).ok();
-    waiting.assert_pods_gated("template");
+    let templated = deployment("template").pods_after("configmap/gone");
+    waiting.gate_the_pods_of(std::slice::from_ref(&templated));
+    waiting.apply(&[templated.image("app:2"), deployment("probe").after(&port.entry())]).ok();
     waiting.assert_gate_waits(&waiting.pod_of("probe"), &[&port.refusal()]);
 
     let why = || ns.cli("why deployment/web").finish().stdout;
@@ -61,7 +62,9 @@ fn with_depgate_down_nothing_parked_starts_until_it_is_released_by_hand() {
     assert_eq!(printed.lines().filter(|line| line.ends_with(" released")).count(), all.len() + 1, "{printed}");
     wait_serving(&ns, &[&scalable[..], &["new-web", "new-set"]].concat(), &["app:2", "app:2"]);
     wait_serving(&ns, &["agent", "new-agent", "new-job"], &["app:2"]);
-    waiting.cli("release deployment/template deployment/probe").ok();
+    waiting.cli("release deployment/template").fails(&["a release would stop it"]);
+    waiting.cli("cancel deployment/template").ok();
+    waiting.cli("release deployment/probe").ok();
     wait_serving(&waiting, &["template", "probe"], &["app:1"]);
 
     let printed = cluster.cli("release --all --remove-webhooks").ok().stdout;

@@ -1,6 +1,7 @@
 //! One table for each decision. `docs/architecture.md` has the same rows.
 
 mod adoption;
+mod behind;
 mod budget;
 mod delete;
 mod getting_through;

@@ -86,7 +86,7 @@ fn what_waits_and_can_be_made_inert_is_parked() {
         ("a dry run", dry_run(create(waiting("Deployment", ""))), "nothing", Nothing),
         ("a scale", update(waiting("Deployment", ""), json!({"spec": {"replicas": 2}})), "nothing", Nothing),
         ("an update outside `when`", update(waiting("Deployment", "when=create"), new_image()), "nothing", Nothing),
-        ("parked already", update(parked(waiting("Deployment", "")), new_image()), "label", Nothing),
+        ("parked already", update(parked(waiting("Deployment", "")), new_image()), "label", Everything),
     ] {
         let (stored, confirmed) = run(&request, &sets);
         assert_eq!((parked_by(&stored.unwrap()).as_str(), confirmed), (by, confirm), "{row}");
@@ -143,7 +143,10 @@ fn only_a_restored_object_keeps_what_it_had_met() {
     let backed_up =
         merged(backed_up, json!({"metadata": {"annotations": {"depends-on/met": "Job/n/cleaned-up for=ready"}}}));
     for (labels, by) in [(json!({"velero.io/restore-name": "monday"}), "nothing"), (json!({}), "label")] {
-        let stored = run(&create(merged(backed_up.clone(), json!({"metadata": {"labels": labels}}))), &[]).0.unwrap();
+        let mut world = world(&[]);
+        world.config.settle_seconds = 0;
+        let stored =
+            run_in(world, &create(merged(backed_up.clone(), json!({"metadata": {"labels": labels}})))).0.unwrap();
         assert_eq!((parked_by(&stored).as_str(), Marks::of(&stored).met.0.is_empty()), (by, by == "label"));
     }
 }

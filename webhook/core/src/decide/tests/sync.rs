@@ -16,7 +16,7 @@ fn annotated(object: Value, key: &str, value: &str) -> Value {
 }
 
 fn after(object: Value, entries: &str) -> Value {
-    annotated(annotated(object, "depends-on", entries), "depends-on/when", "sync")
+    annotated(object, "depends-on", entries)
 }
 
 fn source(revision: &str) -> Value {
@@ -78,6 +78,8 @@ fn assert_outcome(found: &str, expected: &str, row: &str) {
 #[test]
 fn a_kustomization_announces_a_revision() {
     let app = |entries: &str| managed_by(after(kustomization("app", "git", "r1"), entries), "root");
+    let checking =
+        json!([{"type": "Ready", "status": "Unknown"}, {"type": "Reconciling", "message": "Running health checks"}]);
     let others = [
         source("r2"),
         kustomization("behind", "git", "r1"),
@@ -88,6 +90,8 @@ fn a_kustomization_announces_a_revision() {
         managed_by(object("ConfigMap/n/of-behind", json!({})), "behind"),
         managed_by(object("ConfigMap/n/of-nested", json!({})), "nested"),
         managed_by(object("ConfigMap/n/of-root", json!({})), "root"),
+        merged(kustomization("checking", "git", "r1"), json!({"status": {"conditions": checking}})),
+        managed_by(object("ConfigMap/n/of-checking", json!({})), "checking"),
     ];
     let waiting = || app("behind");
     for (row, dependent, revision, expected) in [
@@ -97,7 +101,8 @@ fn a_kustomization_announces_a_revision() {
         ("another source", app("elsewhere"), "r2", "admit"),
         ("its manager is behind", app("cm/of-behind"), "r2", "park Kustomization/n/behind, which manages it,"),
         ("its manager's manager", app("cm/of-nested"), "r2", "park Kustomization/n/behind, which manages it,"),
-        ("the dependent's own manager", app("cm/of-root"), "r2", "admit"),
+        ("the dependent's own manager", app("cm/of-root"), "r2", "park Kustomization/n/root, which manages it,"),
+        ("the same, once that has applied", managed_by(app("cm/of-checking"), "checking"), "r2", "admit"),
         ("for=exists", app("cm/of-behind for=exists"), "r2", "admit"),
         ("absent", app("cm/gone"), "r2", "park not found"),
         ("drift correction", app("cm/gone"), "r1", "admit"),
@@ -113,6 +118,52 @@ fn a_kustomization_announces_a_revision() {
     ] {
         assert_outcome(&outcome(&others, &announcing(dependent, revision)), expected, row);
     }
+}
+
+#[test]
+fn a_message_that_is_not_understood_fails_closed() {
+    let app = after(kustomization("app", "git", "r1"), "cm/gone");
+    let status =
+        json!({"lastAttemptedRevision": "r2", "conditions": [{"type": "Reconciling", "message": "Pulling r2"}]});
+    assert_outcome(&outcome(&[source("r2")], &update(app, json!({"status": status}))), "park not found", "");
+}
+
+#[test]
+fn a_helm_release_announces_an_upgrade() {
+    let upgrade = json!({"conditions": [{"type": "Reconciling", "message": "Running 'upgrade' action with timeout"}]});
+    let mut reinstall = upgrade.clone();
+    reinstall["conditions"].as_array_mut().unwrap().push(json!({"type": "Released", "reason": "UninstallSucceeded"}));
+    for (row, history, chart, status, expected) in [
+        ("an upgrade", "deployed/2 superseded/1", "3", &upgrade, "park"),
+        ("a rollback", "deployed/2 superseded/1", "1", &upgrade, "admit"),
+        ("the same chart after a failure", "failed/1 deployed/1 superseded/1", "1", &upgrade, "park"),
+        ("back to what is deployed", "failed/3 deployed/2 superseded/1", "2", &upgrade, "admit"),
+        ("a forced one", "deployed/2", "2", &json!({"lastHandledForceAt": "now"}), "park"),
+        ("an unknown message", "deployed/2", "3", &json!({"lastAttemptedRevision": "3"}), "park"),
+        ("it has uninstalled already", "uninstalled/2", "3", &reinstall, "admit"),
+    ] {
+        let snapshots = history.split(' ').map(|it| it.split_once('/').unwrap());
+        let history =
+            Value::from_iter(snapshots.map(|(status, chart)| json!({"status": status, "chartVersion": chart})));
+        let body =
+            json!({"spec": {"chartRef": {"kind": "GitRepository", "name": "git"}}, "status": {"history": history}});
+        let request = update(after(object("HelmRelease/n/db", body), "cm/gone"), json!({"status": status}));
+        assert_outcome(&outcome(&[source(chart)], &request), expected, row);
+    }
+}
+
+#[test]
+fn a_hydrated_branch_is_a_source_and_a_retry_at_the_latest_revision_is_a_sync() {
+    let hydrator = json!({"drySource": {"repoURL": "url"}, "syncSource": {"targetBranch": "live"}});
+    let hydrated = |it| merged(it, json!({"spec": {"source": null, "sourceHydrator": hydrator}}));
+    let state = json!({"phase": "Running", "finishedAt": "then", "operation": {"retry": {"refresh": true}}});
+    let app = hydrated(after(application("app", "", "r2", "OutOfSync"), "infra"));
+    let retry = update(
+        merged(app, json!({"status": {"operationState": state}})),
+        json!({"status": {"operationState": {"finishedAt": null}}}),
+    );
+    let found = outcome(&[hydrated(application("infra", "", "r1", "Synced"))], &retry);
+    assert_outcome(&found, "refuse has not applied r2", "");
 }
 
 #[test]

@@ -36,6 +36,10 @@ pub struct Reference {
     pub stable: Option<Duration>,
     /// Whether only the DaemonSet's pod on the dependent's own node counts.
     pub on_node: bool,
+    /// Whether `for=ready` is spelled out, so that a later pod needs that too.
+    pub is_strict: bool,
+    /// Whether a workload has it from its pod template.
+    pub is_for_pods: bool,
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -107,6 +111,13 @@ pub enum Goal {
     },
 }
 
+impl Goal {
+    /// Whether an object that is behind fails it.
+    pub fn minds_changes(&self) -> bool {
+        !matches!(self, Self::Absent | Self::Exists | Self::Available)
+    }
+}
+
 pub fn references(entries: &[Entry]) -> impl Iterator<Item = &Reference> {
     entries.iter().flat_map(|entry| &entry.alternatives)
 }
@@ -132,7 +143,30 @@ impl Entry {
 impl Reference {
     pub fn to(target: Target) -> Self {
         let (min, same, ready, key, stable) = Default::default();
-        Self { target, goal: Goal::Ready, optional: false, min, same, ready, key, stable, on_node: false }
+        Self {
+            target,
+            goal: Goal::Ready,
+            optional: false,
+            min,
+            same,
+            ready,
+            key,
+            stable,
+            on_node: false,
+            is_strict: false,
+            is_for_pods: false,
+        }
+    }
+
+    /// Whether it leaves open how ready its target has to be.
+    pub fn is_plain(&self) -> bool {
+        self.goal == Goal::Ready && !self.is_strict && self.ready.is_none() && !self.on_node
+    }
+
+    /// What a plain one asks of a pod that only replaces or adds to others.
+    #[must_use]
+    pub fn for_later_pods(&self) -> Self {
+        Self { goal: Goal::Available, same: None, stable: None, ..self.clone() }
     }
 
     /// Whether it asks about an object's content, which only those may learn who can read the object.
@@ -155,7 +189,7 @@ impl fmt::Display for Entry {
 impl fmt::Display for Reference {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}", self.target)?;
-        if self.goal != Goal::Ready {
+        if self.goal != Goal::Ready || self.is_strict {
             write!(out, " for={}", self.goal)?;
         }
         if self.optional {

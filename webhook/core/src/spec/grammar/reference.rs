@@ -55,6 +55,7 @@ pub fn parse(text: &str) -> Result<Reference, String> {
     if reference.is_probe() && !words.is_empty() {
         return Err("a probe takes no words; remove what follows the address".into());
     }
+    reference.is_strict = reference.goal == Goal::Ready && given.iter().any(|name| name == "for");
     check_combination(&reference)?;
     Ok(reference)
 }

@@ -13,7 +13,7 @@ fn every_way_to_write_a_list_reads_the_same() {
         "deployment/db\njob/infra/migrate optional",
         "deployment/db,job/infra/migrate optional,",
         "\u{feff}\r\n  Deployment/db  \r\n\r\n\tJOB/Infra/migrate   Optional\r\n",
-        "deployment / db\rjob/infra/migrate for = Ready optional",
+        "deployment / db\rjob/infra/migrate optional",
         "# first, the database\ndeployment/db # it's needed, {really\njob/infra/migrate optional#too",
         "- deployment/db\n- job/infra/migrate optional\n-",
         "- \"deployment/db\" # quoted\n- 'job/infra/migrate optional'",
@@ -24,6 +24,7 @@ fn every_way_to_write_a_list_reads_the_same() {
     ] {
         assert_eq!(printed(annotation), ["deployment/db", "job/infra/migrate optional"], "{annotation:?}");
     }
+    assert_eq!(printed("job/migrate for = Ready"), ["job/migrate for=ready"]);
     for empty in ["", " \n", "[]", "# nothing", ",", "[\"\"]"] {
         assert_eq!(parse(empty), Ok(vec![]), "{empty:?}");
     }
