@@ -1,7 +1,7 @@
 //! A thin client for the API server, etcd and the webhooks: HTTP/1.1, kept alive, with no retries.
 
 use anyhow::{Context, Result, bail, ensure};
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
 use http::{Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
@@ -100,7 +100,10 @@ impl Client {
             Method::PATCH => "application/merge-patch+json",
             _ => JSON,
         };
-        let mut request = Request::builder().method(&method).uri(format!("{}{path}", self.url));
+        // With one field manager for both, a dependent would wait for its dependency to come in the same apply.
+        let client = if body.contains("\"depends-on\"") { "dependents" } else { "bench" };
+        let mut request =
+            Request::builder().method(&method).uri(format!("{}{path}", self.url)).header(USER_AGENT, client);
         if let Some(authorization) = &self.authorization {
             request = request.header(AUTHORIZATION, authorization);
         }

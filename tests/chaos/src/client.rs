@@ -48,9 +48,10 @@ impl Api {
         unless_absent(self.send(Method::GET, path, None).await)
     }
 
-    /// A server-side apply.
+    /// A server-side apply. Each object has a client, and so a field manager, of its own.
     pub async fn apply(&self, path: &str, object: &Value) -> kube::Result<()> {
-        self.send(Method::PATCH, &format!("{path}?fieldManager=chaos&force=true"), Some(object)).await.map(drop)
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        self.send(Method::PATCH, &format!("{path}?fieldManager=chaos-{name}&force=true"), Some(object)).await.map(drop)
     }
 
     /// Succeeds also if there is nothing to delete.

@@ -8,6 +8,7 @@ mod client;
 mod etcd;
 mod faults;
 mod flux;
+mod helm;
 mod manifest;
 pub mod model;
 mod plan;

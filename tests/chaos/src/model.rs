@@ -206,6 +206,13 @@ pub struct Chain {
     pub links: Vec<Key>,
 }
 
+/// The workloads of a Helm chart, each with those that it depends on. Every upgrade changes them all.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Chart {
+    /// The template of each has the number of the upgrade as `version`.
+    pub workloads: Vec<(Key, Vec<Key>)>,
+}
+
 /// Unix time, which the clients, the recorder and depgate share on one machine.
 pub fn clock() -> Duration {
     UNIX_EPOCH.elapsed().unwrap_or_default()

@@ -34,6 +34,10 @@ pub struct Report {
     pub commits: usize,
     /// What became of them.
     pub syncs: Syncs,
+    /// The upgrades that Helm was asked for.
+    pub helm_upgrades: usize,
+    /// The versions of their dependents that had a pod.
+    pub helm_versions: usize,
     /// The waits that began under the previous release and ended later. None without an upgrade.
     pub waits_across_the_upgrade: Option<usize>,
     /// The most writes of one purpose that depgate made to one object.
@@ -66,6 +70,8 @@ impl Report {
             census: Census::default(),
             held_deletes: 0,
             commits: 0,
+            helm_upgrades: 0,
+            helm_versions: 0,
             syncs: Syncs::default(),
             waits_across_the_upgrade: None,
             most_writes: 0,
@@ -118,6 +124,9 @@ pub fn table(report: &Report) -> String {
     row("Deletes that waited for a dependent", &|run| run.held_deletes.to_string());
     row("Commits under Flux, syncs of dependents, syncs parked", &|run| {
         format!("{}, {}, {}", run.commits, run.syncs.applied, run.syncs.parked)
+    });
+    row("Upgrades under Helm, and versions of dependents that started", &|run| {
+        format!("{}, {}", run.helm_upgrades, run.helm_versions)
     });
     row("Waits that outlasted the upgrade of depgate", &|run| {
         run.waits_across_the_upgrade.map_or("no upgrade".into(), |count| count.to_string())

@@ -16,6 +16,7 @@ use crate::check::{self, Rule, Violation};
 use crate::client::{Slices, may_be_held};
 use crate::faults::{self, Fault, Saboteur};
 use crate::flux::Delivery;
+use crate::helm::{Release, Upgrades};
 use crate::model::{Intent, Revision};
 use crate::plan::Script;
 use crate::report::Report;
@@ -86,8 +87,14 @@ impl Run<'_> {
             let scripts = wave.draw(rng, objects, events.len());
             let first = self.intents.len();
             self.expect(&scripts)?;
+            // The previous release does not order an upgrade.
+            let release = (!wave.meets_previous).then(|| {
+                Release::install(&self.site, &mut Rng::with_seed(self.settings.seed + wave.number as u64), wave.number)
+            });
+            let upgrades = release.transpose()?.map(Release::keep_upgrading);
             let players = self.disturb(scripts, &events, first)?;
             self.settle(players, first)?;
+            upgrades.into_iter().try_for_each(|upgrades| self.judge_helm(upgrades))?;
             self.try_protected_deletes(first)?;
             self.clear(wave.number, first)?;
             self.judge_history()?;
@@ -201,6 +208,19 @@ impl Run<'_> {
             self.say(&format!("{} objects judged after {:.1?} of calm", self.intents.len(), calm.elapsed()));
             return Ok(());
         }
+    }
+
+    /// Its last upgrade, with `--wait` and no fault, has to succeed.
+    fn judge_helm(&mut self, upgrades: Upgrades) -> Result<()> {
+        let Release { chart, latest, .. } = match upgrades.finish() {
+            Err(_) if !self.report.violations.is_empty() => return Ok(()),
+            release => release?,
+        };
+        let (early, versions) = check::upgrades_in_order(&*self.site.history()?, &chart);
+        self.report.violations.extend(early);
+        self.report.helm_upgrades += latest;
+        self.report.helm_versions += versions;
+        Ok(())
     }
 
     /// Shows that the faults have not undone the protection of what no client has tried to delete.

@@ -14,6 +14,7 @@ mod quiet;
 mod review;
 mod scale;
 mod unannotated;
+mod upgrade_chain;
 mod wake;
 
 use std::fmt::{self, Display};
@@ -45,6 +46,8 @@ pub enum Benchmark {
     HeldChain,
     /// A commit through a chain of Kustomizations, beside Flux's own dependsOn
     FluxChain,
+    /// An upgrade of a chain of Deployments in the worst order, beside the same rollouts by hand in the right one
+    UpgradeChain,
     /// `depgate apply` of CRDs, their operator and custom resources in the worst order, beside kubectl in the right one
     Apply,
     /// Many Pods parked on one dependency, beside bare patches and Events
@@ -88,6 +91,7 @@ impl Benchmark {
             Self::PodChain => pod_chain::measure(site, settings).await,
             Self::HeldChain => held_chain::measure(site, settings).await,
             Self::FluxChain => flux_chain::measure(site, settings).await,
+            Self::UpgradeChain => upgrade_chain::measure(site, settings).await,
             Self::Apply => apply::measure(site, settings).await,
             Self::FanOut => fan_out::measure(site, settings, Parkable::Pod).await,
             Self::Deployments => fan_out::measure(site, settings, Parkable::Deployment).await,

@@ -17,6 +17,7 @@ mod sync;
 #[cfg(test)]
 mod tests;
 mod unreleased;
+mod upgrades;
 
 use std::fmt;
 
@@ -32,6 +33,7 @@ pub use self::serving::while_parked;
 pub(crate) use self::state::is_ready;
 pub use self::sync::{Syncs, syncs_done, syncs_in_order};
 pub use self::unreleased::only_released;
+pub use self::upgrades::upgrades_in_order;
 use crate::model::Key;
 
 /// What is checked.

@@ -72,9 +72,10 @@ impl Cast {
     }
 
     /// The entry on its template never holds. Each outage deletes its pods, so that new ones are asked for.
+    /// In this mode the workload is not parked, and only its pods wait.
     fn add_gated_pods(&mut self) {
         let labels = json!({"spec": {"template": {"metadata": {"labels": {GATED: "true"}}}}});
-        let extras = labels.pods_after("widget/never");
+        let extras = labels.pods_after("widget/never").mode("hold");
         self.add(Kind::Deployment, "gated", None, extras, &[0.0], of_workload(&[(0, 2)]));
     }
 

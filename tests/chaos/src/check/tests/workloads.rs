@@ -133,3 +133,14 @@ fn behind_a_parked_update_the_pods_are_all_there_and_counted() {
         );
     }
 }
+
+#[test]
+fn under_helm_the_dependency_is_ready_at_the_same_upgrade() {
+    let intent = workload("deployment-x", UPGRADE);
+    let chart = crate::model::Chart { workloads: vec![(intent.key.clone(), vec![key("widget-a")])] };
+    // The dependency stays at the first version.
+    for (words, early) in [("+a send run ^a", 0), ("-a send run ^a +a", 1), ("+a next send run ^a", 1)] {
+        let (violations, started) = upgrades_in_order(&play(&intent, words).0, &chart);
+        assert_eq!((violations.len(), started), (early, 1), "{words}");
+    }
+}
