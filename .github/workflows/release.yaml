@@ -25,7 +25,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
       - run: .ci/run
-      - run: make test-image
+      - run: make test-gitops test-image
 
   build:
     needs: check
