@@ -18,8 +18,6 @@ use depgate_core::kube::request::Request;
 use depgate_core::state::record::Record;
 use depgate_core::state::world::World;
 use futures::future::BoxFuture;
-use jiff::Timestamp;
-use smol_str::SmolStr;
 use tokio_util::sync::CancellationToken;
 
 use self::hold::{Held, Holds};
@@ -48,8 +46,7 @@ pub struct Admission {
     events: Events,
     holds: Holds,
     protections: Registrar,
-    /// When each writer's latest write was told to the other replicas.
-    noted_writes: moka::sync::Cache<SmolStr, Timestamp>,
+    writers: waits::Writers,
 }
 
 impl Admission {
@@ -57,7 +54,7 @@ impl Admission {
         Self {
             holds: Holds::new(cache.clone(), events.clone(), draining),
             protections: Registrar::default(),
-            noted_writes: moka::sync::Cache::new(4096),
+            writers: waits::Writers::default(),
             cache,
             events,
         }

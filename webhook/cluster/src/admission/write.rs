@@ -191,20 +191,11 @@ impl Admission {
         }
     }
 
-    /// Tells the leader that this user's apply goes on, for as long as the write may yet be `held`. A few notes in each
-    /// window are enough for that.
+    /// This user's apply goes on for as long as the write may yet be `held`.
     fn note_write(&self, write: &Submission<'_>, held: Duration) {
-        let window = Duration::from_secs(self.cache.config().settle_seconds.into());
-        if window.is_zero() || !write.may_renew_a_window() {
-            return;
-        }
-        let (writer, now) = (writer_of(write.request), Timestamp::now());
-        let seen = now.checked_add(held).unwrap_or(now);
-        if self.noted_writes.get(&writer).is_none_or(|noted| noted.duration_since(seen).unsigned_abs() >= window / 10) {
-            let (cache, key) = (self.cache.clone(), Wait::key_of_writer(&writer));
-            self.noted_writes.insert(writer, seen);
-            let wait = Wait { since: now, seen, passed: true };
-            tokio::spawn(async move { SharedWait::read(&cache, key).await.store(Some(wait)).await });
+        let (window, now) = (Duration::from_secs(self.cache.config().settle_seconds.into()), Timestamp::now());
+        if !window.is_zero() && write.may_renew_a_window() {
+            self.writers.note(&self.cache, writer_of(write.request), now.checked_add(held).unwrap_or(now), window);
         }
     }
 

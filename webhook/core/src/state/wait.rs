@@ -3,11 +3,13 @@
 //! Each wait is one annotation of the Lease `depgate-waits`, a stored format.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use smol_str::SmolStr;
 
 use super::world::has_passed;
 use crate::kube::object::{ObjectKey, annotation, text, well_known};
@@ -16,6 +18,7 @@ use crate::parking::version::hash_of;
 use crate::spec::keys;
 
 const PREFIX: &str = "waits.depends-on.depgate/";
+const WRITER_PREFIX: &str = "writers.depends-on.depgate/";
 /// Attempts at a write that are less than this apart count as one wait.
 const ONE_WAIT_WITHIN: Duration = Duration::from_secs(900);
 /// A wait that goes on is written again this often.
@@ -24,6 +27,8 @@ const RENEW_EVERY: Duration = Duration::from_secs(60);
 const PASS_FOR: Duration = Duration::from_secs(60);
 /// So many fit into an object's annotations. One that is dropped begins again, which is never early.
 const MAX_WAITS: usize = 1000;
+/// And so many writers beside them. Of more within one window, the latest are kept.
+const MAX_WRITERS: usize = 500;
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Wait {
@@ -42,7 +47,7 @@ impl Wait {
 
     /// The key under which the latest write of one writer is kept, as a wait that has passed.
     pub fn key_of_writer(writer: &str) -> String {
-        format!("{PREFIX}by-{writer}")
+        format!("{WRITER_PREFIX}{writer}")
     }
 
     /// Tells a write from any that follows it: that one is over another version, or has other entries.
@@ -82,6 +87,29 @@ impl Wait {
         let own = (key.to_owned(), wait.map(|wait| json!(wait).to_string()).into());
         dropped.map(|(_, (key, _))| (key.clone(), Value::Null)).chain([own]).collect()
     }
+
+    /// The same for the `latest` write of some writers. Those whose `window` has ended are dropped.
+    pub fn changes_of_writers(
+        lease: &Value,
+        latest: &BTreeMap<SmolStr, Timestamp>,
+        window: Duration,
+        now: Timestamp,
+    ) -> Map<String, Value> {
+        let keys = lease["metadata"]["annotations"].as_object().into_iter().flat_map(Map::keys);
+        let stored = keys.filter(|it| it.starts_with(WRITER_PREFIX));
+        let mut all =
+            BTreeMap::from_iter(stored.map(|it| (it.clone(), (Self::on(lease, it, now).map(|it| it.seen), false))));
+        all.extend(latest.iter().map(|(writer, seen)| (Self::key_of_writer(writer), (Some(*seen), true))));
+        let mut all = Vec::from_iter(all);
+        all.sort_by_key(|(_, (seen, _))| Reverse(*seen));
+        let change = |(place, (key, (seen, is_new))): (usize, (String, (Option<Timestamp>, bool)))| match seen
+            .filter(|seen| place < MAX_WRITERS && !has_passed(window, *seen, now))
+        {
+            Some(seen) => is_new.then(|| (key, json!(Self { since: now, seen, passed: true }).to_string().into())),
+            None => Some((key, Value::Null)),
+        };
+        all.into_iter().enumerate().filter_map(change).collect()
+    }
 }
 
 #[cfg(test)]
@@ -104,6 +132,23 @@ mod tests {
         }
         assert_ne!(over(json!({"generation": null})), over(json!({"generation": null, "resourceVersion": "2"})));
         assert_ne!(Wait::key(&create(old)), Wait::key(&create(depending("Deployment/n/x", "b"))));
+    }
+
+    #[test]
+    fn writers_are_kept_for_their_window_and_push_no_wait_out() {
+        let (key, window) = (&format!("{PREFIX}x"), Duration::from_secs(5));
+        let annotated = |lease: Value, changes| merged(lease, json!({"metadata": {"annotations": changes}}));
+        let wait = Wait { since: at(0), seen: at(0), passed: false };
+        let mut lease = annotated(json!({}), Wait::changes(&Value::Null, key, Some(wait), at(0)));
+        for (writers, second, kept) in
+            [(0..2, 0, 2), (2..3, 4, 3), (3..4, 5, 2), (0..2000, 6, MAX_WRITERS), (0..1, 20, 1)]
+        {
+            let latest = writers.map(|writer| (writer.to_string().into(), at(second))).collect();
+            lease = annotated(lease.clone(), Wait::changes_of_writers(&lease, &latest, window, at(second)));
+            assert_eq!(lease["metadata"]["annotations"].as_object().unwrap().len(), kept + 1, "at {second}");
+            assert_eq!(Wait::on(&lease, key, at(second)), Some(wait));
+        }
+        assert_eq!(Wait::on(&lease, &Wait::key_of_writer("0"), at(20)).unwrap().seen, at(20));
     }
 
     #[test]
