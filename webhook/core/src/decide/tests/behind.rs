@@ -265,3 +265,13 @@ fn an_unnamed_manager_is_not_taken_for_one_that_wrote_in_the_same_second() {
         assert_waits(&send(&[written(dep("1".into()), manager, -600)], &request).0, expected, manager);
     }
 }
+
+#[test]
+fn only_a_rollout_of_its_own_applier_is_followed() {
+    let request = change(dependent("Deployment", "deploy/dep", ""), "kubectl");
+    for (manager, is_followed) in [("kubectl", true), ("another-team", false)] {
+        let rolling = written(object("Deployment/n/dep", json!({"spec": {"replicas": 1}})), manager, 0);
+        let sent = Marks::of(&send(&[rolling], &request).1).parking.unwrap().sent.unwrap();
+        assert_eq!(!sent.awaited.is_empty(), is_followed, "{manager}");
+    }
+}

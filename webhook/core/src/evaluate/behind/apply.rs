@@ -63,12 +63,18 @@ impl Apply {
             return Ok(own);
         }
         match self.unwritten(world, dependency) {
-            Ok(None) if follows && (own.is_some() || known.is_some()) => {
+            Ok(None) if follows && (known.is_some() || own.is_some() && self.may_have_sent(world, dependency)) => {
                 rollouts::follow(world, dependency, own, known, self.own_revision(world)?)
             }
             Ok(None) | Err(_) if own.is_some() => Ok(own),
             behind => behind.map(|behind| own.or(behind)),
         }
+    }
+
+    /// Whether a change of `dependency` may be of this apply. Somebody else may give up theirs, and leave this one free.
+    fn may_have_sent(&self, world: &dyn World, dependency: &Record) -> bool {
+        let is_own = |writes: Writes| writes.latest(|it| unrecorded::is_same_applier(it, &self.sent.manager)).is_some();
+        self.sent.sync.is_some() || read(world, dependency, Question::Writes).ok().flatten().is_none_or(is_own)
     }
 
     fn unwritten(&self, world: &dyn World, dependency: &Record) -> Found {
