@@ -9,11 +9,12 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use depgate_e2e::manifests::Manifest;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::manifest::{Outline, Shape};
-use crate::model::{Chart, Key, Kind, Reference};
+use crate::model::{Chart, Key, Kind, Reference, SENT_AT};
 use crate::plan::namespace;
 use crate::site::Site;
 
@@ -80,7 +81,8 @@ impl Release {
         let manifest = |(key, needs): &(Key, Vec<Key>)| -> Value {
             let entries = Vec::from_iter(needs.iter().map(|need| vec![Reference::Ready(need.clone())]));
             let outline = Outline { key, entries: &entries, group: &self.name, wave: NO_WAVE, extras: json!({}) };
-            outline.manifest(self.latest, Shape::new(self.latest, true))
+            // The checker tells a client's write from depgate's by a change of this annotation.
+            outline.manifest(self.latest, Shape::new(self.latest, true)).annotated(SENT_AT, &self.latest.to_string())
         };
         let documents = self.chart.workloads.iter().rev().map(|it| format!("---\n{:#}\n", manifest(it)));
         fs::write(self.folder.join("templates/all.yaml"), documents.collect::<String>())?;

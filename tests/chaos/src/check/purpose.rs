@@ -24,6 +24,10 @@ impl Purpose {
             [PARKED_BY, "depends-on/waiting-for", "depends-on/met"].iter().any(|key| changes("annotations", key));
         match () {
             () if changes("annotations", SENT_AT) => None,
+            // The second half of a release, which hands fields back, is no write of its own.
+            () if old["metadata"]["labels"][PARKED] == "releasing" && new["metadata"]["labels"][PARKED].is_null() => {
+                None
+            }
             () if changes("labels", PARKED) && !is_parked => Some(Self::Release),
             () if changes_marks => Some(Self::Marks),
             () if changes("annotations", SIGNAL) => Some(Self::Signal),
