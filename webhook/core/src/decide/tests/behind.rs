@@ -275,3 +275,18 @@ fn only_a_rollout_of_its_own_applier_is_followed() {
         assert_eq!(!sent.awaited.is_empty(), is_followed, "{manager}");
     }
 }
+
+#[test]
+fn a_revision_that_could_not_be_read_at_first_counts_once_it_can() {
+    let own = in_release(dependent("Deployment", "cm/dep", ""), "shop");
+    let old = written(in_release(dep("1".into()), "shop"), "helm", -600);
+    let stored = send(std::slice::from_ref(&old), &change(own.clone(), "helm")).1;
+    for (status, expected) in [("pending-upgrade", "has yet to write"), ("failed", "ended before"), ("deployed", "")] {
+        let others = [
+            old.clone(),
+            revision("shop", 1, "superseded", -600, &[own.clone(), dep("1".into())]),
+            revision("shop", 2, status, -30, &[own.clone(), dep("2".into())]),
+        ];
+        assert_waits(&look(world(&others), &stored, 10), expected, status);
+    }
+}

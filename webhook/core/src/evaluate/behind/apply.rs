@@ -105,7 +105,7 @@ impl Apply {
     }
 
     fn unwritten_by_helm(&self, world: &dyn World, release: &Release, member: Option<&Record>) -> Found {
-        let is_own = self.sent.release.as_ref().is_some_and(|own| release.is(own));
+        let is_own = self.is_sent_by(world, release)?;
         let Some(secret) = read::<Writes>(world, &release.latest, Question::Writes)? else {
             return Ok(Some(just_written()));
         };
@@ -129,6 +129,17 @@ impl Apply {
         if may_follow { unrecorded::window(world, &self.sent, "upgrade its release") } else { Ok(None) }
     }
 
+    fn is_sent_by(&self, world: &dyn World, release: &Release) -> Result<bool, Blind> {
+        Ok(match &self.sent.release {
+            Some(own) => release.is(own),
+            // Its revision may not have been readable when the dependent arrived.
+            None if is_helm(&self.sent.manager) && release.is_open() => {
+                release.manifest(world)?.is_some_and(|manifest| manifest.member(&self.key).is_some())
+            }
+            None => false,
+        })
+    }
+
     fn gap(&self, world: &dyn World, release: &Release, member: &Record) -> Found {
         match release.gap(world, member, &self.sent.manager)? {
             Gap::Certain => Ok(Some(release.shortfall(&member.key, "write its change"))),
@@ -145,7 +156,7 @@ impl Apply {
             releases.extend(Release::of(world, record)?.filter(|its| !releases.iter().any(|own| own.is(&its.id()))));
         }
         for release in releases.iter().filter(|release| release.is_open()) {
-            let is_own = self.sent.release.as_ref().is_some_and(|own| release.is(own));
+            let is_own = self.is_sent_by(world, release)?;
             let manifest = release.manifest(world)?.filter(|it| is_own || it.created >= self.sent.from);
             let Some(manifest) = manifest.filter(|manifest| !manifest.has_hook(&self.key)) else { continue };
             let own = manifest.member(&self.key).map(|member| member.position);
