@@ -145,4 +145,4 @@ lint:
 	  else echo "Advisories are not checked: $$(echo "$$why" | tail -n 1)"; fi
 	tests/driver/make.sh lint
 	$(SHELLCHECK) $(SCRIPTS)
-	$(ACTIONLINT) -shellcheck $(SHELLCHECK) .github/workflows/release.yaml
+	$(ACTIONLINT) -shellcheck $(SHELLCHECK) .github/workflows/*.yaml

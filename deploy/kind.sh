@@ -2,7 +2,8 @@
 # Builds the image, installs the chart on a kind cluster, and checks that a parked Job and a sidecar-gated pod start
 # only after their dependency. The cluster stays; `kind delete cluster --name depgate` removes it.
 #
-#   HELM  the Helm to use
+#   HELM         the Helm to use
+#   K8S_VERSION  the Kubernetes version of a new cluster, such as 1.34.3; by default that of kind
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -23,7 +24,7 @@ export KUBECONFIG=$PWD/target/kind.kubeconfig
 if kind get clusters | grep -x depgate >/dev/null; then
   kind export kubeconfig --name depgate
 else
-  kind create cluster --config kind-config.yaml --wait 5m
+  kind create cluster --config kind-config.yaml --wait 5m ${K8S_VERSION:+--image "kindest/node:v$K8S_VERSION"}
 fi
 
 # A new tag each time, so that a second run replaces the pods.
