@@ -27,6 +27,13 @@ fn each_fault_is_found_with_its_fix() {
     ns.apply(&[deployment("app").after("widget/db")]).ok();
     eventually("a healthy installation", || problems(&cluster).is_empty());
 
+    let node = |name: &str| object("v1", "Node", name, json!({"status": {"nodeInfo": {"kubeletVersion": "v1.35.3"}}}));
+    let tainted = json!({"spec": {"taints": [{"key": "apart", "effect": "NoSchedule"}]}});
+    ns.kubectl("create").objects(&["gated", "idle"].map(|name| node(name).with(tainted.clone()))).ok();
+    let placed = json!({"spec": {"nodeName": "gated", "restartPolicy": "Always"}});
+    ns.apply(&[pod("probing").after(&Port::closed().entry()).with(placed)]).ok();
+    finds(&["kubelets: after the kubelet restarts", "nodes: gated: upgrade their kubelets to 1.35.4"]);
+
     ns.apply(&[widget("unseen", true).after("widget/db")]).ok();
     finds(&["widget.example.com has entries, but no webhook sees", "config.apiGroups"]);
     cluster.install(&crd("ec2.aws.upbound.io", "Instance"));

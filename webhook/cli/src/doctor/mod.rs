@@ -2,6 +2,7 @@
 
 mod appliers;
 mod finding;
+mod kubelets;
 mod rights;
 mod server;
 
@@ -43,6 +44,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
             let mut findings = server::check(&live.cache, &namespace, &webhooks).await;
             findings.extend(rights::check(&live.cache, &webhooks).await);
             findings.extend(appliers::check(&live.cache).await);
+            findings.extend(kubelets::check(&live.cache).await);
             findings
         }
     };

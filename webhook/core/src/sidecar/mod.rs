@@ -1,5 +1,6 @@
 //! The sidecar gate as a pod sees it: when it is needed, its container, and the signal that it reads.
 
+pub mod kubelet;
 mod resources;
 
 use serde_json::{Value, json};
