@@ -28,7 +28,8 @@ pub async fn of_workload(api: &Api, catalog: &Catalog, workload: &ObjectKey, uid
         .await
 }
 
-async fn list(
+/// An owner between a workload and its pods comes with only its metadata.
+pub async fn list(
     api: &Api,
     catalog: &Catalog,
     id: &GroupKind,
@@ -36,7 +37,7 @@ async fn list(
     keep: impl Fn(&Value) -> bool,
 ) -> Result<Vec<Value>, Error> {
     let Some(kind) = catalog.get(id) else { return Ok(Vec::new()) };
-    let depth = if *id == well_known::POD { Depth::Whole } else { Depth::Metadata };
+    let depth = if id.is_workload() { Depth::Metadata } else { Depth::Whole };
     api.objects(Collection { kind, namespace, selector: &Selector::default(), depth }, keep).await
 }
 

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use depgate_cluster::api::{Collection, Depth, Error};
+use depgate_cluster::api::Error;
 use depgate_cluster::cache::Cache;
-use depgate_core::kube::labels::Selector;
 use depgate_core::kube::object::{GroupKind, text, well_known};
 use depgate_core::parking::pod::gate_entries;
 use depgate_core::sidecar::kubelet::Fault;
-use serde_json::Value;
 
 use super::finding::{Check, Finding};
+use crate::pods::list;
 
 const CHECK: Check = Check("kubelets");
 
@@ -19,8 +18,9 @@ pub async fn check(cache: &Cache) -> Vec<Finding> {
 }
 
 async fn find(cache: &Cache) -> Result<Vec<Finding>, Error> {
+    let (api, catalog) = (cache.api(), cache.catalog());
     let mut suspects = BTreeMap::new();
-    for node in list(cache, &GroupKind::fixed("", "Node"), |_| true).await? {
+    for node in list(api, &catalog, &GroupKind::fixed("", "Node"), "", |_| true).await? {
         let fault = Fault::of(text(&node["status"]["nodeInfo"]["kubeletVersion"]));
         suspects.extend(fault.map(|fault| (text(&node["metadata"]["name"]).to_owned(), fault)));
     }
@@ -28,7 +28,7 @@ async fn find(cache: &Cache) -> Result<Vec<Finding>, Error> {
         return Ok(Vec::new());
     }
     let mut nodes: BTreeMap<Fault, BTreeSet<&str>> = BTreeMap::new();
-    for pod in list(cache, &well_known::POD, |pod| gate_entries(pod).is_some()).await? {
+    for pod in list(api, &catalog, &well_known::POD, "", |pod| gate_entries(pod).is_some()).await? {
         let suspect = suspects.get_key_value(text(&pod["spec"]["nodeName"]));
         if let Some((node, fault)) = suspect.filter(|(_, fault)| fault.can_strike(&pod)) {
             nodes.entry(*fault).or_default().insert(node);
@@ -39,13 +39,4 @@ async fn find(cache: &Cache) -> Result<Vec<Finding>, Error> {
         CHECK.problem(detail, format!("upgrade their kubelets to {} or later", fault.fixed_in()))
     };
     Ok(nodes.into_iter().map(finding).collect())
-}
-
-async fn list(cache: &Cache, id: &GroupKind, keep: impl Fn(&Value) -> bool) -> Result<Vec<Value>, Error> {
-    let catalog = cache.catalog();
-    let Some(kind) = catalog.get(id) else { return Ok(Vec::new()) };
-    cache
-        .api()
-        .objects(Collection { kind, namespace: "", selector: &Selector::default(), depth: Depth::Whole }, keep)
-        .await
 }
